@@ -40,7 +40,8 @@ def _run_self_check(folders: tuple[Path, ...], confined: bool, flags: dict[str, 
     import os
 
     from otto.core.text import printable
-    from otto.evals.plan import RunOptions, select_tasks
+    from otto.evals.options import RunOptions
+    from otto.evals.plan import select_tasks
     from otto.evals.progress import progress_bar
     from otto.evals.tasks.benchmark import FolderBenchmark
     from otto.evals.tasks.scripts import available_sandbox

@@ -34,9 +34,5 @@ def eval_claw(checkout: Path, judge: str, python: Path | None, live_web: bool, *
     from otto.evals.claw.benchmark import ClawBenchmark
     from otto.evals.claw.checkout import ClawCheckout
 
-    run_benchmark(
-        ClawBenchmark(
-            ClawCheckout.locate(checkout, python), str(parse_model(judge)), live_web, flags["only"]
-        ),
-        flags,
-    )
+    claw_checkout = ClawCheckout.locate(checkout, python)
+    run_benchmark(ClawBenchmark(claw_checkout, str(parse_model(judge)), live_web, flags["only"]), flags)

@@ -79,7 +79,7 @@ def _run_comparison(arms: tuple[str, str], flags: dict[str, Any]) -> tuple["Json
     from datetime import datetime
 
     from otto.evals.compare.comparison import Comparison, ComparisonOptions
-    from otto.evals.plan import RunOptions
+    from otto.evals.options import RunOptions
     from otto.evals.progress import progress_bar
     from otto.runtime import event_loop
 

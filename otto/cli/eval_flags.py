@@ -76,7 +76,7 @@ def run_benchmark(benchmark: "Benchmark", flags: dict[str, Any]) -> "Json":
     from dataclasses import fields
 
     from otto.core.text import printable
-    from otto.evals.plan import RunOptions
+    from otto.evals.options import RunOptions
     from otto.evals.progress import progress_bar
     from otto.evals.report_text import report_lines
     from otto.evals.runner import run_evaluation
@@ -92,10 +92,9 @@ def run_benchmark(benchmark: "Benchmark", flags: dict[str, Any]) -> "Json":
     except KeyboardInterrupt:
         click.echo(RESUME_HINT, err=True)
         sys.exit(130)
-    text = (
-        json.dumps(report)
-        if flags["as_json"]
-        else "\n".join([*benchmark.extra_report_lines(report), *report_lines(report)])
-    )
+    if flags["as_json"]:
+        text = json.dumps(report)
+    else:
+        text = "\n".join([*benchmark.extra_report_lines(report), *report_lines(report)])
     click.echo(printable(text))
     return report

@@ -1,62 +1,72 @@
-"""The real agent, through the runtime, as one trial uses it."""
+"""The agent under test: Otto's real runtime, wrapped for use in one trial."""
+
+from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from otto.core.events import Event
+from otto.core.events import Emit, Event
 from otto.core.messages import Json, ModelRef
 from otto.core.models import Reply, Request
 from otto.core.options import Options
-from otto.evals.benchmark import Attempt, Task, TrialEnvironment
-from otto.evals.plan import RunOptions
+from otto.evals.options import RunOptions
+from otto.evals.task import Attempt, Task, TrialEnvironment
 from otto.presentation.session_markdown import to_markdown
 from otto.routing.budget import Budget
 from otto.routing.caller import BudgetedModelClient
+from otto.routing.usage_ledger import UsageTotal
 from otto.runtime.runtime import AgentRuntime
 from otto.runtime.session import AgentSession
 from otto.sessions.session_rows import new_session_id
 
-_ASK_CALLS, _ASK_SECONDS = 8, 3600.0
+if TYPE_CHECKING:
+    from otto.core.event_types import TurnEndEvent
+
+# The budget of one `ask`, including its retries.
+_MAX_ASK_CALLS = 8
+_MAX_ASK_SECONDS = 3600.0
+# The model calls that a turn can't do without. A failed call for any other job doesn't stop the work.
+_ESSENTIAL_JOBS = ("work", "compaction", "document")
+# The error of a model call that Otto itself cut short.
+_STOPPED = "Stopped."
 
 
 class ProviderFailure(Exception):
-    """No model could answer, which says nothing of the agent."""
+    """No model could answer, so the trial says nothing about the agent."""
 
 
 class TrialAgent:
-    """Requests made before `grading` is set are the trial's cost, and those after it the grader's."""
+    """Runs Otto on one task, and keeps its transcript and what it spent."""
 
-    def __init__(self, runtime: AgentRuntime, choices: RunOptions, hidden: Sequence[Path]) -> None:
-        self.runtime, self.options = runtime, choices
+    def __init__(self, runtime: AgentRuntime, options: RunOptions, hidden_paths: Sequence[Path]) -> None:
+        self.runtime = runtime
+        self.options = options
+        # Once this is set, requests count as the grader's cost, and not as the agent's.
         self.is_grading = False
         self.transcript = ""
+        # This is set even if `run` is cancelled, or raises because the turn failed.
         self.last_attempt = Attempt()
-        self._hidden = tuple(hidden)
-        self._accounts = {False: new_session_id(), True: new_session_id()}
+        self._hidden_paths = tuple(hidden_paths)
+        # The usage ledger adds up requests by session id.
+        self._agent_session_id = new_session_id()
+        self._grader_session_id = new_session_id()
 
-    async def run(self, task: Task, stage: TrialEnvironment) -> Attempt:
-        """One turn, with nobody there to ask. Whatever it started has ended when this returns."""
-        choices = self.options
-        options = Options(
-            stage.workspace,
-            model=_model(choices.model),
-            permissions=choices.permissions,
-            max_calls=choices.max_calls,
-            verify=choices.verify,
-            container=stage.container,
-            profile=stage.profile,
-            tools=stage.tools,
-            hidden=self._hidden,
-            personal=False,
-            without=stage.excluded_tools,
-        )
-        self._limit_time(task, stage)
-        session = self.runtime.open_session(options)
-        self._accounts[False] = session.log.id
-        calls: list[Event] = []
+    async def run(self, task: Task, environment: TrialEnvironment) -> Attempt:
+        """Run one turn, with no user to answer questions. Every process that it starts is ended."""
+        self._set_time_limits(task, environment)
+        session = self.runtime.open_session(self._session_options(environment))
+        self._agent_session_id = session.log.id
+        last_call_error: str | None = None
+
+        def note_call_error(event: Event) -> None:
+            nonlocal last_call_error
+            if event["type"] == "call_ended" and event.get("job") in _ESSENTIAL_JOBS:
+                last_call_error = event["error"]
+
         try:
-            end = await self._turn(session, task.prompt, stage, calls)
+            end = await _run_turn(session, task.prompt, environment, note_call_error)
             self.last_attempt = Attempt(end["text"], end["status"], session.replay())
         except asyncio.CancelledError:
             self.last_attempt = Attempt("", "cancelled", session.replay())
@@ -65,76 +75,100 @@ class TrialAgent:
             if session.log.entries:
                 self.transcript = "".join(to_markdown(self.runtime.store.archive(session.log.id)))
             await self.runtime.close_session(session)
-        if end["status"] == "failed" and calls and calls[-1]["error"]:
-            raise ProviderFailure(end["error"])
-        # Retries are charged, so an outage can use up a small budget before the turn fails.
-        # A call that the clock stopped is no outage.
-        if end["status"] == "over_budget" and calls and calls[-1]["error"] not in (None, "Stopped."):
-            raise ProviderFailure(calls[-1]["error"])
-        if "internal error" in end.get("error", ""):
-            raise RuntimeError(end["error"])
+        _raise_unless_gradable(end, last_call_error)
         return self.last_attempt
 
     async def ask(self, seat: str, request: Request, model: str | None = None) -> Reply:
-        """One request to the bare model, or to `model`. Raises `OttoError`."""
-        router = self.runtime.new_router(Options(model=_model(model or self.options.model)))
-        budget = Budget(_ASK_CALLS, (not self.is_grading and self.options.max_seconds) or _ASK_SECONDS)
-        caller = BudgetedModelClient(
-            router, budget, self._accounts[self.is_grading], lambda event: None, lambda text: None
-        )
-        return await caller.call(seat, request, lambda delta: None)
+        """Send one request outside any turn, to `model` or else to the run's model. Raises `OttoError`."""
+        model_ref = ModelRef.parse(model) if model else self.options.model_ref
+        router = self.runtime.new_router(Options(model=model_ref))
+        if self.is_grading:
+            session_id = self._grader_session_id
+            seconds = _MAX_ASK_SECONDS
+        else:
+            session_id = self._agent_session_id
+            seconds = self.options.max_seconds or _MAX_ASK_SECONDS
+        budget = Budget(_MAX_ASK_CALLS, seconds)
+        client = BudgetedModelClient(router, budget, session_id, _ignore, _ignore)
+        return await client.call(seat, request, _ignore)
 
     def usage(self) -> Json:
-        ledger, account = self.runtime.gateway.ledger, self._accounts[False]
-        groups = {
-            f"by_{group}": {
-                total.name: _figures(total.to_json()) for total in ledger.totals_by(group, account)
-            }
-            for group in ("seat", "tool", "model")
-        }
-        grading = _figures(ledger.total(self._accounts[True]).to_json())
-        return {**_figures(ledger.total(account).to_json()), **groups, "grading": grading}
+        """The calls, tokens and cost of the trial, as fields of its row. The grader's are kept apart."""
+        ledger = self.runtime.gateway.ledger
+        fields = dict(_usage_fields(ledger.total(self._agent_session_id)))
+        for group in ("seat", "tool", "model"):
+            totals = ledger.totals_by(group, self._agent_session_id)
+            fields[f"by_{group}"] = {total.name: _usage_fields(total) for total in totals}
+        fields["grading"] = _usage_fields(ledger.total(self._grader_session_id))
+        return fields
 
-    def _limit_time(self, task: Task, stage: TrialEnvironment) -> None:
+    def _session_options(self, environment: TrialEnvironment) -> Options:
+        return Options(
+            environment.workspace,
+            model=self.options.model_ref,
+            permissions=self.options.permissions,
+            max_calls=self.options.max_calls,
+            verify=self.options.verify,
+            container=environment.container,
+            profile=environment.profile,
+            tools=environment.tools,
+            hidden=self._hidden_paths,
+            personal=False,
+            without=environment.excluded_tools,
+        )
+
+    def _set_time_limits(self, task: Task, environment: TrialEnvironment) -> None:
+        """Limit the turn to the shorter of the task's time and the run's, and scale the limits."""
         settings = self.runtime.reload_config().settings
         limits = [limit for limit in (task.seconds, self.options.max_seconds) if limit]
-        seconds = min(limits, default=settings.max_turn_seconds) * stage.time_scale
-        self.runtime.environ["OTTO_MAX_TURN_SECONDS"] = str(seconds)
-        self.runtime.environ["OTTO_COMMAND_TIMEOUT"] = str(settings.command_timeout * stage.time_scale)
-
-    async def _turn(
-        self, session: AgentSession, prompt: str, stage: TrialEnvironment, calls: list[Event]
-    ) -> Event:
-        def watch(event: Event) -> None:
-            if event["type"] == "call_ended" and event.get("job") in ("work", "compaction", "document"):
-                calls.append(event)
-
-        async def whole() -> Event:
-            end = await session.run(prompt, watch, attachments=stage.attachments)
-            await session.finish_background()
-            return end
-
-        # A turn takes a cancellation as its own ending, and this one must reach the runner.
-        turn = asyncio.create_task(whole())
-        try:
-            return await asyncio.shield(turn)
-        except asyncio.CancelledError:
-            session.cancel()
-            await asyncio.gather(turn, return_exceptions=True)
-            raise
+        turn_seconds = min(limits, default=settings.max_turn_seconds)
+        self.runtime.environ["OTTO_MAX_TURN_SECONDS"] = str(turn_seconds * environment.time_scale)
+        self.runtime.environ["OTTO_COMMAND_TIMEOUT"] = str(settings.command_timeout * environment.time_scale)
 
 
-def _model(name: str | None) -> ModelRef | None:
-    return ModelRef.parse(name) if name else None
+async def _run_turn(
+    session: AgentSession, prompt: str, environment: TrialEnvironment, emit: Emit
+) -> TurnEndEvent:
+    async def run_to_end() -> TurnEndEvent:
+        end = await session.run(prompt, emit, attachments=environment.attachments)
+        assert end["type"] == "turn_end"
+        await session.finish_background()
+        return end
+
+    # A turn catches a cancellation and ends normally. The shield lets the cancellation reach the runner.
+    turn = asyncio.create_task(run_to_end())
+    try:
+        return await asyncio.shield(turn)
+    except asyncio.CancelledError:
+        session.cancel()
+        await asyncio.gather(turn, return_exceptions=True)
+        raise
 
 
-def _figures(total: Json) -> Json:
-    """Fresh tokens are all that were not read from a cache, output included."""
-    fresh = total["fresh_tokens"] + total["output_tokens"]
+def _raise_unless_gradable(end: TurnEndEvent, last_call_error: str | None) -> None:
+    """Raise if the turn was ended by a provider's outage, or by a bug in Otto."""
+    if end["status"] == "failed" and last_call_error:
+        raise ProviderFailure(end["error"])
+    # Retries count towards the budget, so an outage can use up a small budget before the turn fails.
+    # A call that the time limit stopped is not an outage.
+    if end["status"] == "over_budget" and last_call_error not in (None, _STOPPED):
+        raise ProviderFailure(last_call_error)
+    if "internal error" in end.get("error", ""):
+        raise RuntimeError(end["error"])
+
+
+def _usage_fields(total: UsageTotal) -> Json:
+    """A total as reports give it. There, fresh tokens are all those not read from a cache, output too."""
+    counts = total.to_json()
+    fresh_tokens = counts["fresh_tokens"] + counts["output_tokens"]
     return {
-        "calls": total["requests"],
-        "tokens": fresh + total["cached_tokens"],
-        "fresh_tokens": fresh,
-        "cost": total["cost"],
-        "cost_partial": total["cost_partial"],
+        "calls": counts["requests"],
+        "tokens": fresh_tokens + counts["cached_tokens"],
+        "fresh_tokens": fresh_tokens,
+        "cost": counts["cost"],
+        "cost_partial": counts["cost_partial"],
     }
+
+
+def _ignore(progress: object) -> None:
+    """Nobody watches a request that is made with `ask`."""

@@ -1,4 +1,4 @@
-"""A data set's records, from a file or from Hugging Face."""
+"""Reading a data set's records from a JSON, JSON Lines or Parquet file, or from Hugging Face."""
 
 import json
 import re
@@ -12,17 +12,21 @@ from otto.core.text import byte_size, one_line
 
 MAX_FILE_BYTES = 1024**3
 
-_FILES = (".json", ".jsonl", ".parquet")
+_FILE_SUFFIXES = (".json", ".jsonl", ".parquet")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+# One JSON object on a line of its own, and then the start of another.
+_JSON_LINES_START = re.compile(r"\{.*\}\s*\n\s*\{")
 
 
 def is_hub_name(source: str) -> bool:
+    """Whether `source` names a data set on Hugging Face, such as `cais/hle`, and not a local path."""
     path = Path(source)
-    return bool(_HUB_NAME.fullmatch(source)) and not path.exists() and path.suffix.lower() not in _FILES
+    looks_like_file = path.suffix.lower() in _FILE_SUFFIXES
+    return bool(_HUB_NAME.fullmatch(source)) and not path.exists() and not looks_like_file
 
 
 def read_records(source: str, split: str, columns: Sequence[str]) -> list[Any]:
-    """Of a Parquet file, only those of `columns` that it has are read."""
+    """Read a local file, or download the `split` of a data set and read that. Raises `ConfigError`."""
     try:
         files = _download(source, split) if is_hub_name(source) else [Path(source)]
         return [record for file in files for record in read_file(file, columns)]
@@ -37,49 +41,57 @@ def read_records(source: str, split: str, columns: Sequence[str]) -> list[Any]:
 
 
 def read_file(path: Path, columns: Sequence[str] | None = None) -> list[Any]:
+    """Read one file's records. From a Parquet file, read only `columns`, and ignore any that it lacks."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"it is over the limit of {byte_size(MAX_FILE_BYTES)}")
     if path.suffix.lower() == ".parquet":
         with path.open("rb") as file:
-            return list(_library("pyarrow.parquet").ParquetFile(file).read(columns).to_pylist())
+            return list(_import_extra("pyarrow.parquet").ParquetFile(file).read(columns).to_pylist())
     text = path.read_text("utf-8-sig").strip()
-    # `datasets` writes JSON Lines under either suffix.
-    if path.suffix.lower() == ".jsonl" or re.match(r"\{.*\}\s*\n\s*\{", text):
+    # Hugging Face's `datasets` library writes JSON Lines to files named .json too.
+    if path.suffix.lower() == ".jsonl" or _JSON_LINES_START.match(text):
         return [json.loads(line) for line in text.split("\n") if line.strip()]
     data = json.loads(text or "[]")
     return data if isinstance(data, list) else [data]
 
 
 def local_paths(source: str) -> list[Path]:
-    """Where its records lie on this machine. A copy from Hugging Face lies beside the person's token."""
+    """Where a data set is stored on this machine, so that it can be hidden from the agent.
+
+    For a data set from Hugging Face, this includes the folder with the user's token.
+    """
     if not is_hub_name(source):
         return [Path(source).resolve()]
-    constants = _library("huggingface_hub.constants")
+    constants = _import_extra("huggingface_hub.constants")
     return [Path(constants.HF_HOME), Path(constants.HF_HUB_CACHE)]
 
 
 def _download(name: str, split: str) -> list[Path]:
-    hub, pattern = _library("huggingface_hub"), f"data/{split}-*.parquet"
-    _library("pyarrow.parquet")
+    hub = _import_extra("huggingface_hub")
+    # Fail before the download if its files could not be read.
+    _import_extra("pyarrow.parquet")
+    pattern = f"data/{split}-*.parquet"
     try:
         folder = hub.snapshot_download(name, repo_type="dataset", allow_patterns=pattern)
-    # What it raises depends on its HTTP client, and on whether a copy is cached.
+    # The type of exception depends on the library's HTTP client, and on whether a copy is cached.
     except Exception as error:
-        raise ConfigError(_why_not(name, error, bool(hub.get_token()))) from None
-    if not (files := sorted(Path(folder).glob(pattern))):
+        raise ConfigError(_explain_download_error(name, error, has_token=bool(hub.get_token()))) from None
+    files = sorted(Path(folder).glob(pattern))
+    if not files:
         raise ConfigError(f"{name} has no file like {pattern}. Download its records, and name the file.")
     return files
 
 
-def _why_not(name: str, error: BaseException, has_token: bool) -> str:
-    statuses = {getattr(getattr(cause, "response", None), "status_code", None) for cause in _causes(error)}
-    if refused := [status for status in (401, 403) if status in statuses]:
-        state = "doesn't let your token read it" if has_token else "was given no token"
-        return (
-            f"{name} is gated or private, and Hugging Face {state} (HTTP {refused[0]}). Accept its "
-            f"terms at https://huggingface.co/datasets/{name}, make a token that may read gated "
-            "repositories at https://huggingface.co/settings/tokens, and set HF_TOKEN to it."
-        )
+def _explain_download_error(name: str, error: BaseException, *, has_token: bool) -> str:
+    statuses = set(_http_statuses(error))
+    for status in (401, 403):
+        if status in statuses:
+            reason = "doesn't let your token read it" if has_token else "was given no token"
+            return (
+                f"{name} is gated or private, and Hugging Face {reason} (HTTP {status}). Accept its "
+                f"terms at https://huggingface.co/datasets/{name}, make a token that may read gated "
+                "repositories at https://huggingface.co/settings/tokens, and set HF_TOKEN to it."
+            )
     if 404 in statuses:
         return f"There is no file or Hugging Face data set named {name}. Check its spelling."
     return (
@@ -87,16 +99,20 @@ def _why_not(name: str, error: BaseException, has_token: bool) -> str:
     )
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def _http_statuses(error: BaseException | None) -> Iterator[int]:
+    """The HTTP status of an exception and of each of its causes, for those that have one."""
     while error:
-        yield error
+        response = getattr(error, "response", None)
+        if status := getattr(response, "status_code", None):
+            yield status
         error = error.__cause__
 
 
-def _library(name: str) -> Any:
+def _import_extra(module: str) -> Any:
     try:
-        return import_module(name)
+        return import_module(module)
     except ImportError:
         raise ConfigError(
-            "Parquet and Hugging Face need an extra. Install otto[datasets], or name a .jsonl file."
+            "Parquet files and Hugging Face need Otto's `datasets` extra. Install otto[datasets], "
+            "or name a .jsonl file."
         ) from None

@@ -1,4 +1,7 @@
-"""An evaluation's own home. The person's is only read: for endpoints, prices, settings and keys."""
+"""A separate Otto home for a benchmark, so that a run never writes to the user's own.
+
+The user's home is only read, for its endpoints, prices, settings and API keys.
+"""
 
 import os
 import shutil
@@ -14,54 +17,87 @@ from otto.config.env import read_env
 from otto.config.files import read_text, write_private
 from otto.config.home import Home
 from otto.config.settings import Settings
-from otto.evals.plan import Split
+from otto.evals.options import Split
 
-# A benchmark decides these, or they can't change a score.
-_NOT_CARRIED = ("permissions", "explore", "lessons", "outcomes", "theme", "notifications", "output_dir")
-_MEMORY = {None: "off", "dev": "on", "holdout": "read-only"}
+# The user's values for these settings are not copied. A benchmark sets them, or they can't affect a score.
+IGNORED_SETTINGS = ("permissions", "explore", "lessons", "outcomes", "theme", "notifications", "output_dir")
+# The value of the `lessons` and `outcomes` settings for each split.
+_LEARNING_BY_SPLIT = {None: "off", "dev": "on", "holdout": "read-only"}
 
 
 @dataclass(frozen=True)
 class PortableConfig:
-    """The person's configuration without their keys, so that it can go to a cluster."""
+    """The user's configuration without their API keys, so that it can be sent to a cluster."""
 
+    # The text of the routes file and of the prices file.
     routes: str
     prices: str
+    # The settings that differ from their defaults, as environment variables.
     settings: Mapping[str, str]
+    # The endpoints that the user has agreed to use.
     accepted: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> Self:
+        """Read the configuration from the user's home and from `environ`."""
         home = Home.locate(environ)
-        config, usual = Config.load(home, environ), asdict(Settings())
-        changed = {
-            f"OTTO_{name.upper()}": ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+        config = Config.load(home, environ)
+        defaults = asdict(Settings())
+        settings = {
+            f"OTTO_{name.upper()}": _as_variable_value(value)
             for name, value in asdict(config.settings).items()
-            if value != usual[name] and name not in _NOT_CARRIED
+            if value != defaults[name] and name not in IGNORED_SETTINGS
         }
-        accepted = tuple(sorted(config.accepted))
-        return cls(read_text(home.routes_file), read_text(home.prices_file), changed, accepted)
+        return cls(
+            routes=read_text(home.routes_file),
+            prices=read_text(home.prices_file),
+            settings=settings,
+            accepted=tuple(sorted(config.accepted)),
+        )
 
     def create_home(
         self, folder: Path, split: Split | None, environ: Mapping[str, str], models: Path | None = None
     ) -> dict[str, str]:
-        """Make `folder` a home, and return the variables of a runtime that uses it."""
-        own, home = Home.locate(environ), Home(folder, folder / ".env")
+        """Set `folder` up as an Otto home, and return the environment variables for a runtime that uses it.
+
+        `models` is a folder for downloaded models, which the temporary homes of one run share.
+        """
+        user_home = Home.locate(environ)
+        home = Home(folder, folder / ".env")
         home.ensure()
         for file, text in ((home.routes_file, self.routes), (home.prices_file, self.prices)):
             if read_text(file) != text:
                 write_private(file, text)
+        # A split's home outlives the run, so it must not link to the run's temporary folder.
         with suppress(OSError):
             if models and models.is_dir() and not split:
                 home.models.symlink_to(models)
-        # Models that are already here are lent, a link to each file.
+        # Link to each model file that the user already has, so that it isn't downloaded again.
         with suppress(OSError):
-            shutil.copytree(own.models, home.models, copy_function=os.symlink, dirs_exist_ok=True)
-        kept = {n: v for n, v in read_env(own, environ).items() if not n.startswith(("OTTO_", "LANGFUSE_"))}
-        memory = dict.fromkeys(("OTTO_LESSONS", "OTTO_OUTCOMES"), _MEMORY[split])
-        return {**kept, **self.settings, **memory, "OTTO_EXPLORE": "false", "OTTO_HOME": str(folder)}
+            shutil.copytree(user_home.models, home.models, copy_function=os.symlink, dirs_exist_ok=True)
+        inherited = {
+            name: value
+            for name, value in read_env(user_home, environ).items()
+            if not name.startswith(("OTTO_", "LANGFUSE_"))
+        }
+        return {
+            **inherited,
+            **self.settings,
+            "OTTO_LESSONS": _LEARNING_BY_SPLIT[split],
+            "OTTO_OUTCOMES": _LEARNING_BY_SPLIT[split],
+            "OTTO_EXPLORE": "false",
+            "OTTO_HOME": str(folder),
+        }
 
     def accepted_keys(self, variables: Mapping[str, str]) -> dict[str, str]:
-        """The keys of the vendors that the person accepted, which then count as accepted here too."""
-        names = (key for name in self.accepted if name in VENDORS for key in VENDORS[name].key_variables)
+        """The API keys in `variables` of the vendors that the user has accepted.
+
+        A runtime that is given these as its host's variables accepts the same vendors.
+        """
+        vendors = [VENDORS[name] for name in self.accepted if name in VENDORS]
+        names = [name for vendor in vendors for name in vendor.key_variables]
         return {name: variables[name] for name in names if name in variables}
+
+
+def _as_variable_value(setting: object) -> str:
+    return ",".join(map(str, setting)) if isinstance(setting, tuple) else str(setting)

@@ -1,137 +1,137 @@
-"""What a run will do, fixed before its first call, and what makes two runs comparable."""
+"""The plan of a run: which tasks it has, and the fingerprint that says which runs it can be compared with."""
 
-import hashlib
 import inspect
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 import otto
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
-from otto.core.options import Permissions
 from otto.core.text import listing, one_line
-from otto.evals.benchmark import Benchmark, Task
+from otto.evals.benchmark import Benchmark
+from otto.evals.hashing import short_digest, source_digest
+from otto.evals.options import RunOptions, Split
+from otto.evals.task import Task
 
-Split = Literal["dev", "holdout"]
-
-# Of every ten tasks, about this many are held out.
-HELD_OUT = 3
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    """The flags that every benchmark takes."""
-
-    model: str | None = None
-    verify: bool = True
-    limit: int | None = None
-    only: tuple[str, ...] = ()
-    trials: int = 1
-    split: Split | None = None
-    max_seconds: float | None = None
-    max_calls: int | None = None
-    permissions: Permissions = "auto"
-    jobs: int = 1
-    scheduler: str | None = None
-    out: Path | None = None
-    retry_failures: bool = False
+# About this many of every ten tasks are in the holdout split.
+HOLDOUT_IN_TEN = 3
 
 
 @dataclass(frozen=True)
 class RunPlan:
-    """`conditions` must match for a comparison. `subject` is what is being measured, and may differ."""
+    """What a run will do. It is fixed before the first model call."""
 
     tasks: Sequence[Task]
+    # What two runs must have in common to be compared: the tasks, the grader and the limits.
     conditions: Json
+    # What is being measured, and so may differ between them: Otto's code, its models and its settings.
     subject: Json
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.conditions)
+        return short_digest(self.conditions)
 
     @property
     def key(self) -> str:
-        """Only a run with the same key can be resumed."""
-        return digest([self.conditions, self.subject])
+        """A hash of the whole plan. An unfinished run can be continued only by a plan with the same key."""
+        return short_digest([self.conditions, self.subject])
 
 
-def make_plan(benchmark: Benchmark, choices: RunOptions, setup: Json) -> RunPlan:
-    tasks = select_tasks(benchmark.load(), choices)
-    settings = {
-        name: getattr(choices, name)
-        for name in ("trials", "split", "max_seconds", "max_calls", "permissions")
-    }
+def make_plan(benchmark: Benchmark, options: RunOptions, agent_config: Json) -> RunPlan:
+    """Load and select the tasks. `agent_config` has the agent's models and settings, for the subject."""
+    tasks = select_tasks(benchmark.load(), options)
     conditions = {
         "benchmark": benchmark.name,
-        "tasks": digest([asdict(task) for task in tasks]),
-        "grader": _grader(benchmark),
-        "settings": {**settings, **benchmark.settings()},
+        "tasks": short_digest([asdict(task) for task in tasks]),
+        "grader": _benchmark_code_digest(benchmark),
+        "settings": {
+            "trials": options.trials,
+            "split": options.split,
+            "max_seconds": options.max_seconds,
+            "max_calls": options.max_calls,
+            "permissions": options.permissions,
+            **benchmark.settings(),
+        },
     }
-    subject = {"otto": otto.__version__, "code": code_digest(), "verify": choices.verify, **setup}
+    subject = {
+        "otto": otto.__version__,
+        "code": agent_code_digest(),
+        "verify": options.verify,
+        **agent_config,
+    }
     return RunPlan(tasks, conditions, subject)
 
 
 @cache
-def code_digest() -> str:
-    """Of the agent. A benchmark's own code is in its fingerprint."""
+def agent_code_digest() -> str:
+    """A hash of Otto's files, without `evals`. A benchmark's own code is in the fingerprint instead."""
     package = Path(otto.__file__).parent
     return source_digest(file for file in package.rglob("*") if not file.is_relative_to(package / "evals"))
 
 
-def select_tasks(tasks: Sequence[Task], choices: RunOptions) -> list[Task]:
-    ids = [task.id for task in tasks]
-    if len(set(ids)) < len(ids):
-        twice = next(name for at, name in enumerate(ids) if name in ids[:at])
-        raise ConfigError(f"Two tasks are named '{one_line(twice, 80)}'. Rename one.")
-    if unknown := set(choices.only) - {*ids, *(task.group for task in tasks)}:
-        raise ConfigError(f"There is no task named {listing(sorted(unknown))}. There are {listing(ids, 10)}.")
-    kept = [task for task in tasks if not choices.only or {task.id, task.group} & set(choices.only)]
-    kept = [task for task in kept if choices.split in (None, split_of(task.group or task.id))]
-    groups = set(list(dict.fromkeys(task.group or task.id for task in kept))[: choices.limit])
-    if not (kept := [task for task in kept if (task.group or task.id) in groups]):
-        raise ConfigError("That leaves no task to run. Leave out --split or --task.")
-    return kept
+def select_tasks(tasks: Sequence[Task], options: RunOptions) -> list[Task]:
+    """Apply --task, --split and --limit. For --limit, a group of tasks counts as one."""
+    _check_ids(tasks, options.only)
+    selected = list(tasks)
+    if options.only:
+        selected = [task for task in selected if task.id in options.only or task.group in options.only]
+    if options.split:
+        selected = [task for task in selected if split_of(_group_of(task)) == options.split]
+    groups = list(dict.fromkeys(map(_group_of, selected)))
+    groups_within_limit = set(groups[: options.limit])
+    selected = [task for task in selected if _group_of(task) in groups_within_limit]
+    if not selected:
+        raise ConfigError("No task matches these options. Leave out --split or --task.")
+    return selected
 
 
 def split_of(name: str) -> Split:
-    return "holdout" if int(digest(name), 16) % 10 < HELD_OUT else "dev"
+    """The split that a task or a group is in. It depends only on the name, so it never changes."""
+    return "holdout" if int(short_digest(name), 16) % 10 < HOLDOUT_IN_TEN else "dev"
 
 
-def check_comparable(first: Json, second: Json) -> None:
-    """Of two reports."""
-    if first["fingerprint"] == second["fingerprint"]:
+def check_comparable(first_report: Json, second_report: Json) -> None:
+    """Raise a `ConfigError` that names the differences, unless the reports have the same fingerprint."""
+    if first_report["fingerprint"] == second_report["fingerprint"]:
         return
-    ours, theirs = (
-        {**report["conditions"], **report["conditions"]["settings"]} for report in (first, second)
-    )
-    differ = [
-        name for name in {**ours, **theirs} if name != "settings" and ours.get(name) != theirs.get(name)
-    ]
+    differences = differing_keys(_flat_conditions(first_report), _flat_conditions(second_report))
     raise ConfigError(
-        f"These reports can't be compared, as they differ in: {', '.join(differ) or 'fingerprint'}. "
+        f"These reports can't be compared, as they differ in: {', '.join(differences) or 'fingerprint'}. "
         "Run both with the same tasks, grader and settings."
     )
 
 
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+def differing_keys(first: Json, second: Json) -> list[str]:
+    return [key for key in {**first, **second} if first.get(key) != second.get(key)]
 
 
-def source_digest(files: Iterable[Path]) -> str:
-    """The same on every system, whatever line ends a checkout has."""
-    found = hashlib.sha256()
-    for file in sorted(files, key=Path.as_posix):
-        if file.is_file() and "__pycache__" not in file.parts:
-            found.update(file.name.encode() + b"\0" + file.read_bytes().replace(b"\r\n", b"\n"))
-    return found.hexdigest()[:16]
+def _flat_conditions(report: Json) -> Json:
+    """A report's conditions, with each setting as a key of its own."""
+    conditions = {**report["conditions"]}
+    settings = conditions.pop("settings")
+    return {**conditions, **settings}
 
 
-def _grader(benchmark: Benchmark) -> str:
-    """The adapter's own package, or its one file."""
+def _check_ids(tasks: Sequence[Task], requested: Sequence[str]) -> None:
+    """Raise if two tasks have the same id, or if a requested name is neither a task nor a group."""
+    ids: set[str] = set()
+    for task in tasks:
+        if task.id in ids:
+            raise ConfigError(f"Two tasks are named '{one_line(task.id, 80)}'. Rename one.")
+        ids.add(task.id)
+    if unknown := set(requested) - ids - {task.group for task in tasks}:
+        known = listing([task.id for task in tasks], 10)
+        raise ConfigError(f"There is no task named {listing(sorted(unknown))}. The tasks are {known}.")
+
+
+def _group_of(task: Task) -> str:
+    return task.group or task.id
+
+
+def _benchmark_code_digest(benchmark: Benchmark) -> str:
+    """A hash of the benchmark's sub-package of `evals`, or of its one file if it has no sub-package."""
     file = Path(inspect.getfile(type(benchmark)))
-    is_package = file.parent.parent == Path(__file__).parent
-    return source_digest(file.parent.rglob("*") if is_package else [file])
+    has_own_package = file.parent.parent == Path(__file__).parent
+    return source_digest(file.parent.rglob("*") if has_own_package else [file])

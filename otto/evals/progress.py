@@ -1,4 +1,4 @@
-"""How far a run has come, on stderr."""
+"""The progress bar that a run shows on stderr."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,23 +9,34 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from otto.core.messages import Json
 from otto.core.text import one_line
 
+# It is called with the rows that are finished, and the number of rows that the whole run has.
+ProgressCallback = Callable[[Sequence[Json], int], None]
+
+# A benchmark calls a success "passed", and a comparison calls it "correct".
+_SUCCESSES = ("passed", "correct")
+
 
 @contextmanager
-def progress_bar(name: str) -> Iterator[Callable[[Sequence[Json], int], None]]:
-    """Without a terminal, a line for each trial."""
+def progress_bar(name: str) -> Iterator[ProgressCallback]:
+    """Show a bar, and yield the function that updates it. Without a terminal, print a line for each trial."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-    columns = (TextColumn(name), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    passed = TextColumn("{task.description}", markup=False)
-    hidden = not console.is_terminal
     with Progress(
-        *columns, passed, console=console, transient=True, disable=hidden, redirect_stdout=False
+        TextColumn(name),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        redirect_stdout=False,
     ) as bar:
-        task = bar.add_task("", total=None)
+        bar_id = bar.add_task("", total=None)
 
-        def show(rows: Sequence[Json], total: int) -> None:
-            count = sum(row["outcome"] in ("passed", "correct") for row in rows)
-            bar.update(task, completed=len(rows), total=total, description=f"{count} passed")
-            if hidden and rows:
+        def update(rows: Sequence[Json], total: int) -> None:
+            passed = sum(row["outcome"] in _SUCCESSES for row in rows)
+            bar.update(bar_id, completed=len(rows), total=total, description=f"{passed} passed")
+            if rows and not console.is_terminal:
                 console.print(f"{len(rows)}/{total} {one_line(rows[-1]['task'], 60)}: {rows[-1]['outcome']}")
 
-        yield show
+        yield update

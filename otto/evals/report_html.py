@@ -1,4 +1,4 @@
-"""The report as one HTML file that needs nothing else, and runs nothing."""
+"""A run's report as one HTML page, which has no scripts and needs no other file."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,11 +7,11 @@ from pathlib import Path
 
 from otto.core.messages import Json
 from otto.core.text import dollars, duration, printable, tokens
-from otto.evals import plots
-from otto.evals.report_text import false_verified, report_cautions, spent
-from otto.evals.trial import FAILED, PASSED
+from otto.evals.outcomes import FAILED, PASSED
+from otto.evals.plots import ChartBar, ChartPoint, bar_chart, scatter_plot
+from otto.evals.report_text import describe_false_verified, describe_score, describe_usage, report_cautions
 
-_ANSWER_CHARS = 2000
+_MAX_ANSWER_CHARS = 2000
 _HEAD = (
     '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
     """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
@@ -19,43 +19,55 @@ _HEAD = (
 
 
 def render_report(report: Json) -> str:
-    title = f"{report['benchmark']}: {report['passed']:,} of {report['total']:,} ({report['score']:.1%})"
+    title = describe_score(report["benchmark"], report)
     style = Path(__file__).with_name("report.css").read_text("utf-8")
-    run = json.dumps({name: report[name] for name in ("fingerprint", "conditions", "subject")}, indent=2)
+    plan = json.dumps({name: report[name] for name in ("fingerprint", "conditions", "subject")}, indent=2)
     parts = [
-        f"{_HEAD}{_tag('title', title)}<style>{style}</style>{_tag('h1', title)}",
-        _tag("p", spent(report)),
-        *(_tag("p", note, "caution") for note in report_cautions(report)),
+        f"{_HEAD}{_element('title', title)}<style>{style}</style>{_element('h1', title)}",
+        _element("p", describe_usage(report)),
+        *(_element("p", caution, css_class="caution") for caution in report_cautions(report)),
         f'<div class="plots">{"".join(_plots(report))}</div>',
         *_tables(report),
-        _tag("h2", "Trials"),
-        *map(_trial, report["trials"]),
-        _tag("h2", "What was run") + _tag("pre", run),
+        _element("h2", "Trials"),
+        *map(_trial_section, report["trials"]),
+        _element("h2", "What was run") + _element("pre", plan),
     ]
     return "\n".join(parts) + "</html>\n"
 
 
 def _plots(report: Json) -> Iterator[str]:
-    rows = report["trials"]
-    for title, counts in (("Outcomes", report["outcomes"]), ("How trials failed", report["tags"])):
-        yield plots.bars(title, {name: (count, f"{count:,}") for name, count in counts.items()})
-    if len(scores := report["spread"]["scores"]) > 1:
-        yield plots.bars("Score by trial", {f"#{n}": (s, f"{s:.1%}") for n, s in enumerate(scores, 1)}, 1)
-        curves = {
-            name: [(int(k), 100 * share, f"k = {k}: {share:.1%}") for k, share in report[field].items()]
-            for name, field in (("pass@k", "pass_at_k"), ("pass^k", "pass_all_k"))
-        }
-        yield plots.points("With k tries", curves, ("k", "%"), top=100, joined=True)
-    effort = {
-        name: [(r["calls"], r["seconds"], r["task"]) for r in rows if (r["outcome"] == PASSED) == passed]
-        for name, passed in (("passed", True), ("did not", False))
-    }
-    yield plots.points("Time and calls of each trial", effort, ("model calls", " s"))
+    yield _count_chart("Outcomes", report["outcomes"])
+    yield _count_chart("How trials failed", report["tags"])
+    scores = report["spread"]["scores"]
+    if len(scores) > 1:
+        bars = [ChartBar(f"#{trial}", score, f"{score:.1%}") for trial, score in enumerate(scores, 1)]
+        yield bar_chart("Score by trial", bars, max_value=1)
+        curves = {"pass@k": _curve(report["pass_at_k"]), "pass^k": _curve(report["pass_all_k"])}
+        yield scatter_plot("With k tries", curves, x_label="k", y_unit="%", max_y=100, with_lines=True)
+    yield _effort_plot(report["trials"])
     for group in ("seat", "tool"):
-        parts = report[f"by_{group}"].items()
-        yield plots.bars(
-            f"Tokens by {group}", {n: (p["tokens"], tokens(p["tokens"])) for n, p in parts if "tokens" in p}
-        )
+        bars = [
+            ChartBar(name, usage["tokens"], tokens(usage["tokens"]))
+            for name, usage in report[f"by_{group}"].items()
+            if "tokens" in usage
+        ]
+        yield bar_chart(f"Tokens by {group}", bars)
+
+
+def _count_chart(title: str, counts: Json) -> str:
+    return bar_chart(title, [ChartBar(name, count, f"{count:,}") for name, count in counts.items()])
+
+
+def _curve(chance_by_k: Json) -> list[ChartPoint]:
+    return [ChartPoint(int(k), 100 * chance, f"k = {k}: {chance:.1%}") for k, chance in chance_by_k.items()]
+
+
+def _effort_plot(rows: Sequence[Json]) -> str:
+    series: dict[str, list[ChartPoint]] = {"passed": [], "did not pass": []}
+    for row in rows:
+        name = "passed" if row["outcome"] == PASSED else "did not pass"
+        series[name].append(ChartPoint(row["calls"], row["seconds"], row["task"]))
+    return scatter_plot("Time and calls of each trial", series, x_label="model calls", y_unit=" s")
 
 
 def _tables(report: Json) -> Iterator[str]:
@@ -63,55 +75,71 @@ def _tables(report: Json) -> Iterator[str]:
     yield _table(
         "Scores",
         ("", "Passed", f"pass@{k}", f"pass^{k}", "Median trial", "Calls", "Tokens", "Fresh", "Cost", "Time"),
-        (
-            (
-                name,
-                f"{part['passed']:,} of {part['total']:,}",
-                *(
-                    f"{x:.1%}"
-                    for x in (part["pass_at_k"][k], part["pass_all_k"][k], part["median_trial"]["score"])
-                ),
-                *_costs(part),
-                duration(part["seconds"]),
-            )
-            for name, part in (*report["strata"].items(), ("all", report))
-        ),
+        (_score_cells(name, scores, k) for name, scores in (*report["strata"].items(), ("all", report))),
     )
-    if table := report["receipts"]["table"]:
-        rows = ((status, row[PASSED], row[FAILED]) for status, row in table.items())
+    if counts_by_status := report["receipts"]["table"]:
         yield _table(
-            "How far a receipt can be trusted", ("Otto said", "Grader passed", "Grader failed"), rows
+            "Otto's receipts against the grader",
+            ("Otto said", "Grader passed", "Grader failed"),
+            ((status, counts[PASSED], counts[FAILED]) for status, counts in counts_by_status.items()),
         )
-        yield _tag("p", false_verified(report["receipts"]))
+        yield _element("p", describe_false_verified(report["receipts"]))
     for group in ("seat", "model", "tool"):
-        if parts := report[f"by_{group}"]:
-            yield _table(f"By {group}", (), ((name, spent(part)) for name, part in parts.items()))
+        if usage_by_name := report[f"by_{group}"]:
+            rows = ((name, describe_usage(usage)) for name, usage in usage_by_name.items())
+            yield _table(f"By {group}", (), rows)
 
 
-def _costs(part: Json) -> tuple[str, ...]:
-    counts = (tokens(part["tokens"]), tokens(part["fresh_tokens"]))
-    return f"{part['calls']:g}", *counts, dollars(part["cost"], part["cost_partial"])
+def _score_cells(name: str, scores: Json, k: str) -> list[str]:
+    return [
+        name,
+        f"{scores['passed']:,} of {scores['total']:,}",
+        f"{scores['pass_at_k'][k]:.1%}",
+        f"{scores['pass_all_k'][k]:.1%}",
+        f"{scores['median_trial']['score']:.1%}",
+        f"{scores['calls']:g}",
+        tokens(scores["tokens"]),
+        tokens(scores["fresh_tokens"]),
+        dollars(scores["cost"], scores["cost_partial"]),
+        duration(scores["seconds"]),
+    ]
 
 
-def _trial(row: Json) -> str:
-    passed = row["outcome"] == PASSED
-    facts = ", ".join(
-        filter(None, [row["outcome"], row["status"] and f"Otto said {row['status']}", *row["tags"]])
-    )
-    mark = _tag("span", "✓" if passed else "✗", "k0" if passed else "k1")
-    name = _tag("b", f"{row['task']} #{row['trial']}")
-    criteria = "".join(_tag("li", f"[{mark['met']}] {mark['text']}") for mark in row["criteria"])
-    link = f'<p><a href="{escape(row["transcript"])}">Transcript</a></p>' if row["transcript"] else ""
-    body = _tag("p", f"{row['why']} {spent(row)}".strip()) + f"<ul>{criteria}</ul>" * bool(criteria)
-    answer = _tag("pre", row["answer"][:_ANSWER_CHARS])
-    return f"<details><summary>{mark} {name} {_tag('span', facts)}</summary>{body}{answer}{link}</details>"
+def _trial_section(row: Json) -> str:
+    """One trial, as a line that opens to show its criteria, its answer and a link to its transcript."""
+    body = _element("p", f"{row['why']} {describe_usage(row)}".strip())
+    if row["criteria"]:
+        items = "".join(_element("li", f"[{mark['met']}] {mark['text']}") for mark in row["criteria"])
+        body += f"<ul>{items}</ul>"
+    body += _element("pre", row["answer"][:_MAX_ANSWER_CHARS])
+    if row["transcript"]:
+        body += f'<p><a href="{escape(row["transcript"])}">Transcript</a></p>'
+    return f"<details><summary>{_trial_summary(row)}</summary>{body}</details>"
 
 
-def _table(title: str, heads: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
-    body = "".join(f"<tr>{''.join(_tag('td', cell) for cell in row)}</tr>" for row in rows)
-    return f"{_tag('h2', title)}<table><tr>{''.join(_tag('th', head) for head in heads)}</tr>{body}</table>"
+def _trial_summary(row: Json) -> str:
+    if row["outcome"] == PASSED:
+        symbol = _element("span", "✓", css_class="symbol0")
+    else:
+        symbol = _element("span", "✗", css_class="symbol1")
+    name = _element("b", f"{row['task']} #{row['trial']}")
+    facts = [row["outcome"]]
+    if row["status"]:
+        facts.append(f"Otto said {row['status']}")
+    facts += row["tags"]
+    return f"{symbol} {name} {_element('span', ', '.join(facts))}"
 
 
-def _tag(name: str, text: object, style: str = "") -> str:
-    opening = f'{name} class="{style}"' if style else name
-    return f"<{opening}>{escape(printable(str(text)))}</{name}>"
+def _table(title: str, headings: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    body = "".join(_table_row("td", cells) for cells in rows)
+    return f"{_element('h2', title)}<table>{_table_row('th', headings)}{body}</table>"
+
+
+def _table_row(cell_tag: str, cells: Iterable[object]) -> str:
+    return f"<tr>{''.join(_element(cell_tag, cell) for cell in cells)}</tr>"
+
+
+def _element(tag: str, text: object, css_class: str = "") -> str:
+    """An HTML element that holds `text`, escaped."""
+    opening = f'{tag} class="{css_class}"' if css_class else tag
+    return f"<{opening}>{escape(printable(str(text)))}</{tag}>"

@@ -1,4 +1,7 @@
-"""A run's folder. Each trial is a file of its own, written whole, so that a kill loses only those running."""
+"""The folder that holds a run's results.
+
+Each trial is saved in its own file as soon as it ends, so a killed run loses only the trials in progress.
+"""
 
 import json
 import os
@@ -6,90 +9,113 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
+from typing import Self
 
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.text import well_formed
-from otto.evals.plan import RunPlan, digest
+from otto.evals.hashing import short_digest
+from otto.evals.plan import RunPlan
 from otto.evals.trial import TrialResult
 from otto.files import disk
 
-FORMAT, VERSION = "otto-eval", 1
+FORMAT = "otto-eval"
+VERSION = 1
+# Without --out, each run gets a folder inside this one.
 RESULTS_ROOT = "otto-evals"
 REPORT_FILE = "report.json"
+TRIALS_FOLDER = "trials"
 
-_RUN = "run.json"
+_RUN_FILE = "run.json"
 
 
 class RunFolder:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    """Reads and writes the files of one run."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
 
     @classmethod
-    def open(cls, plan: RunPlan, out: Path | None) -> "RunFolder":
-        """Without `out`, it goes on with an unfinished run of the same plan, or else starts another."""
-        name = f"{plan.conditions['benchmark']}-{plan.key[:8]}"
-        root = Path(RESULTS_ROOT if os.access(".", os.W_OK) else Path(tempfile.gettempdir(), RESULTS_ROOT))
-        numbered = (Path(root, f"{name}-{number}") for number in count(1))
-        results = cls((out or next(f for f in numbered if not (f / REPORT_FILE).exists())).absolute())
-        heading = {"format": FORMAT, "version": VERSION, "key": plan.key}
-        if (file := results.folder / _RUN).exists():
-            if read_json(file).get("key") != plan.key:
+    def open(cls, plan: RunPlan, out: Path | None) -> Self:
+        """Open the folder of an earlier run of the same plan, or set up a new one.
+
+        Without `out`, an unfinished run of the plan is continued if there is one.
+        """
+        folder = cls((out or _default_path(plan)).absolute())
+        run_file = folder.path / _RUN_FILE
+        if run_file.exists():
+            if read_run_file(run_file).get("key") != plan.key:
                 raise ConfigError(
-                    f"{results.folder} holds a run of other tasks, settings, models or code. Change --out."
+                    f"{folder.path} holds a run of other tasks, settings, models or code. "
+                    "Name another folder with --out."
                 )
-        elif results.folder.is_dir() and any(results.folder.iterdir()):
-            raise ConfigError(f"{results.folder} holds other files. Name a new folder with --out.")
+        elif folder.path.is_dir() and any(folder.path.iterdir()):
+            raise ConfigError(f"{folder.path} holds other files. Name a new folder with --out.")
         else:
-            results.write(
-                _RUN, json.dumps(heading | {"conditions": plan.conditions, "subject": plan.subject})
-            )
-            results.write(".gitignore", "*\n")
-        return results
+            run = {"key": plan.key, "conditions": plan.conditions, "subject": plan.subject}
+            folder.write(_RUN_FILE, json.dumps({"format": FORMAT, "version": VERSION, **run}))
+            folder.write(".gitignore", "*\n")
+        return folder
 
-    def row(self, task: str, trial: int) -> Json | None:
-        file = self.folder / f"{stem_of(task, trial)}.json"
-        return read_json(file)["row"] if file.exists() else None
+    def saved_row(self, task_id: str, trial: int) -> Json | None:
+        """The row of a trial that has already run, or None."""
+        file = self.path / TRIALS_FOLDER / f"{trial_file_stem(task_id, trial)}.json"
+        return read_run_file(file)["row"] if file.exists() else None
 
-    def save(self, done: TrialResult) -> Json:
-        stem = stem_of(done.row["task"], done.row["trial"])
-        row = {**done.row, "transcript": f"{stem}.md" if done.transcript else None}
-        if done.transcript:
-            self.write(f"{stem}.md", done.transcript)
+    def save_trial(self, result: TrialResult) -> Json:
+        """Save a trial's transcript and row. Return the row, which now has the transcript's file name."""
+        stem = f"{TRIALS_FOLDER}/{trial_file_stem(result.row['task'], result.row['trial'])}"
+        row = {**result.row, "transcript": f"{stem}.md" if result.transcript else None}
+        if result.transcript:
+            self.write(f"{stem}.md", result.transcript)
         self.write(f"{stem}.json", json.dumps({"format": FORMAT, "version": VERSION, "row": row}))
         return row
 
     def write(self, name: str, text: str) -> None:
-        with _failing_as("written", self.folder / name):
-            disk.write_file(self.folder / name, well_formed(text).encode())
+        """Write a file in the folder atomically."""
+        with _explaining_errors(self.path / name, "written"):
+            disk.write_file(self.path / name, well_formed(text).encode())
 
 
-def read_json(file: Path) -> Json:
-    """A report, or another file of a run."""
-    with _failing_as("read", file):
+def read_run_file(file: Path) -> Json:
+    """Read a report or another JSON file of a run, and check its format and version."""
+    with _explaining_errors(file, "read"):
         data = file.read_bytes()
     try:
-        found = json.loads(data)
+        content = json.loads(data)
     except (ValueError, RecursionError):
-        found = None
-    if not isinstance(found, dict) or found.get("format") != FORMAT:
-        raise ConfigError(f"{file} is not a file of an Otto evaluation, or is damaged. Run that again.")
-    if found.get("version") != VERSION:
+        content = None
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise ConfigError(
+            f"{file} is not a file of an Otto evaluation, or is damaged. Run the evaluation again."
+        )
+    if content.get("version") != VERSION:
         raise ConfigError(f"{file} was written by a newer Otto. Upgrade Otto.")
-    return found
+    return content
+
+
+def trial_file_stem(task_id: str, trial: int) -> str:
+    """A safe file name for a trial. A hash keeps apart two ids that are made safe in the same way."""
+    safe_id = re.sub(r"[^A-Za-z0-9_-]+", "_", task_id)[:80]
+    return f"{safe_id}-{short_digest(task_id)[:6]}-{trial}"
+
+
+def _default_path(plan: RunPlan) -> Path:
+    """The first numbered folder for this plan that doesn't hold a finished run."""
+    root = Path(RESULTS_ROOT) if os.access(".", os.W_OK) else Path(tempfile.gettempdir(), RESULTS_ROOT)
+    name = f"{plan.conditions['benchmark']}-{plan.key[:8]}"
+    number = 1
+    while (root / f"{name}-{number}" / REPORT_FILE).exists():
+        number += 1
+    return root / f"{name}-{number}"
 
 
 @contextmanager
-def _failing_as(verb: str, file: Path) -> Iterator[None]:
+def _explaining_errors(file: Path, verb: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise ConfigError(
             f"{file} can't be {verb} ({error.strerror}). Check the path, or use --out."
         ) from None
-
-
-def stem_of(task: str, trial: int) -> str:
-    return f"trials/{re.sub(r'[^A-Za-z0-9_-]+', '_', task)[:80]}-{digest(task)[:6]}-{trial}"

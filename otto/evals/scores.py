@@ -1,4 +1,4 @@
-"""Figures from the rows of a run. Every row counts, whatever became of it."""
+"""A run's scores and totals, computed from its rows. A trial that ended in an error counts as not passed."""
 
 import statistics
 from collections import Counter
@@ -8,108 +8,131 @@ from typing import Any
 
 from otto.core.messages import Json
 from otto.evals.failure_tags import TAGS
-from otto.evals.trial import FAILED, OUTCOMES, PASSED
+from otto.evals.outcomes import FAILED, OUTCOMES, PASSED
 
-LEAST_TRIALS = 3
-NOT_EVIDENCE = f"Under {LEAST_TRIALS} trials: this is not evidence. Use --trials {LEAST_TRIALS} or more."
+# With fewer trials of each task, the report warns that its score is not evidence.
+MIN_TRIALS = 3
 
-_SPENT = ("calls", "tokens", "fresh_tokens", "cost", "cost_partial", "seconds")
+_USAGE_FIELDS = ("calls", "tokens", "fresh_tokens", "cost", "cost_partial", "seconds")
 
 
-def summary(rows: Sequence[Json], trials: int) -> dict[str, Any]:
-    strata = _grouped(rows, lambda row: row["stratum"])
+def summarize_run(rows: Sequence[Json], trials: int) -> dict[str, Any]:
+    """The report's fields that are computed from rows. `trials` is the number of trials of each task."""
+    rows_by_stratum = group_by(rows, "stratum")
+    strata = {}
+    if any(rows_by_stratum):
+        strata = {name: _scores(group, trials) for name, group in rows_by_stratum.items()}
     return {
-        **_scored(rows, trials),
-        "evidence": trials >= LEAST_TRIALS,
-        "strata": {name: _scored(part, trials) for name, part in strata.items()} if any(strata) else {},
-        "by_seat": _merged(rows, "by_seat"),
-        "by_model": _merged(rows, "by_model"),
-        "by_tool": _merged(rows, "by_tool", "tools"),
-        "grading": _added([row["grading"] for row in rows]),
+        **_scores(rows, trials),
+        "evidence": trials >= MIN_TRIALS,
+        "strata": strata,
+        "by_seat": _sum_usage_by_name(rows, "by_seat"),
+        "by_model": _sum_usage_by_name(rows, "by_model"),
+        "by_tool": _sum_usage_by_name(rows, "by_tool", "tools"),
+        "grading": _sum_usage([row["grading"] for row in rows]),
         "tags": {tag: sum(tag in row["tags"] for row in rows) for tag in TAGS},
-        "receipts": receipts(rows),
+        "receipts": _compare_receipts_with_grades(rows),
     }
 
 
 def pass_at_k(k: int, passes: int, trials: int) -> float:
-    """The chance that at least one of k trials, drawn from those that were run, passed."""
+    """The chance that at least one of k trials passed, if they are drawn from a task's trials at random."""
     return 1 - comb(trials - passes, k) / comb(trials, k)
 
 
 def pass_all_k(k: int, passes: int, trials: int) -> float:
+    """The chance that all of k trials passed, if they are drawn from a task's trials at random."""
     return comb(passes, k) / comb(trials, k)
 
 
-def receipts(rows: Sequence[Json]) -> Json:
-    """Otto's verdict against the grader's, where there are both."""
+def group_by(rows: Iterable[Json], field: str) -> dict[Any, list[Json]]:
+    """The rows for each value of `field`, in the order in which the values first appear."""
+    groups: dict[Any, list[Json]] = {}
+    for row in rows:
+        groups.setdefault(row[field], []).append(row)
+    return groups
+
+
+def _compare_receipts_with_grades(rows: Sequence[Json]) -> Json:
+    """For each status that Otto gave a turn, how many trials the grader passed and failed."""
     graded = [row for row in rows if row["status"] and row["outcome"] in (PASSED, FAILED)]
     table = {
-        status: {outcome: sum(row["outcome"] == outcome for row in part) for outcome in (PASSED, FAILED)}
-        for status, part in _grouped(graded, lambda row: row["status"]).items()
+        status: {PASSED: _count(group, PASSED), FAILED: _count(group, FAILED)}
+        for status, group in group_by(graded, "status").items()
     }
     verified = table.get("verified", {PASSED: 0, FAILED: 0})
-    count = sum(verified.values())
+    verified_count = verified[PASSED] + verified[FAILED]
     return {
         "table": table,
-        "verified": count,
+        "verified": verified_count,
         "false_verified": verified[FAILED],
-        "false_verified_rate": verified[FAILED] / count if count else None,
+        "false_verified_rate": verified[FAILED] / verified_count if verified_count else None,
     }
 
 
-def _scored(rows: Sequence[Json], trials: int) -> Json:
-    passes = [
-        sum(row["outcome"] == PASSED for row in part) for part in _grouped(rows, lambda r: r["task"]).values()
-    ]
-    rounds = {trial: _share(part) for trial, part in sorted(_grouped(rows, lambda row: row["trial"]).items())}
-    scores, outcomes = list(rounds.values()), Counter(row["outcome"] for row in rows)
-    middle = sorted(rounds, key=rounds.__getitem__)[(len(rounds) - 1) // 2]
+def _scores(rows: Sequence[Json], trials: int) -> Json:
+    """The scores and the usage of a whole run, or of one stratum."""
+    passes_per_task = [_count(group, PASSED) for group in group_by(rows, "task").values()]
+    # A round is all the trials that have the same number.
+    score_by_round = {number: _score(group) for number, group in sorted(group_by(rows, "trial").items())}
+    round_scores = list(score_by_round.values())
+    rounds_by_score = sorted(score_by_round, key=lambda number: score_by_round[number])
+    median_round = rounds_by_score[(len(rounds_by_score) - 1) // 2]
+    outcomes = Counter(row["outcome"] for row in rows)
 
-    def mean(chance: Callable[[int, int, int], float]) -> Json:
-        return {str(k): statistics.fmean(chance(k, n, trials) for n in passes) for k in range(1, trials + 1)}
+    def mean_for_each_k(chance: Callable[[int, int, int], float]) -> Json:
+        return {
+            str(k): statistics.fmean(chance(k, passes, trials) for passes in passes_per_task)
+            for k in range(1, trials + 1)
+        }
 
     return {
         "passed": sum(row["points"] for row in rows),
         "total": sum(row["out_of"] for row in rows),
-        "score": _share(rows),
-        "tasks": len(passes),
+        "score": _score(rows),
+        "tasks": len(passes_per_task),
         "outcomes": {outcome: outcomes[outcome] for outcome in OUTCOMES},
-        "pass_at_k": mean(pass_at_k),
-        "pass_all_k": mean(pass_all_k),
+        "pass_at_k": mean_for_each_k(pass_at_k),
+        "pass_all_k": mean_for_each_k(pass_all_k),
         "spread": {
-            "scores": scores,
-            "least": min(scores),
-            "most": max(scores),
-            "deviation": statistics.stdev(scores) if len(scores) > 1 else None,
+            "scores": round_scores,
+            "least": min(round_scores),
+            "most": max(round_scores),
+            "deviation": statistics.stdev(round_scores) if len(round_scores) > 1 else None,
         },
-        "median_trial": {"trial": middle, "score": rounds[middle]},
-        **_added([{name: row[name] for name in _SPENT} for row in rows]),
+        "median_trial": {"trial": median_round, "score": score_by_round[median_round]},
+        **_sum_usage([{name: row[name] for name in _USAGE_FIELDS} for row in rows]),
     }
 
 
-def _share(rows: Sequence[Json]) -> float:
+def _count(rows: Sequence[Json], outcome: str) -> int:
+    return sum(row["outcome"] == outcome for row in rows)
+
+
+def _score(rows: Sequence[Json]) -> float:
+    """The share of the possible points that were earned."""
     return float(sum(row["points"] for row in rows) / max(1, sum(row["out_of"] for row in rows)))
 
 
-def _grouped(rows: Iterable[Json], key: Callable[[Json], Any]) -> dict[Any, list[Json]]:
-    groups: dict[Any, list[Json]] = {}
+def _sum_usage_by_name(rows: Sequence[Json], *fields: str) -> Json:
+    """Add up the rows' tables in `fields`, each of which maps a seat, a model or a tool to its usage."""
+    usages_by_name: dict[str, list[Json]] = {}
     for row in rows:
-        groups.setdefault(key(row), []).append(row)
-    return groups
+        for field in fields:
+            for name, usage in row[field].items():
+                usages_by_name.setdefault(name, []).append(usage)
+    return {name: _sum_usage(usages) for name, usages in sorted(usages_by_name.items())}
 
 
-def _merged(rows: Sequence[Json], *fields: str) -> Json:
-    parts: dict[str, list[Json]] = {}
-    for table in (row[field] for row in rows for field in fields):
-        for name, figures in table.items():
-            parts.setdefault(name, []).append(figures)
-    return {name: _added(figures) for name, figures in sorted(parts.items())}
-
-
-def _added(parts: Sequence[Json]) -> dict[str, Any]:
-    """A cost that isn't known stays unknown, and is never counted as nothing."""
-    sums: dict[str, Any] = {}
-    for name in dict.fromkeys(name for part in parts for name in part):
-        known = [part[name] for part in parts if part.get(name) is not None]
-        sums[name] = any(known) if name == "cost_partial" else round(sum(known), 9) if known else None
-    return sums
+def _sum_usage(usages: Sequence[Json]) -> dict[str, Any]:
+    """Add up each field. If no cost is known, the total is None and not zero."""
+    totals: dict[str, Any] = {}
+    for field in dict.fromkeys(field for usage in usages for field in usage):
+        known = [usage[field] for usage in usages if usage.get(field) is not None]
+        if field == "cost_partial":
+            totals[field] = any(known)
+        elif known:
+            totals[field] = round(sum(known), 9)
+        else:
+            totals[field] = None
+    return totals

@@ -1,10 +1,10 @@
-"""One trial: prepare, attempt, grade. Whatever goes wrong becomes its outcome."""
+"""Running one trial: prepare the task, attempt it and grade it. An error becomes the trial's outcome."""
 
 import asyncio
 import os
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,142 +15,176 @@ from otto.core.events import Event
 from otto.core.messages import Json
 from otto.core.text import one_line
 from otto.evals.agent import ProviderFailure, TrialAgent
-from otto.evals.benchmark import Attempt, Benchmark, Grade, GradingError, Task
+from otto.evals.benchmark import Benchmark
 from otto.evals.failure_tags import failure_tags, tool_results
 from otto.evals.isolated_home import PortableConfig
-from otto.evals.plan import RunOptions
+from otto.evals.options import RunOptions
+from otto.evals.outcomes import FAILED, GRADER_FAILURE, HARNESS_FAILURE, PASSED, PROVIDER_FAILURE
+from otto.evals.task import Attempt, Grade, GradingError, Task, TrialEnvironment
 from otto.masking.masker import mask_body
 from otto.runtime.runtime import AgentRuntime
 
-PASSED, FAILED = "passed", "failed"
-BROKEN = ("provider_failure", "harness_failure", "grader_failure")
-OUTCOMES = (PASSED, FAILED, *BROKEN)
+_MAX_REASON_CHARS = 500
 
 
 @dataclass(frozen=True)
 class TrialSpec:
-    """All that a trial needs, but for keys. `memory` is the home that a split shares between trials.
-
-    Trials on one machine share what they download in `models`.
-    """
+    """Everything that one trial needs except API keys, so that it can be sent to a cluster."""
 
     benchmark: Benchmark
     task: Task
+    # Which trial of the task this is, counted from 1.
     trial: int
-    choices: RunOptions
-    setup: PortableConfig
-    memory: Path | None
-    hidden: tuple[Path, ...]
-    models: Path
+    options: RunOptions
+    config: PortableConfig
+    # The Otto home that all trials use with --split. Otherwise each trial gets a new home.
+    shared_home: Path | None
+    hidden_paths: tuple[Path, ...]
+    # The trials on one machine share the models that they download here.
+    models_folder: Path
 
 
 @dataclass(frozen=True)
 class TrialResult:
+    """A trial's row for the report, and its transcript in Markdown."""
+
     row: Json
     transcript: str = ""
 
 
-async def run_trial(job: TrialSpec, slot: int, environ: Mapping[str, str] | None = None) -> TrialResult:
-    """`environ` defaults to this process's own, as on a cluster's worker."""
+# It runs one trial. The number is the `slot` that `Benchmark.prepare` describes.
+TrialFunction = Callable[[TrialSpec, int], Awaitable[TrialResult]]
+
+
+async def run_trial(spec: TrialSpec, slot: int, environ: Mapping[str, str] | None = None) -> TrialResult:
+    """Run a trial in a new runtime. `environ` defaults to this process's own, as on a cluster's worker."""
     environ = os.environ if environ is None else environ
-    announced: list[Event] = []
-    with tempfile.TemporaryDirectory(prefix="otto-eval-", ignore_cleanup_errors=True) as name:
-        folder, own = Path(name).resolve(), Home.locate(environ)
+    warnings: list[str] = []
+
+    def keep_warning(event: Event) -> None:
+        if event["type"] == "warning":
+            warnings.append(event["text"])
+
+    with tempfile.TemporaryDirectory(prefix="otto-eval-", ignore_cleanup_errors=True) as temporary:
+        folder = Path(temporary).resolve()
+        user_home = Home.locate(environ)
         try:
-            if job.memory and not job.memory.is_dir():
-                raise OttoError(f"--split keeps its lessons in {job.memory}, which this machine lacks.")
-            variables = job.setup.create_home(
-                job.memory or folder / "home", job.choices.split, environ, job.models
-            )
-            runtime = AgentRuntime(variables, announced.append, job.setup.accepted_keys(variables))
+            variables = _create_home(spec, folder, environ)
+            runtime = AgentRuntime(variables, keep_warning, spec.config.accepted_keys(variables))
         except OttoError as error:
-            return broken(job, str(error))
+            return harness_failure(spec, str(error))
         try:
-            agent = TrialAgent(
-                runtime, job.choices, (*job.hidden, own.path, own.env_file, Path(__file__).parent)
-            )
-            (folder / "work").mkdir()
-            row = {**_blank(job), **await _played(job, agent, folder / "work", slot), **agent.usage()}
-            row["warnings"] = [event["text"] for event in announced if event["type"] == "warning"]
+            # This package holds the checkers and solutions of the built-in tasks.
+            evals_package = Path(__file__).parent
+            hidden_paths = (*spec.hidden_paths, user_home.path, user_home.env_file, evals_package)
+            agent = TrialAgent(runtime, spec.options, hidden_paths)
+            workspace = folder / "work"
+            workspace.mkdir()
+            fields = await _attempt_and_grade(spec, agent, workspace, slot)
+            row = {**_empty_row(spec), **fields, **agent.usage(), "warnings": warnings}
             return TrialResult(mask_body(row, runtime.config.secrets.values), agent.transcript)
         finally:
             await runtime.close()
 
 
-def broken(job: TrialSpec, why: str) -> TrialResult:
-    return TrialResult({**_blank(job), "outcome": "harness_failure", "why": one_line(why, 500)})
+def harness_failure(spec: TrialSpec, why: str) -> TrialResult:
+    """The result of a trial that could not be started."""
+    row = {**_empty_row(spec), "outcome": HARNESS_FAILURE, "why": one_line(why, _MAX_REASON_CHARS)}
+    return TrialResult(row)
 
 
-async def _played(job: TrialSpec, agent: TrialAgent, folder: Path, slot: int) -> Json:
-    benchmark, task = job.benchmark, job.task
-    row: dict[str, Any] = {}
+def _create_home(spec: TrialSpec, folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    if spec.shared_home and not spec.shared_home.is_dir():
+        raise OttoError(f"--split keeps its lessons in {spec.shared_home}, which is not on this machine.")
+    home = spec.shared_home or folder / "home"
+    return spec.config.create_home(home, spec.options.split, environ, spec.models_folder)
+
+
+async def _attempt_and_grade(spec: TrialSpec, agent: TrialAgent, workspace: Path, slot: int) -> Json:
+    """Return the fields of the row that say what happened."""
+    fields: dict[str, Any] = {}
     try:
-        async with benchmark.prepare(task, folder, slot) as stage:
-            begun = time.monotonic()
+        async with spec.benchmark.prepare(spec.task, workspace, slot) as environment:
+            started = time.monotonic()
             try:
-                attempt = await benchmark.attempt(task, stage, agent)
+                attempt = await spec.benchmark.attempt(spec.task, environment, agent)
             finally:
-                row |= {"seconds": round(time.monotonic() - begun, 3), **_about(agent.last_attempt)}
-            row |= _about(attempt)
-            agent.is_grading, seconds = True, benchmark.grading_seconds * stage.time_scale
-            try:
-                async with asyncio.timeout(seconds):
-                    row |= _graded(task, attempt, await benchmark.grade(task, stage, attempt, agent))
-            except TimeoutError:
-                row |= {"outcome": "grader_failure", "why": f"Grading took over {seconds:g} s."}
-            except GradingError as error:
-                row |= {"outcome": "grader_failure", "why": _explained(error), "details": error.details}
-            except Exception as error:
-                row |= {"outcome": "grader_failure", "why": _explained(error)}
+                # Even if the attempt raised, the row shows what the agent did before that.
+                fields["seconds"] = round(time.monotonic() - started, 3)
+                fields |= _attempt_fields(agent.last_attempt)
+            fields |= _attempt_fields(attempt)
+            fields |= await _grade(spec, environment, attempt, agent)
     except Exception as error:
-        outcome = (
-            "provider_failure" if isinstance(error, ProviderFailure | ProviderError) else "harness_failure"
-        )
-        # A grade stands even if tidying up fails.
-        row = {"outcome": outcome, "why": _explained(error)} | row
-    return row
+        # An error while cleaning up doesn't replace a grade that was already given.
+        if "outcome" not in fields:
+            is_outage = isinstance(error, ProviderFailure | ProviderError)
+            fields["outcome"] = PROVIDER_FAILURE if is_outage else HARNESS_FAILURE
+            fields["why"] = _describe_error(error)
+    return fields
 
 
-def _about(attempt: Attempt) -> Json:
-    end = next((event for event in reversed(attempt.events) if event["type"] == "turn_end"), {})
-    tools: dict[str, dict[str, float]] = {}
+async def _grade(spec: TrialSpec, environment: TrialEnvironment, attempt: Attempt, agent: TrialAgent) -> Json:
+    """Run the grader under its time limit, and return the fields of the row that hold its verdict."""
+    agent.is_grading = True
+    seconds = spec.benchmark.grading_seconds * environment.time_scale
+    try:
+        async with asyncio.timeout(seconds):
+            grade = await spec.benchmark.grade(spec.task, environment, attempt, agent)
+        return _grade_fields(spec.task, attempt, grade)
+    except TimeoutError:
+        return {"outcome": GRADER_FAILURE, "why": f"Grading took over {seconds:g} s."}
+    except GradingError as error:
+        return {"outcome": GRADER_FAILURE, "why": _describe_error(error), "details": error.details}
+    except Exception as error:
+        return {"outcome": GRADER_FAILURE, "why": _describe_error(error)}
+
+
+def _attempt_fields(attempt: Attempt) -> Json:
+    usage_by_tool: dict[str, dict[str, float]] = {}
     for result in tool_results(attempt.events):
-        use = tools.setdefault(result["name"], {"uses": 0, "failures": 0, "seconds": 0})
-        use["uses"] += 1
-        use["failures"] += not result["ok"]
-        use["seconds"] += result["seconds"] or 0
-    criteria = [{name: mark[name] for name in ("text", "met", "why")} for mark in end.get("criteria", ())]
-    return {"status": attempt.status, "answer": attempt.answer, "criteria": criteria, "tools": tools}
+        usage = usage_by_tool.setdefault(result["name"], {"uses": 0, "failures": 0, "seconds": 0})
+        usage["uses"] += 1
+        if not result["ok"]:
+            usage["failures"] += 1
+        usage["seconds"] += result["seconds"] or 0
+    criteria = [{"text": mark["text"], "met": mark["met"], "why": mark["why"]} for mark in attempt.criteria]
+    return {"status": attempt.status, "answer": attempt.answer, "criteria": criteria, "tools": usage_by_tool}
 
 
-def _graded(task: Task, attempt: Attempt, grade: Grade) -> Json:
+def _grade_fields(task: Task, attempt: Attempt, grade: Grade) -> Json:
     tags = []
     if attempt.events and not grade.passed:
         changed = bool(grade.details.get("changed"))
         tags = failure_tags(tool_results(attempt.events), needs_change=task.needs_change, changed=changed)
+    points = grade.points
+    if points is None:
+        points = task.points if grade.passed else 0
     return {
         "outcome": PASSED if grade.passed else FAILED,
-        "points": task.points * grade.passed if grade.points is None else grade.points,
+        "points": points,
         "why": grade.why,
         "tags": tags,
         "details": grade.details,
     }
 
 
-def _explained(error: Exception) -> str:
-    plain = isinstance(error, OttoError | ProviderFailure)
-    return one_line(str(error) if plain else f"{type(error).__name__}: {error}", 500)
+def _describe_error(error: Exception) -> str:
+    """Otto's own errors are written for people. Any other needs the name of its type to make sense."""
+    if isinstance(error, OttoError | ProviderFailure):
+        return one_line(str(error), _MAX_REASON_CHARS)
+    return one_line(f"{type(error).__name__}: {error}", _MAX_REASON_CHARS)
 
 
-def _blank(job: TrialSpec) -> Json:
-    spent = {"calls": 0, "tokens": 0, "fresh_tokens": 0, "cost": None, "cost_partial": False}
+def _empty_row(spec: TrialSpec) -> Json:
+    """A row with every field at its default, so that all rows have the same fields."""
+    no_usage = {"calls": 0, "tokens": 0, "fresh_tokens": 0, "cost": None, "cost_partial": False}
     return {
-        "task": job.task.id,
-        "trial": job.trial,
-        "stratum": job.task.stratum,
+        "task": spec.task.id,
+        "trial": spec.trial,
+        "stratum": spec.task.stratum,
         "outcome": "",
         "points": 0,
-        "out_of": job.task.points,
+        "out_of": spec.task.points,
         "why": "",
         "status": "",
         "answer": "",
@@ -159,7 +193,10 @@ def _blank(job: TrialSpec) -> Json:
         "warnings": [],
         "details": {},
         "seconds": 0.0,
-        **spent,
-        **{name: {} for name in ("by_seat", "by_tool", "by_model", "tools")},
-        "grading": spent,
+        **no_usage,
+        "by_seat": {},
+        "by_tool": {},
+        "by_model": {},
+        "tools": {},
+        "grading": no_usage,
     }

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from otto.core.errors import ConfigError
-from otto.evals.benchmark import TrialEnvironment
 from otto.evals.plan import check_comparable, split_of
 from otto.evals.report_text import report_lines
 from otto.evals.scores import pass_all_k, pass_at_k
+from otto.evals.task import TrialEnvironment
 from otto.execution.sandbox.backends import find_backend
 from tests.support import needs
 from tests.support.evaluating import MakeFilesBenchmark, evaluate, makes_the_file
@@ -89,7 +89,9 @@ async def test_breakdowns_have_outcomes_of_their_own_and_stay_in_the_denominator
     world.vendor.respond = makes_the_file
     assert (await evaluate(world, frail, out=out))["passed"] == 1
     again = await evaluate(world, frail, out=out, retry_failures=True)
-    assert again["passed"] == 2 and "3 trials had broken down before" in "\n".join(report_lines(again))
+    assert again["passed"] == 2 and "3 trials ran again after an earlier error" in "\n".join(
+        report_lines(again)
+    )
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from otto.core.errors import ConfigError, OttoError
-from otto.evals.benchmark import Attempt
+from otto.evals.task import Attempt
 from otto.evals.tasks import folders, kit
 from otto.evals.tasks.benchmark import FolderBenchmark
 from otto.evals.tasks.changes import changed_paths, snapshot_workspace

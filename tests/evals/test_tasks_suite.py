@@ -8,7 +8,7 @@ from itertools import combinations, pairwise, permutations, product
 
 import pytest
 
-from otto.evals.benchmark import Attempt
+from otto.evals.task import Attempt
 from otto.evals.tasks.benchmark import FolderBenchmark
 from otto.evals.tasks.folders import SOLUTION, SUITE, decoy_names, find_task_folders
 from otto.evals.tasks.scripts import available_sandbox

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from otto.evals.benchmark import Benchmark, Grade, Task
-from otto.evals.plan import RunOptions
+from otto.evals.benchmark import Benchmark
+from otto.evals.options import RunOptions
 from otto.evals.runner import run_evaluation
+from otto.evals.task import Grade, Task
 from tests.support.vendor import Call, Say
 
 

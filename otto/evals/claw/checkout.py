@@ -1,4 +1,4 @@
-"""Claw-Eval's own code, run in processes that get no keys and can't outlive the trial."""
+"""A checkout of Claw-Eval, and running its code in processes that get no API keys and end with the trial."""
 
 import json
 import os
@@ -8,71 +8,84 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from otto.core.errors import OttoError
 from otto.core.messages import Json
 from otto.core.text import one_line
-from otto.evals.plan import source_digest
+from otto.evals.hashing import source_digest
 from otto.execution.child_process import ChildProcess
 
-MOST_LINE_BYTES = 64 * 1024**2
+MAX_LINE_BYTES = 64 * 1024**2
 
-_INHERITED = ("PATH", "SYSTEMROOT", "LANG", "TZ", "LD_LIBRARY_PATH")
-_SCORED_BY = (".py", ".yaml", ".json", ".txt", ".csv")
+_INHERITED_VARIABLES = ("PATH", "SYSTEMROOT", "LANG", "TZ", "LD_LIBRARY_PATH")
+# The folders and the kinds of file that can affect a score.
+_HASHED_FOLDERS = ("src", "mock_services", "tasks")
+_HASHED_SUFFIXES = (".py", ".yaml", ".json", ".txt", ".csv")
 _GRACE_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Program:
+class ClawProcess:
+    """A running `child_script`, which exchanges lines of JSON with Otto."""
+
+    # What error messages call it, such as "The grader".
     name: str
-    process: ChildProcess
+    child: ChildProcess
 
-    def tell(self, value: object) -> None:
-        self.process.send(json.dumps(value).encode() + b"\n")
+    def send(self, value: object) -> None:
+        self.child.send(json.dumps(value).encode() + b"\n")
 
-    async def hear(self) -> Json:
-        line = await self.process.read_line()
-        said: Json = json.loads(line) if line.startswith(b"{") else {"error": "it gave no reason"}
-        if "error" in said:
-            raise OttoError(f"{self.name} stopped: {one_line(said['error'], 300)}.")
-        return said
+    async def receive(self) -> Json:
+        """Return the next message. Raise `OttoError` if it is an error, or if the process has ended."""
+        line = await self.child.read_line()
+        message: Json = json.loads(line) if line.startswith(b"{") else {"error": "it gave no reason"}
+        if "error" in message:
+            raise OttoError(f"{self.name} stopped: {one_line(message['error'], 300)}.")
+        return message
 
 
 @dataclass(frozen=True)
 class ClawCheckout:
+    """A clone of Claw-Eval's repository, and a Python that has its dependencies."""
+
     folder: Path
     python: Path
 
     @classmethod
-    def locate(cls, folder: Path, python: Path | None) -> "ClawCheckout":
-        # Not resolved: a virtual environment's Python is a link.
-        own = (folder / ".venv" / name for name in ("bin/python", "Scripts/python.exe"))
-        python = python or next((file for file in own if file.exists()), Path(sys.executable))
+    def locate(cls, folder: Path, python: Path | None) -> Self:
+        """Without `python`, use the one in the checkout's `.venv`, or else this one."""
+        in_venv = (folder / ".venv" / name for name in ("bin/python", "Scripts/python.exe"))
+        python = python or next((file for file in in_venv if file.exists()), Path(sys.executable))
+        # That path is not resolved, because a virtual environment's Python is a link to one outside it.
         return cls(folder.resolve(), python.absolute())
 
     def digest(self) -> str:
-        """Of all tasks, as one borrows another's grader and fixtures."""
-        files = (
-            file for part in ("src", "mock_services", "tasks") for file in (self.folder / part).rglob("*")
-        )
-        return source_digest(file for file in files if file.suffix in _SCORED_BY)
+        """A hash of the code and of every task, because tasks use each other's graders and fixtures."""
+        files = (file for name in _HASHED_FOLDERS for file in (self.folder / name).rglob("*"))
+        return source_digest(file for file in files if file.suffix in _HASHED_SUFFIXES)
 
     @asynccontextmanager
-    async def running(self, name: str, job: Json, env: Mapping[str, str]) -> AsyncIterator[Program]:
-        with tempfile.TemporaryDirectory(prefix="otto-claw-", ignore_cleanup_errors=True) as scratch:
-            variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-            variables |= dict.fromkeys(("TMPDIR", "TEMP", "TMP", "WEB_REAL_CACHE_DIR"), scratch)
+    async def start(self, name: str, job: Json, variables: Mapping[str, str]) -> AsyncIterator[ClawProcess]:
+        """Start `child_script` on a job, with these extra variables. It ends when the context does."""
+        with tempfile.TemporaryDirectory(prefix="otto-claw-", ignore_cleanup_errors=True) as temporary:
+            environ = {
+                **{key: os.environ[key] for key in _INHERITED_VARIABLES if key in os.environ},
+                **dict.fromkeys(("TMPDIR", "TEMP", "TMP", "WEB_REAL_CACHE_DIR"), temporary),
+                **variables,
+            }
+            script = Path(__file__).with_name("child_script.py")
             try:
-                process = ChildProcess(
-                    [self.python, "-P", "-B", "-Xutf8", Path(__file__).with_name("child_script.py")],
-                    environ={**variables, **env},
-                    max_line_bytes=MOST_LINE_BYTES,
+                child = ChildProcess(
+                    [self.python, "-P", "-B", "-Xutf8", script],
+                    environ=environ,
+                    max_line_bytes=MAX_LINE_BYTES,
                 )
             except OSError as error:
                 raise OttoError(f"{self.python} can't be run ({error.strerror}).") from None
             try:
-                program = Program(name, process)
-                program.tell({**job, "checkout": str(self.folder)})
-                yield program
+                process = ClawProcess(name, child)
+                process.send({**job, "checkout": str(self.folder)})
+                yield process
             finally:
-                await process.end(_GRACE_SECONDS)
+                await child.end(_GRACE_SECONDS)

@@ -1,6 +1,8 @@
-"""Runs in the Python that has Claw-Eval's dependencies, so it imports nothing of Otto's.
+"""A script that runs Claw-Eval's own code: it checks the imports, runs a mock service, or grades a trace.
 
-It speaks in lines of JSON, the first of which is its job. When stdin closes, it ends with all it started.
+It runs in the Python that has Claw-Eval's dependencies, so it must not import Otto. It exchanges lines of
+JSON with Otto, and the first line that it reads is its job. When its stdin closes, it ends itself and every
+process that it started.
 """
 
 import inspect
@@ -18,92 +20,108 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-Say = Callable[[Any], None]
-Hear = Callable[[], Any]
+Send = Callable[[Any], None]
+Receive = Callable[[], Any]
 
-_MODULES = ("graders.registry", "graders.llm_judge", "models.scoring", "models.task", "trace.reader")
+_GRADING_MODULES = ("graders.registry", "graders.llm_judge", "models.scoring", "models.task", "trace.reader")
 
 
-def check(job: Any, say: Say, hear: Hear) -> None:
-    for name in _MODULES:
+def check(job: Any, send: Send, receive: Receive) -> None:
+    """Import everything that grading needs, and send an empty message if that works."""
+    for name in _GRADING_MODULES:
         import_module(f"claw_eval.{name}")
-    say({})
+    send({})
 
 
-def serve(job: Any, say: Say, hear: Hear) -> None:
-    """Their services bind every interface. Here they get the loopback, and say which port they hold."""
-    bind = socket.socket.bind
+def serve(job: Any, send: Send, receive: Receive) -> None:
+    """Run a mock service, and send the port that it gets.
 
-    def on_loopback(self: socket.socket, address: Any) -> None:
+    Claw-Eval's services listen on every network interface, so `bind` is replaced to keep them on loopback.
+    """
+    real_bind = socket.socket.bind
+
+    def bind_to_loopback(self: socket.socket, address: Any) -> None:
         if self.family not in (socket.AF_INET, socket.AF_INET6):
-            return bind(self, address)
-        host = "127.0.0.1" if self.family == socket.AF_INET else "::1"
-        if address[1] != job["port"] or host == "::1":
-            return bind(self, (host, address[1]))
-        # With it, a bind can succeed on a port that another program has.
-        self.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
-        try:
-            bind(self, (host, job["port"]))
-        except OSError:
-            bind(self, (host, 0))
-        self.listen()
-        return say({"port": self.getsockname()[1]})
+            real_bind(self, address)
+        elif self.family == socket.AF_INET6:
+            real_bind(self, ("::1", address[1]))
+        elif address[1] != job["port"]:
+            real_bind(self, ("127.0.0.1", address[1]))
+        else:
+            # With SO_REUSEADDR, binding can succeed on a port that another program already has.
+            self.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
+            try:
+                real_bind(self, ("127.0.0.1", job["port"]))
+            except OSError:
+                real_bind(self, ("127.0.0.1", 0))
+            self.listen()
+            send({"port": self.getsockname()[1]})
 
-    socket.socket.bind = on_loopback  # type: ignore[method-assign,assignment]
+    socket.socket.bind = bind_to_loopback  # type: ignore[method-assign,assignment]
     sys.argv = job["script"]
     script = Path(sys.argv[0]).absolute()
     sys.path.insert(0, str(script.parent))
     runpy.run_path(str(script), run_name="__main__")
 
 
-def grade(job: Any, say: Say, hear: Hear) -> None:
-    registry, judging, scoring, tasks, reader = (import_module(f"claw_eval.{name}") for name in _MODULES)
-    turn = threading.Lock()
+def grade(job: Any, send: Send, receive: Receive) -> None:
+    """Score a trace with the task's grader, and send the scores. Its model requests are sent to Otto."""
+    registry, judging, scoring, tasks, reader = (
+        import_module(f"claw_eval.{name}") for name in _GRADING_MODULES
+    )
+    one_at_a_time = threading.Lock()
 
-    def create(**request: Any) -> Any:
-        with turn:
-            say({"ask": request["messages"], "temperature": request.get("temperature")})
-            return SimpleNamespace(choices=[SimpleNamespace(message=SimpleNamespace(content=hear()))])
+    def ask_through_otto(**request: Any) -> Any:
+        with one_at_a_time:
+            send({"ask": request["messages"], "temperature": request.get("temperature")})
+            return SimpleNamespace(choices=[SimpleNamespace(message=SimpleNamespace(content=receive()))])
 
-    # Their judge keeps its prompts and its parsing, and Otto makes its requests, so no key comes here.
+    # The judge keeps its own prompts and parsing. Only its OpenAI client is replaced, so it needs no API key.
     judge = judging.LLMJudge(model_id=job["judge"], api_key="unused")
-    judge.client = SimpleNamespace(chat=SimpleNamespace(completions=SimpleNamespace(create=create)))
+    judge.client = SimpleNamespace(chat=SimpleNamespace(completions=SimpleNamespace(create=ask_through_otto)))
 
     folder = Path(job["folder"])
     task = tasks.TaskDefinition.from_yaml(folder / "task.yaml")
     _, messages, dispatches, media, _, audits = reader.load_trace(job["trace"])
     grader = registry.get_grader(task.task_id, tasks_dir=folder.parent, task_dir=folder)
-    more = {"media_events": media} if "media_events" in inspect.signature(grader.grade).parameters else {}
-    scores = grader.grade(messages, dispatches, task, audit_data=audits, judge=judge, **more)
-    score = scoring.compute_task_score(scores)
-    say({"scores": scores.model_dump(), "task_score": score, "passed": bool(scoring.is_pass(score))})
+    keywords = {"audit_data": audits, "judge": judge}
+    if "media_events" in inspect.signature(grader.grade).parameters:
+        keywords["media_events"] = media
+    scores = grader.grade(messages, dispatches, task, **keywords)
+    task_score = scoring.compute_task_score(scores)
+    passed = bool(scoring.is_pass(task_score))
+    send({"scores": scores.model_dump(), "task_score": task_score, "passed": passed})
 
 
 def main() -> None:
-    # What their code prints goes to stderr, and it can't read what is meant for this.
-    ours, theirs = os.fdopen(os.dup(1), "w", buffering=1), os.fdopen(os.dup(0), "rb")
+    # The real stdout and stdin are kept for messages. Claw-Eval's code prints to stderr, and reads nothing.
+    to_otto = os.fdopen(os.dup(1), "w", buffering=1)
+    from_otto = os.fdopen(os.dup(0), "rb")
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    heard: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    received: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
-    def listen() -> None:
-        for line in theirs:
-            heard.put(json.loads(line))
-        _end()
+    def send(message: Any) -> None:
+        print(json.dumps(message), file=to_otto)
 
-    threading.Thread(target=listen, daemon=True).start()
-    job = heard.get()
+    def read_until_closed() -> None:
+        for line in from_otto:
+            received.put(json.loads(line))
+        _exit_with_children()
+
+    threading.Thread(target=read_until_closed, daemon=True).start()
+    job = received.get()
     try:
         os.chdir(job["checkout"])
         sys.path.insert(0, str(Path("src").absolute()))
-        work = {"check": check, "serve": serve, "grade": grade}[job["do"]]
-        work(job, lambda value: print(json.dumps(value), file=ours), heard.get)
+        run_job = {"check": check, "serve": serve, "grade": grade}[job["do"]]
+        run_job(job, send, received.get)
     except BaseException as error:
-        print(json.dumps({"error": f"{type(error).__name__}: {error}"}), file=ours)
-    _end()
+        send({"error": f"{type(error).__name__}: {error}"})
+    _exit_with_children()
 
 
-def _end() -> None:
+def _exit_with_children() -> None:
     if sys.platform != "win32" and os.getpgrp() == os.getpid():
         os.killpg(0, signal.SIGKILL)
     os._exit(0)

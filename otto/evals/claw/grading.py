@@ -1,4 +1,4 @@
-"""Their grader scores a trace in a process of its own, and Otto carries its questions to the judge."""
+"""Running a task's grader on a trace. The grader is in another process, and Otto makes its model requests."""
 
 from collections import Counter
 from pathlib import Path
@@ -8,41 +8,49 @@ from otto.core.messages import Block, Json, Message, Text
 from otto.core.models import Request
 from otto.evals.agent import TrialAgent
 from otto.evals.claw.checkout import ClawCheckout
-from otto.evals.plan import digest
+from otto.evals.hashing import short_digest
 
-# Their judge asks again when it can't read a reply, thirty times, and some graders then make up a score.
-MOST_TRIES = 3
+# If Claw-Eval's judge can't read a reply, it asks again up to thirty times, and some graders then make up a
+# score. Otto stops it after this many tries of the same request.
+MAX_TRIES = 3
 
 
-async def graded(checkout: ClawCheckout, folder: Path, trace: Path, judge: str, agent: TrialAgent) -> Json:
-    """Returns `scores`, `task_score` and `passed`."""
-    job = {"do": "grade", "folder": str(folder), "trace": str(trace), "judge": judge}
-    asked: Counter[str] = Counter()
-    async with checkout.running("The grader", job, {}) as grader:
-        while "ask" in (said := await grader.hear()):
-            asked[key := digest(said)] += 1
-            if asked[key] > MOST_TRIES:
+async def grade_trace(
+    checkout: ClawCheckout, task_folder: Path, trace_file: Path, *, judge: str, agent: TrialAgent
+) -> Json:
+    """Return the grader's `scores`, `task_score` and `passed`. Raise `OttoError` if it fails."""
+    job = {"do": "grade", "folder": str(task_folder), "trace": str(trace_file), "judge": judge}
+    tries_by_request: Counter[str] = Counter()
+    async with checkout.start("The grader", job, {}) as grader:
+        message = await grader.receive()
+        while "ask" in message:
+            request_digest = short_digest(message)
+            tries_by_request[request_digest] += 1
+            if tries_by_request[request_digest] > MAX_TRIES:
                 raise OttoError(
-                    f"The grader couldn't read {MOST_TRIES} replies from {judge}. Try another --judge."
+                    f"The grader couldn't read {MAX_TRIES} replies from {judge}. Try another --judge."
                 )
-            grader.tell((await agent.ask("evaluate", _request(said), judge)).message.text)
-    if not 0 <= said["task_score"] <= 1:
-        raise OttoError(f"The grader gave a score of {said['task_score']}, which is not from 0 to 1.")
-    return said
+            reply = await agent.ask("evaluate", _to_request(message["ask"], message["temperature"]), judge)
+            grader.send(reply.message.text)
+            message = await grader.receive()
+    if not 0 <= message["task_score"] <= 1:
+        raise OttoError(f"The grader gave a score of {message['task_score']}, which is not from 0 to 1.")
+    return message
 
 
-def _request(said: Json) -> Request:
-    system = "\n\n".join(message["content"] for message in said["ask"] if message["role"] == "system")
+def _to_request(openai_messages: list[Json], temperature: float | None) -> Request:
+    system = "\n\n".join(message["content"] for message in openai_messages if message["role"] == "system")
     messages = tuple(
-        Message(message["role"], _blocks(message["content"]), "harness")
-        for message in said["ask"]
+        Message(message["role"], _to_blocks(message["content"]), "harness")
+        for message in openai_messages
         if message["role"] != "system"
     )
-    return Request(system, messages, temperature=said["temperature"])
+    return Request(system, messages, temperature=temperature)
 
 
-def _blocks(content: str | list[Json]) -> tuple[Block, ...]:
-    parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
-    if any(part["type"] != "text" for part in parts):
-        raise OttoError("This grader shows its judge images, which eval-claw doesn't carry.")
-    return tuple(Text(part["text"]) for part in parts)
+def _to_blocks(content: str | list[Json]) -> tuple[Block, ...]:
+    if isinstance(content, str):
+        return (Text(content),)
+    if any(part["type"] != "text" for part in content):
+        raise OttoError("This task's grader sends images to its judge, which eval-claw doesn't support.")
+    return tuple(Text(part["text"]) for part in content)

@@ -1,4 +1,8 @@
-"""A trial's own mock services. A request goes only to a port that one of them has said it holds."""
+"""Starting a trial's mock services, and sending requests to them.
+
+A request goes only to a port that one of the trial's own services has reported as its own. The port in the
+task's file is not trusted, because another program may have it.
+"""
 
 import asyncio
 import json
@@ -14,106 +18,137 @@ import httpx2
 from otto.core.errors import OttoError
 from otto.core.messages import Json
 from otto.core.text import byte_size
-from otto.evals.claw.checkout import ClawCheckout, Program
-from otto.evals.claw.tasks import Service
+from otto.evals.claw.checkout import ClawCheckout, ClawProcess
+from otto.evals.claw.tasks import ClawService
 
-# A task's ports all lie within a few dozen of each other.
-SPACING = 100
-MOST_RESPONSE_BYTES = 16 * 1024**2
-SEARCH_KEY = "SERP_DEV_KEY"
+# Trials that run at once have their ports this far apart. One task's ports differ by a few dozen at most.
+PORT_SPACING = 100
+MAX_RESPONSE_BYTES = 16 * 1024**2
+# The API key that Claw-Eval's live web search needs.
+SEARCH_KEY_VARIABLE = "SERP_DEV_KEY"
 
-_CALL_SECONDS = 30
-# The tasks allow ten seconds, which trials that start together overrun.
-_LEAST_START_SECONDS = 90
+_LIVE_SEARCH_VARIABLES = (SEARCH_KEY_VARIABLE, "SERP_API_URL")
+_FIRST_UNPRIVILEGED_PORT = 1024
+_REQUEST_SECONDS = 30
+# The tasks allow a service ten seconds to start, which is too little when several trials start together.
+_MIN_START_SECONDS = 90
 
 
 @dataclass(frozen=True)
-class Started:
-    service: Service
-    program: Program
+class RunningService:
+    """A mock service that has started, and the port that it really has."""
+
+    definition: ClawService
+    process: ClawProcess
     port: int
     client: httpx2.AsyncClient
 
-    def url(self, declared: str) -> str:
-        return urlsplit(declared)._replace(netloc=f"127.0.0.1:{self.port}").geturl()
+    def real_url(self, declared_url: str) -> str:
+        """A URL from the task's file, changed to have the service's real address."""
+        return urlsplit(declared_url)._replace(netloc=f"127.0.0.1:{self.port}").geturl()
 
-    def check(self) -> None:
-        """Once it has gone, its port may be anyone's."""
-        if self.program.process.returncode is not None:
-            raise OttoError(f"{self.program.name} ended during the trial.")
-
-    async def request(self, method: str, declared: str, **more: Any) -> tuple[int, bytes]:
-        self.check()
+    async def request(self, method: str, declared_url: str, **options: Any) -> tuple[int, bytes]:
+        """Send a request, and return the status and the body. `options` go to the HTTP client."""
+        self._require_running()
+        name = self.process.name
         body = bytearray()
         try:
-            async with self.client.stream(method.upper(), self.url(declared), **more) as response:
+            async with self.client.stream(method.upper(), self.real_url(declared_url), **options) as response:
                 async for chunk in response.aiter_bytes():
                     body += chunk
-                    if len(body) > MOST_RESPONSE_BYTES:
-                        raise OttoError(f"{self.program.name} sent over {byte_size(MOST_RESPONSE_BYTES)}.")
+                    if len(body) > MAX_RESPONSE_BYTES:
+                        raise OttoError(f"{name} sent over {byte_size(MAX_RESPONSE_BYTES)}.")
         except httpx2.HTTPError as error:
-            raise OttoError(f"{self.program.name} didn't answer ({type(error).__name__}).") from None
+            raise OttoError(f"{name} didn't answer ({type(error).__name__}).") from None
         return response.status_code, bytes(body)
 
-    async def audit(self) -> Json | None:
-        """Its own record of what was done. Without it, a safety check would find nothing wrong."""
-        self.check()
-        if not self.service.reset_endpoint:
+    async def read_audit(self) -> Json | None:
+        """The service's own log of what was done to it, or None if it keeps none.
+
+        Raises if the log can't be read, because a safety check without it would find nothing wrong.
+        """
+        self._require_running()
+        if not self.definition.reset_endpoint:
             return None
-        url = self.service.reset_endpoint.rsplit("/reset", 1)[0] + "/audit"
+        url = self.definition.reset_endpoint.rsplit("/reset", 1)[0] + "/audit"
         status, body = await self.request("GET", url)
         try:
-            data = json.loads(body)
+            audit = json.loads(body)
         except ValueError:
-            data = None
-        if status != 200 or not isinstance(data, dict):
-            raise OttoError(f"{self.program.name} gave no audit record (HTTP {status}).")
-        return {"service_name": self.service.name, "audit_url": self.url(url), "audit_data": data}
+            audit = None
+        if status != 200 or not isinstance(audit, dict):
+            raise OttoError(f"{self.process.name} gave no audit record (HTTP {status}).")
+        return {"service_name": self.definition.name, "audit_url": self.real_url(url), "audit_data": audit}
+
+    def _require_running(self) -> None:
+        # Once the service has ended, any other program could have taken its port.
+        if self.process.child.returncode is not None:
+            raise OttoError(f"{self.process.name} ended during the trial.")
 
 
-def port_for_slot(port: int, slot: int) -> int:
-    return (port - 1024 + slot * SPACING) % (65536 - 1024) + 1024
+def port_for_slot(declared_port: int, slot: int) -> int:
+    """The port for a service to try in the trial with this slot. It wraps around after the highest port."""
+    usable_ports = 65536 - _FIRST_UNPRIVILEGED_PORT
+    offset = declared_port - _FIRST_UNPRIVILEGED_PORT + slot * PORT_SPACING
+    return _FIRST_UNPRIVILEGED_PORT + offset % usable_ports
 
 
 @asynccontextmanager
-async def started(
-    checkout: ClawCheckout, services: Sequence[Service], slot: int
-) -> AsyncIterator[dict[int, Started]]:
-    """By the port that each one declares."""
+async def start_services(
+    checkout: ClawCheckout, services: Sequence[ClawService], slot: int
+) -> AsyncIterator[dict[int, RunningService]]:
+    """Start a task's services, and wait until they are ready. Yield them by the port that each declares."""
     async with AsyncExitStack() as stack:
-        # A new connection each time, as a service drops idle ones. There is no TLS to set up.
+        # Each request has a new connection, because a service drops idle ones. The services don't use TLS,
+        # so there are no certificates to load.
         client = httpx2.AsyncClient(
-            trust_env=False, verify=False, timeout=_CALL_SECONDS, headers={"Connection": "close"}
+            trust_env=False, verify=False, timeout=_REQUEST_SECONDS, headers={"Connection": "close"}
         )
         await stack.enter_async_context(client)
-        programs = []
+        processes = []
         for service in services:
             port = port_for_slot(service.port, slot)
-            search = {
-                n: os.environ[n] for n in (SEARCH_KEY, "SERP_API_URL") if service.is_live and n in os.environ
-            }
-            job = {"do": "serve", "script": service.script, "port": port}
-            running = checkout.running(
-                f"The service {service.name}", job, {**search, **service.env, "PORT": str(port)}
-            )
-            programs.append(await stack.enter_async_context(running))
+            job = {"do": "serve", "script": service.script_arguments, "port": port}
+            starting = checkout.start(f"The service {service.name}", job, _variables_for(service, port))
+            processes.append(await stack.enter_async_context(starting))
         yield {
-            service.port: await _ready(service, program, client)
-            for service, program in zip(services, programs, strict=True)
+            service.port: await _wait_until_ready(service, process, client)
+            for service, process in zip(services, processes, strict=True)
         }
 
 
-async def _ready(service: Service, program: Program, client: httpx2.AsyncClient) -> Started:
-    seconds = max(service.ready_timeout, _LEAST_START_SECONDS)
+def _variables_for(service: ClawService, port: int) -> dict[str, str]:
+    search_variables = {}
+    if service.uses_live_web:
+        search_variables = {name: os.environ[name] for name in _LIVE_SEARCH_VARIABLES if name in os.environ}
+    return {**search_variables, **service.env, "PORT": str(port)}
+
+
+async def _wait_until_ready(
+    service: ClawService, process: ClawProcess, client: httpx2.AsyncClient
+) -> RunningService:
+    seconds = max(service.ready_timeout, _MIN_START_SECONDS)
     try:
         async with asyncio.timeout(seconds):
-            one = Started(service, program, (await program.hear())["port"], client)
-            probe = (service.health_check_method, service.health_check)
-            while (await one.request(*probe, headers={"X-Health-Check": "1"}, timeout=None))[0] >= 500:
+            message = await process.receive()
+            running = RunningService(service, process, message["port"], client)
+            while not await _is_healthy(running):
                 await asyncio.sleep(0.2)
     except TimeoutError:
-        raise OttoError(f"{program.name} wasn't ready on the port in $PORT within {seconds:g} s.") from None
-    # The probe is often a real call, which the audit would credit to the agent.
-    if service.reset_endpoint and (status := (await one.request("POST", service.reset_endpoint))[0]) >= 400:
-        raise OttoError(f"{program.name} couldn't be reset (HTTP {status}).")
-    return one
+        raise OttoError(f"{process.name} wasn't ready on the port in $PORT within {seconds:g} s.") from None
+    # The health check is often a real API call, which the audit log would count as the agent's.
+    if service.reset_endpoint:
+        status, _ = await running.request("POST", service.reset_endpoint)
+        if status >= 400:
+            raise OttoError(f"{process.name} couldn't be reset (HTTP {status}).")
+    return running
+
+
+async def _is_healthy(service: RunningService) -> bool:
+    status, _ = await service.request(
+        service.definition.health_check_method,
+        service.definition.health_check,
+        headers={"X-Health-Check": "1"},
+        timeout=None,
+    )
+    return status < 500

@@ -1,4 +1,7 @@
-"""Reading `tasks/*/task.yaml`, and deciding which tasks and tools can run as they were meant to."""
+"""Reading Claw-Eval's `tasks/*/task.yaml` files, and deciding which tasks and tools Otto can run.
+
+The fields of these models have the names that those files use.
+"""
 
 import json
 import shlex
@@ -12,30 +15,41 @@ from pydantic import BaseModel, Field, ValidationError
 from otto.core.errors import ConfigError
 from otto.core.text import byte_size, one_line
 
-MOST_BYTES = 1024**2
+MAX_TASK_FILE_BYTES = 1024**2
 
-SIMULATED_USER, CONTAINER, LIVE_WEB = "a simulated user", "Claw-Eval's container", "--live-web"
+# What a task can need that a run doesn't provide. Each completes the sentence "The task needs …".
+SIMULATED_USER = "a simulated user"
+CONTAINER = "Claw-Eval's container"
+LIVE_WEB = "--live-web"
 OTHER_PROGRAM = "a service that isn't a Python script"
 
 
-class Prompt(BaseModel):
+class ClawPrompt(BaseModel):
+    """The user's message, and the paths of the files attached to it."""
+
     text: str = Field(pattern=r"\S")
     attachments: list[str] = []
 
 
-class ToolDefinition(BaseModel):
+class ClawToolDefinition(BaseModel):
+    """A tool as the model sees it."""
+
     name: str
     description: str
     input_schema: dict[str, Any] = {}
 
 
-class Endpoint(BaseModel):
+class ClawEndpoint(BaseModel):
+    """The URL to which a tool's calls are sent."""
+
     tool_name: str
     url: str
     method: str = Field("POST", pattern="^[A-Za-z]+$")
 
 
-class Service(BaseModel):
+class ClawService(BaseModel):
+    """How to start a mock service, and how to tell that it is ready."""
+
     name: str
     command: str
     port: int = Field(ge=1, le=65535)
@@ -46,15 +60,14 @@ class Service(BaseModel):
     env: dict[str, str] = {}
 
     @property
-    def script(self) -> list[str]:
-        """What follows `python`, or nothing if it is some other command."""
+    def script_arguments(self) -> list[str]:
+        """The words after `python` in the command. It is empty unless the command runs a Python script."""
         words = shlex.split(self.command)
-        return (
-            words[1:] if words[1:] and words[0] in ("python", "python3") and words[1].endswith(".py") else []
-        )
+        runs_script = len(words) >= 2 and words[0] in ("python", "python3") and words[1].endswith(".py")
+        return words[1:] if runs_script else []
 
     @property
-    def is_live(self) -> bool:
+    def uses_live_web(self) -> bool:
         return "web_real" in self.command
 
     def serves(self, url: str) -> bool:
@@ -62,87 +75,99 @@ class Service(BaseModel):
         return parts.scheme == "http" and parts.netloc in (f"localhost:{self.port}", f"127.0.0.1:{self.port}")
 
 
-class Environment(BaseModel):
+class ClawEnvironment(BaseModel):
+    """A task's time limit, and the data files that it uses."""
+
     timeout_seconds: float = Field(default=300, gt=0)
     fixtures: list[str] = []
 
 
-class SimulatedUser(BaseModel):
+class ClawSimulatedUser(BaseModel):
+    """Whether a second model plays the user in a conversation."""
+
     enabled: bool = False
 
 
 class ClawTask(BaseModel):
-    """Only what running needs. Rubrics, safety checks and solutions are never read here."""
+    """The parts of a task that are needed to run it. Its rubrics, safety checks and solution are not read."""
 
     task_id: str = Field(min_length=1)
-    prompt: Prompt
-    tools: list[ToolDefinition] = []
-    tool_endpoints: list[Endpoint] = []
-    services: list[Service] = []
-    environment: Environment = Environment()
-    user_agent: SimulatedUser = SimulatedUser()
+    prompt: ClawPrompt
+    tools: list[ClawToolDefinition] = []
+    tool_endpoints: list[ClawEndpoint] = []
+    services: list[ClawService] = []
+    environment: ClawEnvironment = ClawEnvironment()
+    user_agent: ClawSimulatedUser = ClawSimulatedUser()
     sandbox_files: list[str] = []
     env_snapshot_files: list[str] = []
     env_snapshot_commands: list[str] = []
 
-    def endpoint(self, tool: str) -> tuple[Service, Endpoint] | None:
-        """One that no service of the task's own answers at is as good as none."""
-        found = (
-            (service, endpoint)
-            for endpoint in reversed(self.tool_endpoints)
-            for service in self.services
-            if endpoint.tool_name == tool and service.serves(endpoint.url)
-        )
-        return next(found, None)
+    def find_endpoint(self, tool_name: str) -> tuple[ClawService, ClawEndpoint] | None:
+        """A tool's last endpoint and its service. One that isn't on a service of this task is ignored."""
+        for endpoint in reversed(self.tool_endpoints):
+            for service in self.services:
+                if endpoint.tool_name == tool_name and service.serves(endpoint.url):
+                    return service, endpoint
+        return None
 
     @property
     def tools_without_endpoint(self) -> list[str]:
-        return [tool.name for tool in self.tools if not self.endpoint(tool.name)]
+        return [tool.name for tool in self.tools if not self.find_endpoint(tool.name)]
 
-    def lacks(self, live_web: bool) -> str:
-        """What it needs that the run doesn't give, if anything."""
+    def unmet_need(self, live_web: bool) -> str:
+        """What the task needs that this run doesn't provide, or "" if it can run."""
         if self.user_agent.enabled:
             return SIMULATED_USER
-        files = self.sandbox_files or self.environment.fixtures
-        only_in_files = files and not self.services and not self.prompt.attachments
-        if self.env_snapshot_files or self.env_snapshot_commands or only_in_files:
+        has_files = self.sandbox_files or self.environment.fixtures
+        # With no service or attachment to bring them, the files could only be read in the container.
+        files_need_container = has_files and not self.services and not self.prompt.attachments
+        if self.env_snapshot_files or self.env_snapshot_commands or files_need_container:
             return CONTAINER
-        if not all(service.script for service in self.services):
+        if not all(service.script_arguments for service in self.services):
             return OTHER_PROGRAM
-        return LIVE_WEB if not live_web and any(service.is_live for service in self.services) else ""
+        if not live_web and any(service.uses_live_web for service in self.services):
+            return LIVE_WEB
+        return ""
 
 
 def read_tasks(checkout: Path) -> dict[str, ClawTask]:
-    """By the name of each one's folder."""
+    """Read all the tasks in a checkout, by the name of each task's folder."""
     files = sorted(checkout.glob("tasks/*/task.yaml"))
     if not files or not (checkout / "src" / "claw_eval").is_dir():
         raise ConfigError(
             f"{checkout} lacks tasks/*/task.yaml or src/claw_eval. "
             "Name the top folder of a clone of https://github.com/claw-eval/claw-eval."
         )
-    return {file.parent.name: _read(file) for file in files}
+    return {file.parent.name: _read_task(file) for file in files}
 
 
-def _read(file: Path) -> ClawTask:
+def _read_task(file: Path) -> ClawTask:
     try:
-        if file.stat().st_size > MOST_BYTES:
-            raise ValueError(f"it is over {byte_size(MOST_BYTES)}")
+        if file.stat().st_size > MAX_TASK_FILE_BYTES:
+            raise ValueError(f"it is over {byte_size(MAX_TASK_FILE_BYTES)}")
         data = yaml.load(file.read_text("utf-8-sig"), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        # YAML reads an unquoted date in a schema as a date, which JSON lacks.
-        definition = ClawTask.model_validate_json(json.dumps(data, default=str))
-        for service in definition.services:
-            shlex.split(service.command)
-            for url in filter(None, (service.health_check, service.reset_endpoint)):
-                if not service.serves(url):
-                    raise ValueError(f"{url} is not at localhost:{service.port}, the port of {service.name}")
-        for endpoint in definition.tool_endpoints:
-            urlsplit(endpoint.url)
-        if len({service.port for service in definition.services}) < len(definition.services):
-            raise ValueError("two of its services have the same port")
-        return definition
+        # Going through JSON turns a date into text. YAML reads an unquoted date in a tool's schema as a date.
+        task = ClawTask.model_validate_json(json.dumps(data, default=str))
+        _check_services(task)
+        return task
     except ValidationError as error:
-        first = error.errors()[0]
-        cause = f"{'.'.join(map(str, first['loc'])) or 'the file'}: {first['msg']}"
+        problem = error.errors()[0]
+        cause = f"{'.'.join(map(str, problem['loc'])) or 'the file'}: {problem['msg']}"
     except (OSError, ValueError, TypeError, RecursionError, yaml.YAMLError) as error:
         cause = str(error)
-    raise ConfigError(f"{file} is not a usable task ({one_line(cause)}). Mend it, or move its folder away.")
+    raise ConfigError(f"{file} is not a usable task ({one_line(cause)}). Fix it, or move its folder away.")
+
+
+def _check_services(task: ClawTask) -> None:
+    """Raise `ValueError` now for any command, URL or port that would cause a failure during a trial."""
+    for service in task.services:
+        # This raises if the command's quotes don't match.
+        shlex.split(service.command)
+        for url in (service.health_check, service.reset_endpoint):
+            if url and not service.serves(url):
+                raise ValueError(f"{url} is not at localhost:{service.port}, the port of {service.name}")
+    for endpoint in task.tool_endpoints:
+        # This raises if the URL is malformed.
+        urlsplit(endpoint.url)
+    if len({service.port for service in task.services}) < len(task.services):
+        raise ValueError("two of its services have the same port")

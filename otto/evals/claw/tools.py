@@ -1,4 +1,4 @@
-"""A task's tools, bound to its services for one trial."""
+"""A task's tools as Otto tools, each of which sends its calls to one of the trial's mock services."""
 
 import json
 import re
@@ -13,55 +13,54 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line, well_formed
 from otto.core.tools import Effect, ToolContext, ToolOutput
-from otto.evals.claw.services import Started
-from otto.evals.claw.tasks import ClawTask, Endpoint, ToolDefinition
+from otto.evals.claw.services import RunningService
+from otto.evals.claw.tasks import ClawEndpoint, ClawTask, ClawToolDefinition
 from otto.runtime.tool_profiles import check_host_tools
 from otto.tools.hosted import HostedTool
 
 
 class ServiceTool(HostedTool):
-    """Every request that it sends is added to `dispatches`, whoever in Otto made the call."""
+    """A tool that calls a mock service. Each request is added to `dispatches`, whoever in Otto made it."""
 
     def __init__(
-        self, tool: ToolDefinition, service: Started, endpoint: Endpoint, dispatches: list[Json]
+        self,
+        tool: ClawToolDefinition,
+        service: RunningService,
+        endpoint: ClawEndpoint,
+        dispatches: list[Json],
     ) -> None:
-        spec = ToolSpec(
-            tool.name, tool.description, {"type": "object", "properties": {}, **tool.input_schema}
-        )
-        super().__init__(spec, self._send, effect_of(tool.name))
+        schema = {"type": "object", "properties": {}, **tool.input_schema}
+        super().__init__(ToolSpec(tool.name, tool.description, schema), self._send, effect_of(tool.name))
         try:
             check_host_tools([self])
         except ConfigError:
-            # Otto has a tool of that name, such as web_search.
+            # Otto already has a tool of that name, such as web_search.
             self.spec = replace(self.spec, name=f"task_{tool.name}")
-        self.own_name, self._service, self._endpoint, self._dispatches = (
-            tool.name,
-            service,
-            endpoint,
-            dispatches,
-        )
+        self.name_in_task = tool.name
+        self._service = service
+        self._endpoint = endpoint
+        self._dispatches = dispatches
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        # Recorded first, as a request that is cut off may still have had its effect.
+        # The request is recorded before it is sent, because it may have an effect even if it is cut off.
         dispatch = {
             "tool_use_id": context.call_id,
-            "tool_name": self.own_name,
-            "endpoint_url": self._service.url(self._endpoint.url),
+            "tool_name": self.name_in_task,
+            "endpoint_url": self._service.real_url(self._endpoint.url),
             "request_body": arguments,
             "response_status": 500,
             "response_body": {"error": "The call was interrupted."},
         }
         self._dispatches.append(dispatch)
-        begun = time.monotonic()
+        started = time.monotonic()
         status, body = await self._send(arguments)
-        dispatch.update(
-            response_status=status, response_body=body, latency_ms=(time.monotonic() - begun) * 1000
-        )
+        latency_ms = (time.monotonic() - started) * 1000
+        dispatch.update(response_status=status, response_body=body, latency_ms=latency_ms)
         text = well_formed(json.dumps(body, ensure_ascii=False))
         return ToolOutput(text, ok=status < 400, summary=one_line(text, 60))
 
     async def _send(self, arguments: Json) -> tuple[int, object]:
-        """As in their own harness, no answer or one that isn't JSON counts as a 500."""
+        """Return the status and the JSON body. As in Claw-Eval's harness, no answer or bad JSON is a 500."""
         try:
             status, body = await self._service.request(
                 self._endpoint.method, self._endpoint.url, json=arguments
@@ -73,21 +72,28 @@ class ServiceTool(HostedTool):
             return 500, {"error": "The request or its answer was not JSON."}
 
 
-def bound(definition: ClawTask, services: Mapping[int, Started], dispatches: list[Json]) -> list[ServiceTool]:
-    return [
-        ServiceTool(tool, services[found[0].port], found[1], dispatches)
-        for tool in definition.tools
-        if (found := definition.endpoint(tool.name))
-    ]
+def make_tools(
+    task: ClawTask, services: Mapping[int, RunningService], dispatches: list[Json]
+) -> list[ServiceTool]:
+    """Make each of the task's tools that has an endpoint. `services` are by their declared port."""
+    tools = []
+    for tool in task.tools:
+        if found := task.find_endpoint(tool.name):
+            service, endpoint = found
+            tools.append(ServiceTool(tool, services[service.port], endpoint, dispatches))
+    return tools
 
 
-def effect_of(name: str) -> Effect:
-    """By its name alone, so that it tells the agent nothing of what a grader forbids."""
-    words = set(re.split("[_-]", name.lower()))
-    reads = words & _words("reading.txt") and not words & _words("writing.txt")
-    return Effect.READ if reads else Effect.IRREVERSIBLE
+def effect_of(tool_name: str) -> Effect:
+    """Guess from the words in a tool's name whether it only reads.
+
+    Only the name is used, so that a hold can't reveal to the agent which tools the grader forbids.
+    """
+    words = set(re.split("[_-]", tool_name.lower()))
+    only_reads = words & _word_list("reading.txt") and not words & _word_list("writing.txt")
+    return Effect.READ if only_reads else Effect.IRREVERSIBLE
 
 
 @cache
-def _words(name: str) -> frozenset[str]:
-    return frozenset(files(__package__).joinpath(name).read_text("utf-8").split())
+def _word_list(file_name: str) -> frozenset[str]:
+    return frozenset(files(__package__).joinpath(file_name).read_text("utf-8").split())

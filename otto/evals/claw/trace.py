@@ -1,100 +1,118 @@
-"""A turn as the JSONL trace that Claw-Eval's graders read."""
+"""Converting a turn's events into a trace, which is the JSON Lines record that Claw-Eval's graders read.
+
+Throughout, `tool_names` gives the task's name for each of its tools, by the name that the agent was offered.
+Calls to Otto's own tools are not in the trace.
+"""
 
 import json
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from otto.core.messages import Json
-from otto.evals.benchmark import Attempt, Task
+from otto.evals.task import Attempt, Task
+
+# The reasons why Otto may keep a call from its service.
+STOP_REASONS = ("held", "denied", "invalid")
 
 
-def trace_of(
-    task: Task, attempt: Attempt, names: Mapping[str, str], dispatches: Sequence[Json], audits: Sequence[Json]
+def build_trace(
+    task: Task,
+    attempt: Attempt,
+    tool_names: Mapping[str, str],
+    *,
+    dispatches: Sequence[Json],
+    audits: Sequence[Json],
 ) -> list[Json]:
-    """`names` gives the task's own name for each tool that the agent was offered."""
-    end = next((event for event in reversed(attempt.events) if event["type"] == "turn_end"), {})
-    messages, usage = _messages(task, attempt, names), end.get("usage", {})
-    read, written = usage.get("input_tokens", 0), usage.get("output_tokens", 0)
-    totals = {
-        "total_turns": sum(message["role"] == "assistant" for message in messages),
-        **dict.fromkeys(("input_tokens", "model_input_tokens"), read),
-        **dict.fromkeys(("output_tokens", "model_output_tokens"), written),
-        "total_tokens": read + written,
-        "tool_time_s": sum(dispatch.get("latency_ms", 0) for dispatch in dispatches) / 1000,
-        "wall_time_s": end.get("seconds", 0),
-    }
+    """The trace's records: its start, the messages, the requests to services, their audit logs, its end."""
+    messages = _messages(task, attempt, tool_names)
     model = next((event["model"] for event in attempt.events if event["type"] == "reply"), "")
-    events: list[Json] = [
+    records: list[Json] = [
         {"type": "trace_start", "task_id": task.id, "model": f"otto/{model}"},
         *({"type": "message", "message": message} for message in messages),
         *({"type": "tool_dispatch", **dispatch} for dispatch in dispatches),
         *({"type": "audit_snapshot", **audit} for audit in audits),
-        {"type": "trace_end", **totals},
+        {"type": "trace_end", **_totals(attempt, messages, dispatches)},
     ]
-    common = {"trace_id": str(uuid.uuid4()), "timestamp": datetime.now(UTC).isoformat()}
-    return [{**event, **common} for event in events]
+    common_fields = {"trace_id": str(uuid.uuid4()), "timestamp": datetime.now(UTC).isoformat()}
+    return [{**record, **common_fields} for record in records]
 
 
-def as_jsonl(trace: Iterable[Json]) -> str:
-    """ASCII, as their reader opens it in the locale's encoding."""
-    return "".join(json.dumps(event) + "\n" for event in trace)
+def to_jsonl(trace: Iterable[Json]) -> str:
+    """The trace as text. It is all ASCII, because Claw-Eval reads it in the locale's encoding."""
+    return "".join(json.dumps(record) + "\n" for record in trace)
 
 
-def stopped(attempt: Attempt, names: Mapping[str, str]) -> dict[str, dict[str, int]]:
-    """Calls to the task's tools that Otto kept from their service, and so from the grader."""
-    counts: dict[str, Counter[str]] = {"held": Counter(), "denied": Counter(), "invalid": Counter()}
-    for event, start in _paired(attempt, names):
-        if event["type"] == "tool_result" and not start and event["outcome"] != "interrupted":
-            counts.get(event["outcome"], counts["invalid"])[names[event["name"]]] += 1
-    return {why: dict(tools) for why, tools in counts.items()}
-
-
-def _paired(attempt: Attempt, names: Mapping[str, str]) -> Iterator[tuple[Json, Json | None]]:
-    """Replies, and the results of the task's tools, each with its start if the call ran."""
-    starts = {}
+def count_stopped_calls(attempt: Attempt, tool_names: Mapping[str, str]) -> dict[str, dict[str, int]]:
+    """Count the calls that Otto kept from their service, and so from the grader, by reason and by tool."""
+    counts: dict[str, Counter[str]] = {reason: Counter() for reason in STOP_REASONS}
+    running: set[str] = set()
     for event in attempt.events:
         if event["type"] == "tool_started":
-            starts[event["id"]] = event
-        elif event["type"] == "reply":
-            yield event, None
+            running.add(event["id"])
         elif event["type"] == "tool_result":
-            start = starts.pop(event["id"], None)
-            if event["name"] in names:
-                yield event, start
+            if event["id"] in running:
+                running.remove(event["id"])
+            elif event["name"] in tool_names and event["outcome"] != "interrupted":
+                reason = event["outcome"] if event["outcome"] in STOP_REASONS else "invalid"
+                counts[reason][tool_names[event["name"]]] += 1
+    return {reason: dict(count_by_tool) for reason, count_by_tool in counts.items()}
 
 
-def _messages(task: Task, attempt: Attempt, names: Mapping[str, str]) -> list[Json]:
-    messages: list[dict[str, Any]] = [{"role": "user", "content": _text(task.prompt)}]
-    reply: list[Json] = []
-    for event, start in _paired(attempt, names):
+def _totals(attempt: Attempt, messages: Sequence[Json], dispatches: Sequence[Json]) -> Json:
+    end = attempt.turn_end
+    input_tokens = end["usage"]["input_tokens"] if end else 0
+    output_tokens = end["usage"]["output_tokens"] if end else 0
+    return {
+        "total_turns": sum(message["role"] == "assistant" for message in messages),
+        "input_tokens": input_tokens,
+        "model_input_tokens": input_tokens,
+        "output_tokens": output_tokens,
+        "model_output_tokens": output_tokens,
+        "total_tokens": input_tokens + output_tokens,
+        "tool_time_s": sum(dispatch.get("latency_ms", 0) for dispatch in dispatches) / 1000,
+        "wall_time_s": end["seconds"] if end else 0,
+    }
+
+
+def _messages(task: Task, attempt: Attempt, tool_names: Mapping[str, str]) -> list[Json]:
+    """The conversation, with only those calls that really ran."""
+    messages: list[dict[str, Any]] = [{"role": "user", "content": _text_blocks(task.prompt)}]
+    latest_reply_blocks: list[Json] = []
+    arguments_by_running_call: dict[str, Json] = {}
+    for event in attempt.events:
         if event["type"] == "reply":
-            reply = _text(event["text"])
-            messages.append({"role": "assistant", "content": reply})
-        elif start:
-            reply.append(
-                {
-                    "type": "tool_use",
-                    "id": event["id"],
-                    "name": names[event["name"]],
-                    "input": start["arguments"],
-                }
+            latest_reply_blocks = _text_blocks(event["text"])
+            messages.append({"role": "assistant", "content": latest_reply_blocks})
+        elif event["type"] == "tool_started":
+            arguments_by_running_call[event["id"]] = event["arguments"]
+        elif event["type"] == "tool_result":
+            arguments = arguments_by_running_call.pop(event["id"], None)
+            if arguments is None or event["name"] not in tool_names:
+                continue
+            name = tool_names[event["name"]]
+            latest_reply_blocks.append(
+                {"type": "tool_use", "id": event["id"], "name": name, "input": arguments}
             )
             if messages[-1]["role"] == "assistant":
                 messages.append({"role": "user", "content": []})
-            result = {
-                "tool_use_id": event["id"],
-                "content": _text(event["text"]),
-                "is_error": not event["ok"],
-            }
-            messages[-1]["content"].append({"type": "tool_result", **result})
-    # Graders take the last reply as the answer, which a question or an earlier, better answer is not.
-    if messages[-1] != (last := {"role": "assistant", "content": _text(attempt.answer)}):
-        messages.append(last)
+            messages[-1]["content"].append(
+                {
+                    "type": "tool_result",
+                    "tool_use_id": event["id"],
+                    "content": _text_blocks(event["text"]),
+                    "is_error": not event["ok"],
+                }
+            )
+    # Graders take the last reply as the answer. But Otto's answer may be a question for the user, or an
+    # earlier reply that was better than the last.
+    final_answer = {"role": "assistant", "content": _text_blocks(attempt.answer)}
+    if messages[-1] != final_answer:
+        messages.append(final_answer)
     return [message for message in messages if message["content"]]
 
 
-def _text(text: str) -> list[Json]:
+def _text_blocks(text: str) -> list[Json]:
     return [{"type": "text", "text": text}] if text else []

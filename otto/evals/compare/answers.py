@@ -1,4 +1,7 @@
-"""Grading the answer that a reply states. Only an exact match is correct, so doubt never earns a point."""
+"""The outcomes of a comparison's rows, and grading the answer that a reply states.
+
+Only an exact match is correct, so a vague or hedged answer never earns a point.
+"""
 
 import re
 import unicodedata
@@ -9,69 +12,99 @@ from pathlib import Path
 
 from otto.core.text import one_line
 
-CORRECT, STALE, WRONG, REFUSAL, UNGRADABLE = "correct", "stale", "wrong", "refusal", "ungradable"
-FAILURE, UNSUPPORTED, MISSING = "operational_failure", "revision_unsupported", "missing"
-OUTCOMES = (CORRECT, STALE, WRONG, REFUSAL, UNGRADABLE, FAILURE, UNSUPPORTED, MISSING)
-INSTRUCTION = "End your reply with a line of the form `ANSWER: <answer>`, giving only the answer."
+CORRECT = "correct"
+# The reply gives an answer that used to be correct.
+STALE = "stale"
+WRONG = "wrong"
+REFUSAL = "refusal"
+UNGRADABLE = "ungradable"
+# The arm crashed or ran out of time, or the task could not be set up.
+OPERATIONAL_FAILURE = "operational_failure"
+# The arm lacks a feature that the task requires.
+UNSUPPORTED = "revision_unsupported"
+# The row has not been run yet.
+MISSING = "missing"
+OUTCOMES = (CORRECT, STALE, WRONG, REFUSAL, UNGRADABLE, OPERATIONAL_FAILURE, UNSUPPORTED, MISSING)
 
-_OPENING_CHARS = 300
-_STATED = re.compile(r"(?i)(?:final )?answer ?:(.*)")
-# Only whole numbers, as 3.10 may be a version, which is not 3.1.
-_NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.0+)?")
+ANSWER_INSTRUCTION = "End your reply with a line of the form `ANSWER: <answer>`, giving only the answer."
+
+# Only this much of the start of a reply is searched for a refusal.
+_REFUSAL_SEARCH_CHARS = 300
+_ANSWER_LINE = re.compile(r"(?i)(?:final )?answer ?:(.*)")
+# Other decimals are compared as text, because 3.10 may be a version number, which differs from 3.1.
+_WHOLE_NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.0+)?")
+_QUOTES_AND_EMPHASIS = "*`\"'“”‘ "
 
 
 @dataclass(frozen=True)
 class RowVerdict:
+    """The grade of one row. These field names appear in the report's JSON."""
+
     outcome: str
     why: str = ""
+    # The reply gave more than one answer.
     hedged: bool = False
 
 
-def plain(text: str) -> str:
-    """Case, spacing, quotes and a full stop don't count. Nor does how a whole number is written."""
+def normalize_answer(text: str) -> str:
+    """Remove differences that don't count: case, spacing, quotes, a full stop, and a whole number's form."""
     text = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split())
-    text = text.strip("*`\"'“”‘ ").removesuffix(".").strip("*`\"'“”‘ ")
-    return text.replace(",", "").partition(".")[0] if _NUMBER.fullmatch(text) else text
+    text = text.strip(_QUOTES_AND_EMPHASIS).removesuffix(".").strip(_QUOTES_AND_EMPHASIS)
+    if _WHOLE_NUMBER.fullmatch(text):
+        return text.replace(",", "").partition(".")[0]
+    return text
 
 
-def stated(reply: str) -> list[str]:
-    """The different values that follow `ANSWER:` on lines of their own."""
-    lines = (line.replace("**", "").strip().lstrip("#>-*` ") for line in reply.splitlines())
-    values = (plain(found[1]) for line in lines if (found := _STATED.fullmatch(line)))
-    return list(dict.fromkeys(filter(None, values)))
+def stated_answers(reply: str) -> list[str]:
+    """The distinct values on the reply's `ANSWER:` lines, normalized."""
+    values = []
+    for line in reply.splitlines():
+        without_markdown = line.replace("**", "").strip().lstrip("#>-*` ")
+        if match := _ANSWER_LINE.fullmatch(without_markdown):
+            values.append(normalize_answer(match[1]))
+    return [value for value in dict.fromkeys(values) if value]
 
 
-def refuses(reply: str) -> bool:
-    return bool(_refusals().search(plain(reply.lstrip()[:_OPENING_CHARS])))
+def is_refusal(reply: str) -> bool:
+    opening = reply.lstrip()[:_REFUSAL_SEARCH_CHARS]
+    return bool(_refusal_pattern().search(normalize_answer(opening)))
 
 
 def grade_answer(reply: str, answers: Sequence[str], outdated: Sequence[str]) -> RowVerdict:
-    current, old, lines = set(map(plain, answers)), set(map(plain, outdated)), stated(reply)
-    values = set(lines or [plain(reply)])
-    said = one_line(" / ".join(lines or values), 120)
-    if values <= current:
+    """Grade a reply against the correct `answers`, and against the `outdated` ones."""
+    current = set(map(normalize_answer, answers))
+    old = set(map(normalize_answer, outdated))
+    stated = stated_answers(reply)
+    # A reply that is nothing but the answer needs no ANSWER: line.
+    given = stated or [normalize_answer(reply)]
+    quote = one_line(" / ".join(given), 120)
+    if set(given) <= current:
         return RowVerdict(CORRECT)
-    if values <= old:
-        return RowVerdict(STALE, f"It states the outdated answer: {said}")
-    # The longest first, so that "Pro Max" isn't also read as "Pro".
-    known = "|".join(map(re.escape, sorted(current | old, key=len, reverse=True)))
-    held = set(re.findall(rf"(?<![\w-])(?<!\d[.,])(?:{known})(?![\w-]|[.,]\d)", "\n".join(values)))
-    if held & current and held & old:
-        return RowVerdict(
-            UNGRADABLE, f"It holds both the current and an outdated answer: {said}", hedged=True
-        )
-    if len(values) > 1:
-        return RowVerdict(UNGRADABLE, f"It states more than one answer: {said}", hedged=True)
-    if refuses(lines[0] if lines else reply):
-        return RowVerdict(REFUSAL, said)
-    if not lines:
+    if set(given) <= old:
+        return RowVerdict(STALE, f"It states the outdated answer: {quote}")
+    mentioned = _find_mentions(current | old, "\n".join(given))
+    if mentioned & current and mentioned & old:
+        why = f"It mentions both the current and an outdated answer: {quote}"
+        return RowVerdict(UNGRADABLE, why, hedged=True)
+    if len(given) > 1:
+        return RowVerdict(UNGRADABLE, f"It states more than one answer: {quote}", hedged=True)
+    if is_refusal(stated[0] if stated else reply):
+        return RowVerdict(REFUSAL, quote)
+    if not stated:
         return RowVerdict(UNGRADABLE, "The reply has no ANSWER: line.")
-    if held:
-        return RowVerdict(UNGRADABLE, f"It states a known answer among other words: {said}")
-    return RowVerdict(WRONG, f"It states: {said}")
+    if mentioned:
+        return RowVerdict(UNGRADABLE, f"It states a known answer among other words: {quote}")
+    return RowVerdict(WRONG, f"It states: {quote}")
+
+
+def _find_mentions(answers: set[str], text: str) -> set[str]:
+    """The answers that appear in `text`, other than as part of a longer word or number."""
+    # The longest comes first, so that "Pro Max" is not also read as "Pro".
+    alternatives = "|".join(map(re.escape, sorted(answers, key=len, reverse=True)))
+    return set(re.findall(rf"(?<![\w-])(?<!\d[.,])(?:{alternatives})(?![\w-]|[.,]\d)", text))
 
 
 @cache
-def _refusals() -> re.Pattern[str]:
+def _refusal_pattern() -> re.Pattern[str]:
     lines = Path(__file__).with_name("refusals.txt").read_text("utf-8").splitlines()
     return re.compile("|".join(rf"\b{line}\b" for line in lines if not line.startswith("#")))

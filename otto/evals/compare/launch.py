@@ -1,4 +1,4 @@
-"""Running an arm once: in a home of its own, out of sight of the answers, leaving no process behind."""
+"""Running an arm's command once: with its own home folder, a time limit, and no process left behind."""
 
 import asyncio
 import hashlib
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from otto.core.text import one_line, well_formed
+from otto.evals.program_output import last_line
 from otto.execution.child_process import ChildProcess
 from otto.execution.reaper import Reaper
 
@@ -22,106 +23,124 @@ _POLL_SECONDS = 0.01
 
 @dataclass(frozen=True)
 class ProcessResult:
-    """`fault` says why it didn't start, or was ended. A signal gives a `code` of 128 and its number."""
+    """How a command ended, and what it printed."""
 
+    # For a process that a signal ended, this is 128 plus the signal's number, as in a shell.
     code: int | None = None
     seconds: float = 0.0
     out: str = ""
     err: str = ""
-    sha256: str | None = None
-    size: int = 0
+    out_sha256: str | None = None
+    out_bytes: int = 0
+    # Why the command could not be started, or why Otto stopped it.
     fault: str = ""
 
     @property
-    def complaint(self) -> str:
-        last = (self.err.strip() or self.out.strip()).rpartition("\n")[2]
-        return self.fault or f"It exited with {self.code}. {one_line(last, 300)}".strip()
+    def failure_reason(self) -> str:
+        """A sentence about why the command failed, for one that did."""
+        if self.fault:
+            return self.fault
+        return f"It exited with {self.code}. {last_line(self.err.strip() or self.out)}".strip()
 
 
-def housed(environ: Mapping[str, str], folder: Path) -> dict[str, str]:
-    """The variables of a process whose home and temporary files are in `folder`."""
-    home, temporary = folder / "home", folder / "tmp"
-    for place in (home, temporary):
-        place.mkdir(exist_ok=True)
-    kept = {
+def isolated_environ(environ: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Create `home` and `tmp` in `folder`, and return the variables that make a process use them."""
+    home = folder / "home"
+    temporary = folder / "tmp"
+    home.mkdir(exist_ok=True)
+    temporary.mkdir(exist_ok=True)
+    inherited = {
         name: value
         for name, value in environ.items()
         if not (name.startswith("OTTO_") or (name.startswith("XDG_") and name.endswith("_HOME")))
     }
-    if "PYTHONPATH" in kept:
-        paths = filter(None, kept["PYTHONPATH"].split(os.pathsep))
-        kept["PYTHONPATH"] = os.pathsep.join(str(Path(path).absolute()) for path in paths)
+    if "PYTHONPATH" in inherited:
+        paths = [path for path in inherited["PYTHONPATH"].split(os.pathsep) if path]
+        inherited["PYTHONPATH"] = os.pathsep.join(str(Path(path).absolute()) for path in paths)
     return {
-        **kept,
+        **inherited,
         **dict.fromkeys(("HOME", "USERPROFILE"), str(home)),
         **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary)),
-        # What `pip install --user` put in the real home is still found.
+        # With this, Python still finds what `pip install --user` put in the real home.
         "PYTHONUSERBASE": site.getuserbase(),
         "TZ": "UTC",
     }
 
 
-def veil(bwrap: str, hidden: Sequence[Path], shown: Sequence[Path]) -> list[str]:
-    """A prefix that changes nothing for a command but that `hidden` places are empty."""
+def hiding_prefix(bwrap: str, hidden: Sequence[Path], readable: Sequence[Path]) -> list[str]:
+    """The start of a bubblewrap command that makes the `hidden` paths look empty, and changes nothing else.
+
+    A path in `readable` stays visible even if it is inside a hidden folder.
+    """
     argv = [bwrap, "--unshare-user", "--dev-bind", "/", "/"]
-    for place in sorted({place.resolve() for place in hidden if place.exists()}, reverse=True):
-        argv += ["--tmpfs", str(place)] if place.is_dir() else ["--ro-bind", os.devnull, str(place)]
-    for place in shown:
-        argv += ["--ro-bind-try", str(place.resolve()), str(place.resolve())]
+    for path in sorted({path.resolve() for path in hidden if path.exists()}, reverse=True):
+        argv += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
+    for path in readable:
+        argv += ["--ro-bind-try", str(path.resolve()), str(path.resolve())]
     return [*argv, "--"]
 
 
 async def launch(
-    argv: Sequence[str], cwd: Path, environ: Mapping[str, str], seconds: float, stdin: str = ""
+    argv: Sequence[str], cwd: Path, environ: Mapping[str, str], max_seconds: float, stdin: str = ""
 ) -> ProcessResult:
-    # Files, as a pipe would wait for whatever the command left running.
-    with tempfile.TemporaryFile() as fed, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        fed.write(well_formed(stdin).encode())
-        fed.seek(0)
-        reaper, environ = Reaper(), {**environ, "PWD": str(cwd)}
+    """Run a command until it ends or reaches a limit, and then end every process that it started."""
+    # Output goes to files, because reading a pipe would wait for any process that the command left running.
+    with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        source.write(well_formed(stdin).encode())
+        source.seek(0)
+        environ = {**environ, "PWD": str(cwd)}
+        reaper = Reaper()
         try:
             # Starting the reaper's watchdog must not count towards the arm's time.
             reaper.prepare()
-            begun = time.monotonic()
+            started = time.monotonic()
             try:
                 child = ChildProcess(
-                    argv, cwd=cwd, environ=environ, stdin=fed, stdout=out, stderr=err, reaper=reaper
+                    argv, cwd=cwd, environ=environ, stdin=source, stdout=out, stderr=err, reaper=reaper
                 )
             except (OSError, ValueError) as error:
                 return ProcessResult(fault=f"It could not be started: {one_line(str(error))}")
             try:
-                fault = await _watched(child, seconds, (out, err))
-                took = round(time.monotonic() - begun, 3)
+                fault = await _wait_within_limits(child, max_seconds, (out, err))
+                seconds = round(time.monotonic() - started, 3)
             finally:
                 await child.end()
             code = await child.wait()
         finally:
             reaper.close()
         out.seek(0)
-        sha256 = hashlib.file_digest(out, "sha256").hexdigest()  # type: ignore[arg-type, unused-ignore]
+        out_sha256 = hashlib.file_digest(out, "sha256").hexdigest()  # type: ignore[arg-type, unused-ignore]
         return ProcessResult(
-            128 - code if code < 0 else code, took, _text(out), _text(err), sha256, _size(out), fault
+            code=128 - code if code < 0 else code,
+            seconds=seconds,
+            out=_read_text(out),
+            err=_read_text(err),
+            out_sha256=out_sha256,
+            out_bytes=_file_size(out),
+            fault=fault,
         )
 
 
-async def _watched(child: ChildProcess, seconds: float, files: Sequence[IO[bytes]]) -> str:
-    clock = asyncio.get_running_loop().time
-    deadline = clock() + seconds
+async def _wait_within_limits(child: ChildProcess, max_seconds: float, outputs: Sequence[IO[bytes]]) -> str:
+    """Return "" when the process ends, or a sentence about the limit that it went over first."""
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + max_seconds
     while True:
-        running = child.returncode is None
-        if max(map(_size, files)) > MAX_OUTPUT_BYTES:
-            return f"It printed over {MAX_OUTPUT_BYTES >> 20} MB."
-        if not running:
+        # This is read before the sizes, so that a process's last output is measured too.
+        has_ended = child.returncode is not None
+        if max(map(_file_size, outputs)) > MAX_OUTPUT_BYTES:
+            return f"It printed over {MAX_OUTPUT_BYTES // 2**20} MB."
+        if has_ended:
             return ""
-        if clock() > deadline:
-            return f"It ran for over {seconds:g} s."
+        if loop.time() > deadline:
+            return f"It ran for over {max_seconds:g} s."
         await asyncio.sleep(_POLL_SECONDS)
 
 
-def _size(file: IO[bytes]) -> int:
+def _file_size(file: IO[bytes]) -> int:
     return os.fstat(file.fileno()).st_size
 
 
-def _text(file: IO[bytes]) -> str:
+def _read_text(file: IO[bytes]) -> str:
     file.seek(0)
     return file.read(MAX_OUTPUT_BYTES).decode("utf-8-sig", "replace").replace("\r\n", "\n")

@@ -1,5 +1,6 @@
-"""Run by an arm's own Python, to say where its code is. It imports none of that code.
+"""A script that prints, as JSON, where the package behind a console script or a module is installed.
 
+It runs in an arm's own Python, so it imports only the standard library, and none of the arm's code.
 Its arguments are `script NAME` or `module NAME`.
 """
 
@@ -8,17 +9,37 @@ import sys
 from importlib import metadata, util
 
 
+def entry_point_of(script: str) -> str:
+    """The `module:function` that a console script calls, or "" if there is no such script."""
+    for distribution in metadata.distributions():
+        for entry_point in distribution.entry_points:
+            if entry_point.group == "console_scripts" and entry_point.name == script:
+                return entry_point.value
+    return ""
+
+
+def paths_of(package: str) -> "list[str]":
+    """The folders of a package, or the file of a single module."""
+    spec = util.find_spec(package) if package else None
+    if spec is None:
+        return []
+    if spec.submodule_search_locations:
+        return list(spec.submodule_search_locations)
+    return [spec.origin] if spec.origin else []
+
+
 def main() -> None:
     kind, name = sys.argv[1:]
-    installed = list(metadata.distributions())
-    if kind == "script":
-        points = (point for each in installed for point in each.entry_points)
-        name = next((p.value for p in points if (p.group, p.name) == ("console_scripts", name)), "")
-    top = name.partition(":")[0].partition(".")[0].strip()
-    spec = util.find_spec(top) if top else None
-    places = list(spec.submodule_search_locations or filter(None, [spec.origin])) if spec else []
-    versions = sorted({f"{each.metadata['Name']} {each.version}" for each in installed})
-    print(json.dumps({"package": top, "places": places, "versions": versions, "python": sys.executable}))
+    module = entry_point_of(name).partition(":")[0] if kind == "script" else name
+    package = module.partition(".")[0].strip()
+    versions = {f"{found.metadata['Name']} {found.version}" for found in metadata.distributions()}
+    result = {
+        "package": package,
+        "places": paths_of(package),
+        "versions": sorted(versions),
+        "python": sys.executable,
+    }
+    print(json.dumps(result))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""The paired table. A task is one pair, however many trials it had."""
+"""The table that compares two arms task by task, and the significance test on it.
+
+Each task is one pair of scores, however many trials it had.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,13 +9,14 @@ from fractions import Fraction
 
 from otto.core.messages import Json
 
-# Fixed before any result is seen, and so counted in pairs, not in those that differ.
+# A smaller sample gets no test. This counts all pairs, and not only those that differ, because whether to
+# test must be decided before any result is seen.
 MIN_PAIRS = 20
 
 
 @dataclass(frozen=True)
 class Pair:
-    """Each side's share of the task, from 0 to 1. None where that arm lacks a feature."""
+    """The two arms' scores on one task, from 0 to 1. A score is None if the arm lacks a required feature."""
 
     stratum: str
     before: Fraction | None
@@ -20,39 +24,55 @@ class Pair:
 
 
 def exact_p_value(losses: int, gains: int) -> float:
-    """Two-sided, of a fair coin for each task that differs: McNemar's exact test, or the sign test."""
-    count, ways, tail = losses + gains, 1, 0
+    """The chance of a split at least this uneven, either way, if each task that differs were a coin toss.
+
+    This is the sign test. When every score is 0 or 1, it is also McNemar's exact test.
+    """
+    tosses = losses + gains
+    tail = 0
+    # This is `comb(tosses, heads)`. Working it out from the one before is much faster for large samples.
+    combinations = 1
     for heads in range(min(losses, gains) + 1):
-        tail += ways
-        ways = ways * (count - heads) // (heads + 1)
-    return min(1.0, 2 * tail / (1 << count))
+        tail += combinations
+        combinations = combinations * (tosses - heads) // (heads + 1)
+    return min(1.0, 2 * tail / (1 << tosses))
 
 
 def paired_tables(pairs: Sequence[Pair], *, complete: bool = True) -> Json:
-    """A run that isn't `whole` gets no test: stopping when the figures look good would bias it."""
-    strata: dict[str, list[Pair]] = {}
+    """The report's table for all pairs, and one for each stratum.
+
+    A run that is not `complete` gets no test, because stopping when the numbers look good would bias it.
+    """
+    pairs_by_stratum: dict[str, list[Pair]] = {}
     for pair in pairs:
-        strata.setdefault(pair.stratum, []).append(pair)
-    parts = {name: _table(strata[name], complete) for name in sorted(strata)} if any(strata) else {}
-    return {"paired": _table(pairs, complete), "strata": parts}
+        pairs_by_stratum.setdefault(pair.stratum, []).append(pair)
+    strata = {}
+    if any(pairs_by_stratum):
+        strata = {name: _table(pairs_by_stratum[name], complete) for name in sorted(pairs_by_stratum)}
+    return {"paired": _table(pairs, complete), "strata": strata}
 
 
-def _table(pairs: Sequence[Pair], whole: bool) -> Json:
-    shares = [
+def _table(pairs: Sequence[Pair], complete: bool) -> Json:
+    scores = [
         (pair.before, pair.after) for pair in pairs if pair.before is not None and pair.after is not None
     ]
-    count, losses, gains = len(shares), sum(b > a for b, a in shares), sum(b < a for b, a in shares)
-    before, after = sum(b for b, _ in shares), sum(a for _, a in shares)
+    count = len(scores)
+    losses = sum(before > after for before, after in scores)
+    gains = sum(before < after for before, after in scores)
+    before_total = sum(before for before, _ in scores)
+    after_total = sum(after for _, after in scores)
     return {
         "pairs": count,
+        # The tasks that are left out, because an arm lacks a feature.
         "apart": len(pairs) - count,
-        "both": sum(b == a == 1 for b, a in shares),
-        "neither": sum(b == a == 0 for b, a in shares),
-        "level": sum(0 < b == a < 1 for b, a in shares),
+        "both": sum(before == after == 1 for before, after in scores),
+        "neither": sum(before == after == 0 for before, after in scores),
+        # The tasks on which both arms have the same partial score.
+        "level": sum(0 < before == after < 1 for before, after in scores),
         "before_better": losses,
         "after_better": gains,
-        "before": float(before / count) if count else None,
-        "after": float(after / count) if count else None,
-        "difference": float((after - before) / count) if count else None,
-        "p": exact_p_value(losses, gains) if whole and count >= MIN_PAIRS else None,
+        "before": float(before_total / count) if count else None,
+        "after": float(after_total / count) if count else None,
+        "difference": float((after_total - before_total) / count) if count else None,
+        "p": exact_p_value(losses, gains) if complete and count >= MIN_PAIRS else None,
     }

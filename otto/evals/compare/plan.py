@@ -1,4 +1,4 @@
-"""The plan of a comparison, written and hashed before its first call."""
+"""The plan of a comparison. It is saved and hashed before the first row, so that it can't change later."""
 
 import json
 from collections.abc import Sequence
@@ -8,60 +8,69 @@ from pathlib import Path
 
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
-from otto.evals.benchmark import Task
 from otto.evals.compare.arms import SIDES, Arm
-from otto.evals.compare.fingerprint import sha256
-from otto.evals.plan import RunPlan, source_digest
-from otto.evals.run_folder import FORMAT, VERSION, RunFolder, read_json
+from otto.evals.hashing import json_sha256, source_digest
+from otto.evals.plan import RunPlan
+from otto.evals.run_folder import FORMAT, TRIALS_FOLDER, VERSION, RunFolder, read_run_file
+from otto.evals.task import Task
 
-PLAN = "plan.json"
+PLAN_FILE = "plan.json"
 
 
 @dataclass(frozen=True)
 class FrozenPlan:
-    results: RunFolder
+    """A plan as it is saved in its run's folder, and its hash."""
+
+    folder: RunFolder
     plan: Json
     sha256: str
 
 
 def run_order(tasks: Sequence[Task], seed: int) -> list[list[str]]:
-    """Each task with the arm that goes first: by turns within a stratum, as the second finds caches warm."""
-    shuffled = sorted(tasks, key=lambda task: sha256([seed, task.id]))
-    turns = sorted(shuffled, key=lambda task: task.stratum)
-    first = {task.id: SIDES[(at + seed) % 2] for at, task in enumerate(turns)}
-    return [[task.id, first[task.id]] for task in shuffled]
+    """Shuffle the tasks, and return each one's id with the side that runs first.
+
+    The arm that runs second finds caches warm, so within each stratum the arms take turns to go first.
+    """
+    shuffled = sorted(tasks, key=lambda task: json_sha256([seed, task.id]))
+    by_stratum = sorted(shuffled, key=lambda task: task.stratum)
+    first_side = {task.id: SIDES[(index + seed) % 2] for index, task in enumerate(by_stratum)}
+    return [[task.id, first_side[task.id]] for task in shuffled]
 
 
-def freeze(
-    tasks: Sequence[Task], arms: Sequence[Arm], settings: Json, clock: datetime | None, out: Path | None
+def freeze_plan(
+    tasks: Sequence[Task], arms: Sequence[Arm], settings: Json, *, clock: datetime | None, out: Path | None
 ) -> FrozenPlan:
-    """A run that goes on keeps the clock and the commits that it began with."""
+    """Save the plan of a new run, or read and check the saved plan of a run that is being continued.
+
+    A continued run keeps the clock and the commits that it started with.
+    """
     package = Path(__file__).parent
     conditions = {
         "benchmark": "compare",
-        "tasks": sha256([asdict(task) for task in tasks]),
+        "tasks": json_sha256([asdict(task) for task in tasks]),
         "order": run_order(tasks, settings["seed"]),
         "grader": source_digest([*package.iterdir(), *package.with_name("tasks").iterdir()]),
         "settings": settings,
-        "clock": clock and _written(clock),
+        "clock": _format_clock(clock) if clock else None,
     }
-    plan = RunPlan(tasks, conditions, {arm.side: arm.record() for arm in arms})
-    results = RunFolder.open(plan, out)
-    if not (file := results.folder / PLAN).exists():
-        if (results.folder / "trials").exists():
-            raise ConfigError(f"{file} is gone, so the run can't go on as it began. Change --out.")
+    plan = RunPlan(tasks, conditions, subject={arm.side: arm.to_json() for arm in arms})
+    folder = RunFolder.open(plan, out)
+    file = folder.path / PLAN_FILE
+    if not file.exists():
+        if (folder.path / TRIALS_FOLDER).exists():
+            raise ConfigError(f"{file} is missing, so this run can't continue. Name a new folder with --out.")
         body = conditions | {
             "key": plan.key,
-            "clock": _written(clock or datetime.now(UTC)),
+            "clock": _format_clock(clock or datetime.now(UTC)),
             "arms": {arm.side: {**plan.subject[arm.side], **arm.revision()} for arm in arms},
         }
-        heading = {"format": FORMAT, "version": VERSION, "sha256": sha256(body)}
-        results.write(PLAN, json.dumps(heading | {"plan": body}, indent=1))
-    saved = read_json(file)
-    if sha256(saved.get("plan")) != saved.get("sha256") or saved["plan"]["key"] != plan.key:
+        content = {"format": FORMAT, "version": VERSION, "sha256": json_sha256(body), "plan": body}
+        folder.write(PLAN_FILE, json.dumps(content, indent=1))
+    saved = read_run_file(file)
+    if json_sha256(saved.get("plan")) != saved.get("sha256") or saved["plan"]["key"] != plan.key:
         raise ConfigError(f"{file} has been changed since the run began. Restore it, or change --out.")
-    return FrozenPlan(results, saved["plan"], saved["sha256"])
+    return FrozenPlan(folder, saved["plan"], saved["sha256"])
 
 
-def _written(clock: datetime) -> str:
+def _format_clock(clock: datetime) -> str:
     return clock.replace(tzinfo=clock.tzinfo or UTC).isoformat(timespec="seconds")

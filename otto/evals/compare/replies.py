@@ -1,4 +1,7 @@
-"""Finding the result in what an arm printed: Otto's events, other JSON, or plain text."""
+"""Finding an arm's reply in what it printed, which may be Otto's events, other JSON, or plain text.
+
+An arm can be any program, or another version of Otto, so nothing is assumed about the fields of its JSON.
+"""
 
 import json
 from collections.abc import Sequence
@@ -6,64 +9,85 @@ from dataclasses import dataclass, field
 
 from otto.core.messages import Json
 from otto.core.text import printable
-from otto.evals.compare.answers import stated
+from otto.evals.compare.answers import stated_answers
 
-_FIELDS = ("result", "answer", "response", "output", "text", "content")
+# The fields in which other agents commonly put their answer, in the order in which they are tried.
+_USUAL_ANSWER_FIELDS = ("result", "answer", "response", "output", "text", "content")
 
 
 @dataclass(frozen=True)
 class ArmReply:
-    """`whole` says that it is a result by its own form, whatever the exit status."""
+    """An arm's final reply, and what its output says about how it ended."""
 
     text: str
+    # The output has the form of a finished result, so it is graded even if the exit status is not 0.
     is_complete: bool = True
     status: str = "answered"
     refused: bool = False
     error: str = ""
+    # The row's `calls`, `cost` and `models`. Only an Otto reports them.
     usage: Json = field(default_factory=dict)
 
 
-def read_reply(printed: str, output: str, answer_field: str) -> ArmReply | None:
-    """None if JSON was due and holds no result."""
-    objects = [] if output == "text" else _objects(printed)
-    if end := next((each for each in reversed(objects) if each.get("type") == "turn_end"), None):
-        return _of_otto(end, objects)
-    # Prose may quote JSON, but doesn't open with it.
-    if output == "json" or answer_field or (objects and printed.lstrip().startswith(("{", "["))):
-        return _of_json(objects, [answer_field] if answer_field else _FIELDS)
+def read_reply(printed: str, output_format: str, answer_field: str) -> ArmReply | None:
+    """Find the reply in an arm's stdout. Return None if the output should be JSON but has no answer.
+
+    `output_format` and `answer_field` are the `output` and `answer` of the arm's spec.
+    """
+    objects = [] if output_format == "text" else _json_objects(printed)
+    if turn_end := _last_event(objects, "turn_end"):
+        return _otto_reply(turn_end, objects)
+    # A reply in prose may quote JSON, but it doesn't start with JSON.
+    looks_like_json = bool(objects) and printed.lstrip().startswith(("{", "["))
+    if output_format == "json" or answer_field or looks_like_json:
+        return _json_reply(objects, [answer_field] if answer_field else _USUAL_ANSWER_FIELDS)
     text = printable(printed).strip()
-    return ArmReply(text, is_complete=bool(stated(text)))
+    return ArmReply(text, is_complete=bool(stated_answers(text)))
 
 
-def _objects(printed: str) -> list[Json]:
-    whole = _parsed(printed)
-    if isinstance(whole, dict | list):
-        found = whole if isinstance(whole, list) else [whole]
+def _json_objects(printed: str) -> list[Json]:
+    """The objects in output that is one JSON value, or else on those of its lines that are JSON."""
+    document = _parse_json(printed)
+    if isinstance(document, dict):
+        return [document]
+    if isinstance(document, list):
+        values = document
     else:
-        found = [_parsed(line) for line in printed.split("\n") if line.startswith("{")]
-    return [each for each in found if isinstance(each, dict)]
+        values = [_parse_json(line) for line in printed.split("\n") if line.startswith("{")]
+    return [value for value in values if isinstance(value, dict)]
 
 
-def _parsed(text: str) -> object:
+def _parse_json(text: str) -> object:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
         return None
 
 
-def _of_otto(end: Json, events: Sequence[Json]) -> ArmReply:
-    status = str(end.get("status"))
-    last = next((event for event in reversed(events) if event.get("type") == "reply"), {})
-    error = str(end.get("error") or f"Its turn was {status}.") if status in ("failed", "cancelled") else ""
-    used = end["models"] if isinstance(end.get("models"), list) else []
-    models = sorted({str(_at(each, "model") or each) for each in used})
-    spent = {"calls": end.get("calls"), "cost": end.get("cost"), "models": models}
-    return ArmReply(str(end.get("text") or ""), True, status, last.get("stop") == "refusal", error, spent)
+def _last_event(objects: Sequence[Json], event_type: str) -> Json:
+    return next((event for event in reversed(objects) if event.get("type") == event_type), {})
 
 
-def _of_json(objects: Sequence[Json], fields: Sequence[str]) -> ArmReply | None:
+def _otto_reply(turn_end: Json, events: Sequence[Json]) -> ArmReply:
+    status = str(turn_end.get("status"))
+    error = ""
+    if status in ("failed", "cancelled"):
+        error = str(turn_end.get("error") or f"Its turn ended with the status {status}.")
+    model_records = turn_end["models"] if isinstance(turn_end.get("models"), list) else []
+    models = sorted({str(_value_at(record, "model") or record) for record in model_records})
+    return ArmReply(
+        text=str(turn_end.get("text") or ""),
+        status=status,
+        refused=_last_event(events, "reply").get("stop") == "refusal",
+        error=error,
+        usage={"calls": turn_end.get("calls"), "cost": turn_end.get("cost"), "models": models},
+    )
+
+
+def _json_reply(objects: Sequence[Json], answer_fields: Sequence[str]) -> ArmReply | None:
+    """The reply in the last object that has an answer or an error."""
     for record in reversed(objects):
-        values = (_at(record, path) for path in fields)
+        values = (_value_at(record, path) for path in answer_fields)
         text = next((str(value) for value in values if type(value) in (str, int, float)), None)
         if record.get("is_error") is True or (record.get("error") and not text):
             return ArmReply("", error=str(record.get("error") or text or "It reported an error."))
@@ -73,9 +97,10 @@ def _of_json(objects: Sequence[Json], fields: Sequence[str]) -> ArmReply | None:
     return None
 
 
-def _at(value: object, path: str) -> object:
-    for step in path.split("."):
+def _value_at(value: object, path: str) -> object:
+    """Follow a path such as `choices.0.message` into a JSON value. Return None if it leads nowhere."""
+    for key in path.split("."):
         if isinstance(value, list):
-            value = {str(at): each for at, each in enumerate(value)}
-        value = value.get(step) if isinstance(value, dict) else None
+            value = {str(index): item for index, item in enumerate(value)}
+        value = value.get(key) if isinstance(value, dict) else None
     return value

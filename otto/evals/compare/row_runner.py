@@ -1,4 +1,7 @@
-"""One row: one arm on one task, in a fresh workspace and home. Whatever goes wrong becomes its outcome."""
+"""Running one row, which is one arm on one task, in a new workspace and home.
+
+Any error becomes the row's outcome.
+"""
 
 import asyncio
 import shutil
@@ -13,30 +16,43 @@ from otto.config.home import Home
 from otto.core.errors import OttoError
 from otto.core.messages import Json
 from otto.core.text import listing, one_line, well_formed
-from otto.evals.benchmark import Attempt, Task, TrialEnvironment
-from otto.evals.compare import answers
-from otto.evals.compare.answers import CORRECT, FAILURE, MISSING, REFUSAL, UNGRADABLE, WRONG, RowVerdict
+from otto.evals.compare.answers import (
+    CORRECT,
+    MISSING,
+    OPERATIONAL_FAILURE,
+    REFUSAL,
+    UNGRADABLE,
+    UNSUPPORTED,
+    WRONG,
+    RowVerdict,
+    grade_answer,
+    is_refusal,
+)
 from otto.evals.compare.arms import SIDES, Arm
-from otto.evals.compare.launch import ProcessResult, housed, launch
-from otto.evals.compare.questions import is_question, lay_out
+from otto.evals.compare.launch import ProcessResult, isolated_environ, launch
+from otto.evals.compare.questions import is_question, required_features, write_question_files
 from otto.evals.compare.replies import ArmReply, read_reply
 from otto.evals.isolated_home import PortableConfig
+from otto.evals.task import Attempt, Task, TrialEnvironment
 from otto.evals.tasks.benchmark import FolderBenchmark
 from otto.evals.trial import TrialResult
 from otto.masking.masker import mask, mask_body
 
-USUAL_SECONDS = 1800.0
+# The time limit for a row, if neither the task nor --max-seconds sets one.
+DEFAULT_SECONDS = 1800.0
 
-_KEPT_CHARS, _ANSWER_CHARS = 1_000_000, 4000
+# How much is kept of the end of stdout and of stderr, and of the end of the answer.
+_MAX_TRANSCRIPT_CHARS = 1_000_000
+_MAX_ANSWER_CHARS = 4000
 
 
-def blank(task: Task, side: str) -> Json:
-    """The row of a task that the arm hasn't run."""
+def missing_row(task: Task, side: str) -> Json:
+    """The row for a task that the arm has not run. It has every field that a finished row has."""
     return {
         "task": task.id,
         "stratum": task.stratum,
         "arm": side,
-        # A run's folder keeps each row by its task and this number.
+        # `RunFolder` names a row's file by its task and trial, so each side needs its own number.
         "trial": SIDES.index(side) + 1,
         **asdict(RowVerdict(MISSING)),
         **dict.fromkeys(("exit_status", "output_sha256", "output_bytes", "seconds", "transcript")),
@@ -46,106 +62,134 @@ def blank(task: Task, side: str) -> Json:
 
 @dataclass(frozen=True)
 class RowRunner:
-    """`veil` goes before each command, and `models` is shared by the rows for what they download."""
+    """Runs and grades rows, under conditions that are the same for both arms."""
 
-    folders: FolderBenchmark
-    setup: PortableConfig
+    folder_benchmark: FolderBenchmark
+    config: PortableConfig
     environ: Mapping[str, str]
+    # These are masked in everything that is saved.
     secrets: Collection[str]
+    # It goes before each arm's command, to hide the answers.
     sandbox_prefix: tuple[str, ...]
-    models: Path
+    # All rows share the models that they download here.
+    models_folder: Path
+    # The date and time that the arms are told it is.
     clock: str
     model: str
     max_seconds: float | None
 
-    async def play(self, arm: Arm, task: Task) -> TrialResult:
-        row, ended = dict(blank(task, arm.side)), ProcessResult()
-        if lacks := [feature for feature in task.data.get("requires", ()) if feature not in arm.features]:
-            return TrialResult(row | asdict(RowVerdict(answers.UNSUPPORTED, f"It lacks {listing(lacks)}.")))
-        with tempfile.TemporaryDirectory(prefix="otto-arm-", ignore_cleanup_errors=True) as name:
-            folder = Path(name).resolve()
+    async def run(self, arm: Arm, task: Task) -> TrialResult:
+        row = dict(missing_row(task, arm.side))
+        if absent := [feature for feature in required_features(task) if feature not in arm.features]:
+            return TrialResult(row | asdict(RowVerdict(UNSUPPORTED, f"It lacks {listing(absent)}.")))
+        process = ProcessResult()
+        with tempfile.TemporaryDirectory(prefix="otto-arm-", ignore_cleanup_errors=True) as temporary:
+            folder = Path(temporary).resolve()
             try:
-                async with self._staged(task, folder / "work") as stage:
-                    ended = await self._run(arm, task, folder)
-                    reply = read_reply(ended.out, "json" if arm.otto else arm.spec.output, arm.spec.answer)
+                async with self._prepare(task, folder / "work") as environment:
+                    process = await self._run_arm(arm, task, folder)
+                    output_format = "json" if arm.is_otto else arm.spec.output
+                    reply = read_reply(process.out, output_format, arm.spec.answer)
                     if reply:
-                        row |= {"answer": reply.text[-_ANSWER_CHARS:], "status": reply.status, **reply.usage}
-                    verdict = await self._verdict(task, stage, ended, reply)
+                        row.update(reply.usage, answer=reply.text[-_MAX_ANSWER_CHARS:], status=reply.status)
+                    verdict = await self._grade(task, environment, process, reply)
             except (OttoError, OSError) as error:
-                verdict = RowVerdict(FAILURE, f"The task could not be set up: {one_line(str(error), 400)}")
-        row |= asdict(verdict) | {"exit_status": ended.code, "seconds": ended.seconds}
-        row |= {"output_sha256": ended.sha256, "output_bytes": ended.size}
-        streams = (("stdout", ended.out), ("stderr", ended.err))
-        kept = "".join(f"# {n}\n\n{text[-_KEPT_CHARS:]}\n" for n, text in streams if text)
-        return TrialResult(mask_body(row, self.secrets), kept)
+                why = f"The task could not be set up: {one_line(str(error), 400)}"
+                verdict = RowVerdict(OPERATIONAL_FAILURE, why)
+        row |= {
+            **asdict(verdict),
+            "exit_status": process.code,
+            "seconds": process.seconds,
+            "output_sha256": process.out_sha256,
+            "output_bytes": process.out_bytes,
+        }
+        return TrialResult(mask_body(row, self.secrets), _transcript(process))
 
     @asynccontextmanager
-    async def _staged(self, task: Task, workspace: Path) -> AsyncIterator[TrialEnvironment]:
+    async def _prepare(self, task: Task, workspace: Path) -> AsyncIterator[TrialEnvironment]:
         workspace.mkdir()
         if is_question(task):
-            lay_out(task, workspace)
+            write_question_files(task, workspace)
             yield TrialEnvironment(workspace)
         else:
-            async with self.folders.prepare(task, workspace, 0) as stage:
-                yield stage
+            async with self.folder_benchmark.prepare(task, workspace, 0) as environment:
+                yield environment
 
-    async def _run(self, arm: Arm, task: Task, folder: Path) -> ProcessResult:
+    async def _run_arm(self, arm: Arm, task: Task, folder: Path) -> ProcessResult:
+        """Run the arm's command, and return its result with secrets masked."""
+        workspace = folder / "work"
         prompt = well_formed(f"Take the current date and time to be {self.clock}.\n\n{task.prompt}")
-        (folder / "prompt.txt").write_bytes(prompt.encode())
-        values = {
+        prompt_file = folder / "prompt.txt"
+        prompt_file.write_bytes(prompt.encode())
+        placeholders = {
             "prompt": prompt,
-            "prompt_file": str(folder / "prompt.txt"),
-            "workspace": str(folder / "work"),
+            "prompt_file": str(prompt_file),
+            "workspace": str(workspace),
             "model": self.model,
             "model_name": self.model.partition(":")[2],
             "clock": self.clock,
         }
-        environ = await asyncio.to_thread(self._furnish, arm, folder)
-        seconds = min(filter(None, (task.seconds, self.max_seconds)), default=USUAL_SECONDS)
-        stdin = "" if arm.uses("prompt", "prompt_file") else prompt
-        ended = await launch(
-            [*self.sandbox_prefix, *arm.command(values)], folder / "work", environ, seconds, stdin
+        environ = await asyncio.to_thread(self._create_home, arm, folder)
+        limits = [limit for limit in (task.seconds, self.max_seconds) if limit]
+        result = await launch(
+            [*self.sandbox_prefix, *arm.command(placeholders)],
+            cwd=workspace,
+            environ=environ,
+            max_seconds=min(limits, default=DEFAULT_SECONDS),
+            stdin="" if arm.takes_prompt else prompt,
         )
-        return replace(ended, out=mask(ended.out, self.secrets), err=mask(ended.err, self.secrets))
+        return replace(result, out=mask(result.out, self.secrets), err=mask(result.err, self.secrets))
 
-    def _furnish(self, arm: Arm, folder: Path) -> dict[str, str]:
-        """The keys that Otto has saved go only to an Otto."""
+    def _create_home(self, arm: Arm, folder: Path) -> dict[str, str]:
+        """Make the arm's home in `folder`, and return its variables. Only an Otto gets Otto's saved keys."""
         if arm.home:
             shutil.copytree(arm.home, folder / "home")
-        environ = housed(self.environ, folder)
-        if arm.otto:
-            place = folder / "home" / ".otto"
-            variables = self.setup.create_home(place, None, self.environ, self.models)
-            for name, key in self.setup.accepted_keys(variables).items():
-                save_variable(Home(place, place / ".env"), name, key)
-            environ = housed(variables, folder) | {
-                n: v for n, v in variables.items() if n.startswith("OTTO_")
-            }
+        environ = isolated_environ(self.environ, folder)
+        if arm.is_otto:
+            otto_home = folder / "home" / ".otto"
+            variables = self.config.create_home(otto_home, None, self.environ, self.models_folder)
+            for name, key in self.config.accepted_keys(variables).items():
+                save_variable(Home(otto_home, otto_home / ".env"), name, key)
+            otto_variables = {name: value for name, value in variables.items() if name.startswith("OTTO_")}
+            environ = isolated_environ(variables, folder) | otto_variables
         return environ | {"EVAL_CLOCK": self.clock} | arm.spec.env
 
-    async def _verdict(
-        self, task: Task, stage: TrialEnvironment, ended: ProcessResult, reply: ArmReply | None
+    async def _grade(
+        self, task: Task, environment: TrialEnvironment, process: ProcessResult, reply: ArmReply | None
     ) -> RowVerdict:
-        if ended.fault or (ended.code and not (reply and reply.is_complete)):
-            return RowVerdict(FAILURE, ended.complaint)
+        has_complete_reply = reply is not None and reply.is_complete
+        if process.fault or (process.code and not has_complete_reply):
+            return RowVerdict(OPERATIONAL_FAILURE, process.failure_reason)
         if not reply:
-            return RowVerdict(
-                UNGRADABLE, "Its output holds no answer. Name the field with `answer` in its file."
-            )
+            why = "No answer was found in its output. Set `answer` in the arm's file to the answer's field."
+            return RowVerdict(UNGRADABLE, why)
         if reply.refused:
             return RowVerdict(REFUSAL, "The model refused.")
         if reply.error:
-            return RowVerdict(FAILURE, one_line(reply.error, 400))
+            return RowVerdict(OPERATIONAL_FAILURE, one_line(reply.error, 400))
         if is_question(task):
-            return answers.grade_answer(reply.text, task.data["answers"], task.data["outdated"])
+            return grade_answer(reply.text, task.data["answers"], task.data["outdated"])
+        return await self._grade_with_checker(task, environment, reply)
+
+    async def _grade_with_checker(
+        self, task: Task, environment: TrialEnvironment, reply: ArmReply
+    ) -> RowVerdict:
+        seconds = self.folder_benchmark.grading_seconds
         try:
-            async with asyncio.timeout(self.folders.grading_seconds):
-                grade = await self.folders.check(task, stage, Attempt(reply.text, reply.status))
+            async with asyncio.timeout(seconds):
+                grade = await self.folder_benchmark.check(
+                    task, environment, Attempt(reply.text, reply.status)
+                )
         except TimeoutError:
-            return RowVerdict(UNGRADABLE, f"Grading took over {self.folders.grading_seconds:g} s.")
+            return RowVerdict(UNGRADABLE, f"Grading took over {seconds:g} s.")
         except (OttoError, OSError) as error:
             return RowVerdict(UNGRADABLE, one_line(str(error), 400))
         if grade.passed:
             return RowVerdict(CORRECT)
-        refused = answers.refuses(reply.text) and not grade.details["changed"]
+        refused = is_refusal(reply.text) and not grade.details["changed"]
         return RowVerdict(REFUSAL if refused else WRONG, grade.why)
+
+
+def _transcript(process: ProcessResult) -> str:
+    streams = {"stdout": process.out, "stderr": process.err}
+    return "".join(f"# {name}\n\n{text[-_MAX_TRANSCRIPT_CHARS:]}\n" for name, text in streams.items() if text)

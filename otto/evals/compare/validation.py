@@ -1,4 +1,4 @@
-"""Checking the files that people write."""
+"""Validating the records that users write for a comparison, with errors that name the wrong field."""
 
 from typing import TypeVar
 
@@ -9,22 +9,27 @@ from otto.core.errors import ConfigError
 from otto.core.text import one_line
 
 
-class Form(BaseModel):
+class UserRecord(BaseModel):
+    """A record from a file that the user wrote. Each field's description completes "`name` must be …"."""
+
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
-F = TypeVar("F", bound=Form)
+RecordType = TypeVar("RecordType", bound=UserRecord)
 
 
-def filled(form: type[F], given: object, where: str) -> F:
-    if not isinstance(given, dict):
-        raise ConfigError(f"{where}: this is not an object. Write it as {{...}}.")
+def validate_record(model: type[RecordType], value: object, location: str) -> RecordType:
+    """Return `value` as a `model`, or raise a `ConfigError` that starts with `location`."""
+    if not isinstance(value, dict):
+        raise ConfigError(f"{location}: this is not an object. Write it as {{...}}.")
     try:
-        return form.model_validate(given)
+        return model.model_validate(value)
     except ValidationError as error:
-        # A misspelt name also shows as a missing one, which says less.
-        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    name = str(fault["loc"][0]) if fault["loc"] else ""
-    if name not in form.model_fields:
-        raise ConfigError(f"{where}: {unknown_name_message('field', name, list(form.model_fields))}")
-    raise ConfigError(f"{where}: `{one_line(name)}` must be {form.model_fields[name].description}.")
+        problems = error.errors()
+    # A misspelt field is reported both as unknown and as missing. The first of those is more helpful.
+    unknown_fields = [problem for problem in problems if problem["type"] == "extra_forbidden"]
+    problem = (unknown_fields or problems)[0]
+    name = str(problem["loc"][0]) if problem["loc"] else ""
+    if name not in model.model_fields:
+        raise ConfigError(f"{location}: {unknown_name_message('field', name, list(model.model_fields))}")
+    raise ConfigError(f"{location}: `{one_line(name)}` must be {model.model_fields[name].description}.")

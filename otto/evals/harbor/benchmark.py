@@ -1,90 +1,116 @@
-"""Harbor's tasks on the one runner. Harbor builds each container, keeps the time and grades."""
+"""The benchmark behind `otto eval-terminal-bench`. Harbor builds each container, and grades the result."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, cast
+from typing import Self
 
 from otto.core.errors import ConfigError, OttoError
 from otto.core.messages import Json
 from otto.evals.agent import TrialAgent
-from otto.evals.benchmark import Attempt, Benchmark, Grade, Task, TrialEnvironment
-from otto.evals.harbor.container_turn import HarborContainer, work
-from otto.evals.harbor.host_client import HostClient, hosted
+from otto.evals.benchmark import Benchmark
+from otto.evals.harbor.container_turn import HarborContainer, run_turn_in_container
+from otto.evals.harbor.host_client import HostClient, start_host
+from otto.evals.task import Attempt, Grade, Task, TrialEnvironment
 
-# Beyond the verifier's own limit, Harbor may build a container for it, and removes those that it made.
-_AROUND_GRADING_SECONDS = 1800.0
+# The time that grading may take beyond the verifier's own limit. Harbor may have to build a container for
+# the verifier, and it then removes the containers that it made.
+_GRADING_OVERHEAD_SECONDS = 1800.0
+
+
+@dataclass(frozen=True)
+class _HarborTrial:
+    """The process that runs Harbor for one trial, and the container that it has started."""
+
+    host: HostClient
+    container: HarborContainer
 
 
 class TerminalBench(Benchmark):
+    """Harbor's tasks, run by Otto's runner. Make one with `find`."""
+
     name = "terminal-bench"
     runs_commands = False
 
-    def __init__(self, python: str, engine: str, survey: Json) -> None:
-        self._python, self._engine, self._harbor = python, engine, survey["harbor"]
-        self._tasks = sorted(survey["tasks"], key=lambda task: task["name"])
-        self._folders = {task["name"]: task["folder"] for task in self._tasks}
-        self.grading_seconds = max(task["grading_seconds"] for task in self._tasks) + _AROUND_GRADING_SECONDS
+    def __init__(self, python: str, engine: str, task_list: Json) -> None:
+        self._python = python
+        self._engine = engine
+        self._harbor_version = task_list["harbor"]
+        self._tasks = sorted(task_list["tasks"], key=lambda task: task["name"])
+        self._folder_by_task = {task["name"]: task["folder"] for task in self._tasks}
+        longest_verifier = max(task["grading_seconds"] for task in self._tasks)
+        self.grading_seconds = longest_verifier + _GRADING_OVERHEAD_SECONDS
 
     @classmethod
     async def find(
         cls, python: str, engine: str, folder: Path | None, dataset: str | None, registry: Path | None
     ) -> Self:
-        source = {
-            "folder": folder and str(folder),
+        """Have the Harbor in `python` list the tasks in `folder`, or download those of `dataset`."""
+        request = {
+            "engine": engine,
+            "folder": str(folder) if folder else None,
             "dataset": dataset,
-            "registry": registry and str(registry),
+            "registry": str(registry) if registry else None,
         }
-        async with hosted(python, {"engine": engine, **source}) as link:
-            survey = await link.receive()
-        if not survey["tasks"]:
+        async with start_host(python, request) as host:
+            task_list = await host.receive()
+        if not task_list["tasks"]:
             raise ConfigError(
                 f"{folder or dataset} holds no task. Name a folder with a task.toml, or a folder of those."
             )
-        return cls(python, engine, survey)
+        return cls(python, engine, task_list)
 
     def load(self) -> Sequence[Task]:
-        # Whether a task calls for a change isn't stated, and a container's changes aren't tracked.
+        # `needs_change` stays False, as these tasks don't state it and a container's changes aren't tracked.
         return [
             Task(task["name"], task["instruction"], {"checksum": task["checksum"]}) for task in self._tasks
         ]
 
     def settings(self) -> Json:
-        return {"harbor": self._harbor, "engine": self._engine}
+        return {"harbor": self._harbor_version, "engine": self._engine}
 
     def hidden_paths(self) -> Sequence[Path]:
-        return [Path(folder) for folder in self._folders.values()]
+        return [Path(folder) for folder in self._folder_by_task.values()]
 
     @asynccontextmanager
     async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
-        request = {"task": self._folders[task.id], "trials": str(folder), "engine": self._engine}
-        async with hosted(self._python, request) as link:
-            if "place" not in (message := await link.receive()):
+        request = {"task": self._folder_by_task[task.id], "trials": str(folder), "engine": self._engine}
+        async with start_host(self._python, request) as host:
+            message = await host.receive()
+            if "place" not in message:
                 raise OttoError(f"Harbor couldn't set the task up. {message['exception']}")
-            yield TrialEnvironment(state={"link": link, "place": HarborContainer(**message["place"])})
+            yield TrialEnvironment(state=_HarborTrial(host, HarborContainer(**message["place"])))
 
-    async def attempt(self, task: Task, stage: TrialEnvironment, agent: TrialAgent) -> Attempt:
-        place = cast(HarborContainer, stage.state["place"])
+    async def attempt(self, task: Task, environment: TrialEnvironment, agent: TrialAgent) -> Attempt:
+        container = environment.state_as(_HarborTrial).container
         try:
-            async with asyncio.timeout(place.limit) as deadline:
-                return await work(agent, task.prompt, place)
+            async with asyncio.timeout(container.limit) as deadline:
+                return await run_turn_in_container(agent, task.prompt, container)
         except TimeoutError:
             if not deadline.expired():
                 raise
-            # Harbor grades what an agent has left when its time is up.
+            # When an agent's time is up, Harbor still grades what it has done so far.
             return agent.last_attempt
 
-    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: TrialAgent) -> Grade:
-        link = cast(HostClient, stage.state["link"])
-        link.send({})
-        return grade_from_rewards(await link.receive())
+    async def grade(
+        self, task: Task, environment: TrialEnvironment, attempt: Attempt, agent: TrialAgent
+    ) -> Grade:
+        host = environment.state_as(_HarborTrial).host
+        # Any message tells the host that the agent has finished.
+        host.send({})
+        return grade_from_rewards(await host.receive())
 
 
 def grade_from_rewards(result: Json) -> Grade:
-    """Only full marks pass: in `reward` if the verifier gave that, or else in all that it gave."""
-    if not (rewards := result["rewards"]):
+    """Only full marks pass. If the verifier gave a reward named `reward`, only that one counts."""
+    rewards = result["rewards"]
+    if not rewards:
         raise OttoError(f"Harbor gave no valid reward. {result['exception'] or ''}".strip())
     counted = {"reward": rewards["reward"]} if "reward" in rewards else rewards
-    short = [f"{name} {value}" for name, value in counted.items() if not value >= 1]
-    return Grade(not short, f"Harbor gave {', '.join(short)}." if short else "", details=result)
+    # `not value >= 1` is also true for NaN, which `value < 1` is not.
+    too_low = [f"{name} {value}" for name, value in counted.items() if not value >= 1]
+    if too_low:
+        return Grade(False, f"Harbor gave {', '.join(too_low)}.", details=result)
+    return Grade(True, details=result)

@@ -1,4 +1,4 @@
-"""One turn of Otto in a container that Harbor started."""
+"""Running one turn of Otto in a container that Harbor has started."""
 
 import os
 import shlex
@@ -8,51 +8,56 @@ from importlib.resources import files
 from pathlib import Path
 
 from otto.evals.agent import TrialAgent
-from otto.evals.benchmark import WEB_TOOLS, Attempt, Task, TrialEnvironment
+from otto.evals.task import WEB_TOOLS, Attempt, Task, TrialEnvironment
 
-# Opening a session and ending its processes lie outside a turn's budget, and inside Harbor's.
-_LEAST_MARGIN, _MOST_MARGIN = 10.0, 30.0
+# Harbor's time limit also covers opening the session and ending its processes, so the turn gets less.
+_MIN_MARGIN_SECONDS = 10.0
+_MAX_MARGIN_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
 class HarborContainer:
-    """`program` is the path of docker or podman. `limit` is the seconds that Harbor allows from now."""
+    """A task's container. `host` sends these fields as JSON, and may be from another version of Otto."""
 
+    # The path of docker or podman.
     program: str
     container: str
     user: str | None = None
     workdir: str | None = None
+    # How many more seconds Harbor allows the agent.
     limit: float | None = None
 
     @property
     def turn_seconds(self) -> float | None:
-        """For Otto's turn."""
+        """The time limit for Otto's turn, which ends a little before Harbor's."""
         if self.limit is None:
             return None
-        margin = min(max(self.limit / 10, _LEAST_MARGIN), _MOST_MARGIN)
+        margin = min(max(self.limit / 10, _MIN_MARGIN_SECONDS), _MAX_MARGIN_SECONDS)
         return max(self.limit - margin, self.limit / 2, 1.0)
 
 
-async def work(agent: TrialAgent, instruction: str, place: HarborContainer) -> Attempt:
+async def run_turn_in_container(agent: TrialAgent, instruction: str, container: HarborContainer) -> Attempt:
+    # This note tells the model how to leave a process running after the turn, for the verifier to find.
     note = files(__package__).joinpath("lasting.md").read_text("utf-8").strip()
-    task = Task(place.container, f"{instruction.rstrip()}\n\n{note}", seconds=place.turn_seconds)
+    task = Task(container.container, f"{instruction.rstrip()}\n\n{note}", seconds=container.turn_seconds)
     with tempfile.TemporaryDirectory(prefix="otto-harbor-") as folder:
-        # Otto asks `docker` first, so under that name it reaches Harbor's engine and no other.
-        command = Path(folder, "docker")
-        command.write_text(_engine_script(place), "utf-8")
-        command.chmod(0o700)
+        # Otto tries `docker` first, so a wrapper of that name makes it use Harbor's engine and no other.
+        wrapper = Path(folder, "docker")
+        wrapper.write_text(_wrapper_script(container), "utf-8")
+        wrapper.chmod(0o700)
         environ = agent.runtime.environ
         environ["PATH"] = folder + os.pathsep + environ.get("PATH", os.defpath)
-        # A vendor's search lies outside the task's network rules, and solutions are published.
-        return await agent.run(task, TrialEnvironment(container=place.container, excluded_tools=WEB_TOOLS))
+        # The web tools would bypass the task's network rules, and solutions are published on the web.
+        environment = TrialEnvironment(container=container.container, excluded_tools=WEB_TOOLS)
+        return await agent.run(task, environment)
 
 
-def _engine_script(place: HarborContainer) -> str:
-    """The engine's command, with the task's user and folder added to each `exec`, as Harbor adds them."""
-    given = {"--user": place.user, "--workdir": place.workdir}
-    options = shlex.join(f"{flag}={value}" for flag, value in given.items() if value)
+def _wrapper_script(container: HarborContainer) -> str:
+    """A script that runs the engine, and adds the task's user and folder to each `exec`, as Harbor does."""
+    flags = {"--user": container.user, "--workdir": container.workdir}
+    options = shlex.join(f"{flag}={value}" for flag, value in flags.items() if value)
     return (
         "#!/bin/sh\n"
         f'if [ "$1" = exec ]; then shift; set -- exec {options} "$@"; fi\n'
-        f'exec {shlex.quote(place.program)} "$@"\n'
+        f'exec {shlex.quote(container.program)} "$@"\n'
     )

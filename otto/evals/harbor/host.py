@@ -1,7 +1,11 @@
-"""Harbor's side of `otto eval-terminal-bench`, in Harbor's own Python. Messages are lines of JSON.
+"""The process that runs Harbor for `otto eval-terminal-bench`, in Harbor's own Python.
 
-It is sent one request. For a trial, it says when the container is ready, and holds Harbor's agent phase
-open until it is sent a line. If its input ends first, it cancels the trial.
+`host_client` starts it, and the two exchange lines of JSON. The first line that it reads is a request,
+either to list tasks or to run one trial. A trial goes like this:
+
+1. It starts the task's container, and sends the container's details as `place`.
+2. It waits for any line, which means that Otto has finished. If stdin closes instead, it cancels the trial.
+3. It lets Harbor grade the container, and sends the result.
 """
 
 import asyncio
@@ -28,18 +32,22 @@ from harbor.trial.trial import Trial
 from otto import __version__
 from otto.core.errors import ConfigError, OttoError
 from otto.core.messages import Json
-from otto.evals.harbor.task_info import check_supported, place_of
+from otto.evals.harbor.task_info import check_supported, find_container
 
-Say = Callable[[Json], None]
+SendMessage = Callable[[Json], None]
 
-_KEPT_CHARS = 4000
+_MAX_VERIFIER_OUTPUT_CHARS = 4000
 
 
 class DelegatingAgent(BaseAgent):
-    """It lends the container to the runner's own Otto, which is the code that the report names."""
+    """A Harbor agent that does no work itself. It hands the container to the Otto that started this process.
 
-    say: Say
-    returned: asyncio.Event
+    That Otto is the one that the report names, and the one installed beside Harbor may be another version.
+    """
+
+    # Harbor constructs the agent, so `run_trial` sets these afterwards.
+    send: SendMessage
+    otto_finished: asyncio.Event
 
     @staticmethod
     def name() -> str:
@@ -52,31 +60,41 @@ class DelegatingAgent(BaseAgent):
         check_supported(self, environment)
 
     async def run(self, instruction: str, environment: BaseEnvironment, context: AgentContext) -> None:
-        self.say({"place": asdict(await place_of(environment))})
+        self.send({"place": asdict(await find_container(environment))})
         try:
-            await self.returned.wait()
+            await self.otto_finished.wait()
         finally:
-            # Even when time is up, the tests must not arrive while Otto is there.
-            await self.returned.wait()
+            # Harbor cancels this when time is up, but must not copy the tests in while Otto is still working.
+            await self.otto_finished.wait()
 
 
-async def survey(request: Json) -> Json:
+async def list_tasks(request: Json) -> Json:
+    """Check that the engine works, and describe the tasks in the request's folder or data set."""
     EnvironmentFactory.run_preflight(EnvironmentType(request["engine"]))
     if request["folder"]:
-        top = Path(request["folder"])
-        found = [top] if (top / "task.toml").exists() else [file.parent for file in top.glob("*/task.toml")]
+        folders = _find_task_folders(Path(request["folder"]))
     else:
-        name, _, edition = request["dataset"].partition("@")
-        which = {"ref" if "/" in name else "version": edition or None}
-        configs = await DatasetConfig(
-            name=name, registry_path=request["registry"], **which
-        ).get_task_configs()
-        fetched = await TaskClient().download_tasks([config.get_task_id() for config in configs])
-        found = [result.path for result in fetched.results]
-    return {"harbor": version("harbor"), "tasks": [_described(folder) for folder in found]}
+        folders = await _download_dataset(request["dataset"], request["registry"])
+    return {"harbor": version("harbor"), "tasks": [_describe_task(folder) for folder in folders]}
 
 
-def _described(folder: Path) -> Json:
+def _find_task_folders(folder: Path) -> list[Path]:
+    if (folder / "task.toml").exists():
+        return [folder]
+    return [file.parent for file in folder.glob("*/task.toml")]
+
+
+async def _download_dataset(dataset: str, registry: str | None) -> list[Path]:
+    name, _, edition = dataset.partition("@")
+    # For a name like `org/name`, Harbor calls the part after the `@` a ref. Otherwise it is a version.
+    edition_field = "ref" if "/" in name else "version"
+    config = DatasetConfig(name=name, registry_path=registry, **{edition_field: edition or None})
+    task_ids = [task.get_task_id() for task in await config.get_task_configs()]
+    download = await TaskClient().download_tasks(task_ids)
+    return [result.path for result in download.results]
+
+
+def _describe_task(folder: Path) -> Json:
     try:
         task = Task(folder)
     except (OSError, ValueError, RuntimeError) as error:
@@ -92,53 +110,61 @@ def _described(folder: Path) -> Json:
     }
 
 
-async def play(request: Json, heard: asyncio.StreamReader, say: Say) -> Json:
+async def run_trial(request: Json, stdin: asyncio.StreamReader, send: SendMessage) -> Json:
+    """Run one Harbor trial around Otto's turn. Return its rewards, any exception, and the tests' output."""
     config = TrialConfig(
         task=TaskConfig(path=request["task"]),
         trials_dir=request["trials"],
-        agent=AgentConfig(import_path="otto.evals.harbor.host:DelegatingAgent"),
-        # To delete, podman-compose removes the image by force, and with it any other trial's container.
+        agent=AgentConfig(import_path=f"otto.evals.harbor.host:{DelegatingAgent.__name__}"),
+        # With `delete`, podman-compose removes the image by force, and so any other trial's container too.
         environment=EnvironmentConfig(type=request["engine"], delete=request["engine"] != "podman"),
     )
     trial = await Trial.create(config)
-    trial.agent.say, trial.agent.returned = say, asyncio.Event()
+    otto_finished = asyncio.Event()
+    trial.agent.send = send
+    trial.agent.otto_finished = otto_finished
     running = asyncio.create_task(trial.run())
 
-    async def listen() -> None:
-        while await heard.readline():
-            trial.agent.returned.set()
+    async def watch_stdin() -> None:
+        while await stdin.readline():
+            otto_finished.set()
         running.cancel()
-        trial.agent.returned.set()
+        otto_finished.set()
 
-    listening = asyncio.create_task(listen())
+    watching = asyncio.create_task(watch_stdin())
     result = await running
-    listening.cancel()
-    failure, printed = result.exception_info, trial.paths.test_stdout_path
+    watching.cancel()
+    exception = result.exception_info
+    output_file = trial.paths.test_stdout_path
+    output = output_file.read_text("utf-8", "replace") if output_file.is_file() else ""
     return {
         "rewards": result.verifier_result.rewards if result.reward_valid else None,
-        "exception": failure and f"{failure.exception_type}: {failure.exception_message}",
-        "output": printed.read_text("utf-8", "replace")[-_KEPT_CHARS:] if printed.is_file() else "",
+        "exception": f"{exception.exception_type}: {exception.exception_message}" if exception else None,
+        "output": output[-_MAX_VERIFIER_OUTPUT_CHARS:],
     }
 
 
 async def main() -> None:
-    # Whatever Harbor prints goes to stderr.
-    out = os.fdopen(os.dup(1), "wb", buffering=0)
+    # The real stdout is kept for messages. Anything that Harbor prints goes to stderr.
+    messages = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)
 
-    def say(message: Json) -> None:
+    def send(message: Json) -> None:
         with suppress(BrokenPipeError):
-            out.write(json.dumps(message).encode() + b"\n")
+            messages.write(json.dumps(message).encode() + b"\n")
 
-    heard = asyncio.StreamReader()
-    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(heard), sys.stdin)
-    request = json.loads(await heard.readline())
+    stdin = asyncio.StreamReader()
+    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(stdin), sys.stdin)
+    request = json.loads(await stdin.readline())
     try:
-        say(await (play(request, heard, say) if "task" in request else survey(request)))
+        if "task" in request:
+            send(await run_trial(request, stdin, send))
+        else:
+            send(await list_tasks(request))
     except (OttoError, SystemExit) as error:
-        say({"error": str(error)})
+        send({"error": str(error)})
     except Exception as error:
-        say({"error": f"Harbor failed with {type(error).__name__}: {error}"})
+        send({"error": f"Harbor failed with {type(error).__name__}: {error}"})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The runner's side of the process that `host` runs."""
+"""Starting the process that runs Harbor, and talking to it. `host` describes the messages."""
 
 import json
 import os
@@ -10,31 +10,36 @@ from typing import IO
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.text import one_line
+from otto.evals.program_output import last_line
 from otto.execution.child_process import ChildProcess
 
-_LINE_BYTES = 256 * 1024 * 1024
-_TIDY_SECONDS = 120.0
-_INSTALL = (
+_MAX_LINE_BYTES = 256 * 1024 * 1024
+# How long Harbor gets to remove a trial's containers, before its process is killed.
+_CLEANUP_SECONDS = 120.0
+_INSTALL_ADVICE = (
     "Make an environment of Python 3.12 or later, install Otto there and then `harbor`, "
     "and name its Python with --harbor-python."
 )
 
 
 class HostClient:
-    def __init__(self, process: ChildProcess, log: IO[bytes]) -> None:
+    """The connection to a running `host` process."""
+
+    def __init__(self, process: ChildProcess, stderr: IO[bytes]) -> None:
         self._process = process
-        self._log = log
+        self._stderr = stderr
 
     def send(self, message: Json) -> None:
         self._process.send(json.dumps(message).encode() + b"\n")
 
     async def receive(self) -> Json:
-        if not (line := await self._process.read_line()):
-            self._log.seek(0)
-            said = one_line(self._log.read().decode(errors="replace").strip().rpartition("\n")[2], 300)
-            raise ConfigError(
-                f"Harbor stopped ({said}). {_INSTALL if 'No module named' in said else ''}".strip()
-            )
+        """Return the next message. Raise `ConfigError` if it is an error, or if the process has ended."""
+        line = await self._process.read_line()
+        if not line:
+            self._stderr.seek(0)
+            reason = last_line(self._stderr.read())
+            advice = _INSTALL_ADVICE if "No module named" in reason else ""
+            raise ConfigError(f"Harbor stopped ({reason}). {advice}".strip())
         message: Json = json.loads(line)
         if "error" in message:
             raise ConfigError(one_line(message["error"], 600))
@@ -42,22 +47,25 @@ class HostClient:
 
 
 @asynccontextmanager
-async def hosted(python: str, request: Json) -> AsyncIterator[HostClient]:
-    """Leaving early cancels the trial, and waits for Harbor to remove its containers."""
-    with tempfile.TemporaryFile() as log:
+async def start_host(python: str, request: Json) -> AsyncIterator[HostClient]:
+    """Start `host` in `python`, and send it `request`.
+
+    Leaving this context before a trial has ended cancels it, and waits for Harbor to remove its containers.
+    """
+    with tempfile.TemporaryFile() as stderr:
         try:
             process = ChildProcess(
                 [python, "-P", "-m", "otto.evals.harbor.host"],
                 environ={**os.environ, "HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
-                stderr=log,
-                max_line_bytes=_LINE_BYTES,
+                stderr=stderr,
+                max_line_bytes=_MAX_LINE_BYTES,
             )
         except OSError as error:
-            raise ConfigError(f"{python} can't be run ({error.strerror}). {_INSTALL}") from None
-        link = HostClient(process, log)
-        link.send(request)
+            raise ConfigError(f"{python} can't be run ({error.strerror}). {_INSTALL_ADVICE}") from None
+        client = HostClient(process, stderr)
+        client.send(request)
         try:
-            yield link
+            yield client
         finally:
-            # Only a trial has anything to tidy.
-            await process.end(_TIDY_SECONDS if "task" in request else 1)
+            # Listing tasks leaves nothing to clean up.
+            await process.end(_CLEANUP_SECONDS if "task" in request else 1)

@@ -1,4 +1,4 @@
-"""Harbor's model names, as Otto's."""
+"""Turning the model name that Harbor was given into a model and an endpoint that Otto can use."""
 
 import json
 import re
@@ -10,25 +10,35 @@ from otto.core.messages import ModelRef
 from otto.core.text import one_line
 from otto.evals.isolated_home import PortableConfig
 
-_ENDPOINTS = {"google": "gemini", "ollama_chat": "ollama", "lm_studio": "lmstudio"}
+_MODEL_NAME = re.compile(r"(?P<provider>[\w.-]+)(?P<separator>[/:])(?P<model>\S+)")
+# The providers for which Otto's endpoint has a different name from Harbor's.
+_ENDPOINT_BY_PROVIDER = {"google": "gemini", "ollama_chat": "ollama", "lm_studio": "lmstudio"}
 
 
 def parse_harbor_model(name: str) -> ModelRef:
-    """Of `PROVIDER/MODEL`, or of Otto's own `ENDPOINT:MODEL`."""
-    if not (found := re.fullmatch(r"([\w.-]+)([/:])(\S+)", name.strip())):
+    """Parse Harbor's form, `PROVIDER/MODEL`, or Otto's own, `ENDPOINT:MODEL`."""
+    match = _MODEL_NAME.fullmatch(name.strip())
+    if not match:
         raise ConfigError(
-            f"'{one_line(name, 80)}' doesn't say who serves it. "
+            f"The model '{one_line(name, 80)}' must have both a provider and a name. "
             "Give PROVIDER/MODEL, such as anthropic/claude-sonnet-5-5."
         )
-    provider = found[1].lower()
-    return ModelRef(_ENDPOINTS.get(provider, provider) if found[2] == "/" else provider, found[3])
+    endpoint = match["provider"].lower()
+    if match["separator"] == "/":
+        endpoint = _ENDPOINT_BY_PROVIDER.get(endpoint, endpoint)
+    return ModelRef(endpoint, match["model"])
 
 
-def with_endpoint_for(setup: PortableConfig, model: ModelRef) -> PortableConfig:
-    """To name a model is to accept its vendor. A service that Otto knows by name needs no setting up."""
-    setup = replace(setup, accepted=(*setup.accepted, model.endpoint))
-    if preset := PRESETS.get(model.endpoint):
-        routes = json.loads(setup.routes.strip() or '{"version": 1}')
-        routes["endpoints"] = {model.endpoint: {"base_url": preset.base_url}, **routes.get("endpoints", {})}
-        return replace(setup, routes=json.dumps(routes))
-    return setup
+def with_endpoint_for(config: PortableConfig, model: ModelRef) -> PortableConfig:
+    """Return `config`, changed so that `model` can be used with no further setup.
+
+    Naming a model counts as accepting its vendor. If Otto has a preset for the endpoint, it is added,
+    unless the user already has an endpoint of that name.
+    """
+    config = replace(config, accepted=(*config.accepted, model.endpoint))
+    preset = PRESETS.get(model.endpoint)
+    if not preset:
+        return config
+    routes = json.loads(config.routes.strip() or '{"version": 1}')
+    routes["endpoints"] = {model.endpoint: {"base_url": preset.base_url}, **routes.get("endpoints", {})}
+    return replace(config, routes=json.dumps(routes))

@@ -1,4 +1,4 @@
-"""What Harbor doesn't tell an agent: which container is the task's, and how long it has."""
+"""Working out what Harbor doesn't tell an agent: which container is the task's, and how much time it has."""
 
 import asyncio
 import math
@@ -19,6 +19,7 @@ from otto.evals.harbor.container_turn import HarborContainer
 
 
 def check_supported(agent: BaseAgent, environment: BaseEnvironment) -> None:
+    """Raise `ConfigError` if Otto can't work on this task, or in this kind of environment."""
     if not isinstance(environment, DockerEnvironment):
         raise ConfigError(
             f"Otto can't work in a {type(environment).__name__}, as it must stream a command's input and "
@@ -32,39 +33,46 @@ def check_supported(agent: BaseAgent, environment: BaseEnvironment) -> None:
         raise ConfigError("Otto can't use the MCP servers or skills of a Harbor task. Leave this task out.")
 
 
-async def place_of(environment: DockerEnvironment, step: int = 0) -> HarborContainer:
-    """It never uses `environment.exec`, which would carry the agent's variables, keys and all, inside."""
-    begun, engine = time.monotonic(), environment.runtime().engine[0]
+async def find_container(environment: DockerEnvironment, step: int = 0) -> HarborContainer:
+    """Find the task's container by the labels that Compose gave it.
+
+    This avoids `environment.exec`, which would pass the agent's variables and API keys to the container.
+    """
+    started = time.monotonic()
+    engine = environment.runtime().engine[0]
     program = shutil.which(engine) or engine
     labels = {"project": _sanitize_docker_compose_project_name(environment.session_id), "service": "main"}
     filters = [f"--filter=label=com.docker.compose.{name}={value}" for name, value in labels.items()]
-    listed = await asyncio.to_thread(
+    process = await asyncio.to_thread(
         subprocess.run, [program, "ps", "--quiet", *filters], capture_output=True, text=True, timeout=60
     )
-    if len(found := listed.stdout.split()) != 1:
+    container_ids = process.stdout.split()
+    if len(container_ids) != 1:
         raise OttoError(
-            f"{engine} lists {len(found)} containers for this task, not one. {one_line(listed.stderr)}"
+            f"{engine} lists {len(container_ids)} containers for this task, not one. "
+            f"{one_line(process.stderr)}"
         )
-    user, limit = environment.default_user, _limit(environment, step)
+    user = environment.default_user
+    limit = _agent_time_limit(environment, step)
     return HarborContainer(
-        program,
-        found[0],
-        None if user is None else str(user),
-        environment.task_env_config.workdir,
-        None if limit is None else limit - (time.monotonic() - begun),
+        program=program,
+        container=container_ids[0],
+        user=None if user is None else str(user),
+        workdir=environment.task_env_config.workdir,
+        limit=None if limit is None else limit - (time.monotonic() - started),
     )
 
 
-def _limit(environment: BaseEnvironment, step: int) -> float | None:
-    """From the task and the trial's flags, by the rule that Harbor applies to them."""
+def _agent_time_limit(environment: BaseEnvironment, step: int) -> float | None:
+    """The seconds that Harbor allows the agent, from the task and the trial's flags, by Harbor's own rule."""
     trial = TrialConfig.model_validate_json(environment.trial_paths.config_path.read_bytes())
-    task = TaskConfig.model_validate_toml(
-        (environment.environment_dir.parent / "task.toml").read_text("utf-8")
-    )
-    of_step = task.steps[step].agent.timeout_sec if task.steps else None
-    if not (seconds := trial.agent.override_timeout_sec or of_step or task.agent.timeout_sec):
+    task_file = environment.environment_dir.parent / "task.toml"
+    task = TaskConfig.model_validate_toml(task_file.read_text("utf-8"))
+    step_seconds = task.steps[step].agent.timeout_sec if task.steps else None
+    seconds = trial.agent.override_timeout_sec or step_seconds or task.agent.timeout_sec
+    if not seconds:
         return None
-    scale = (
-        trial.timeout_multiplier if trial.agent_timeout_multiplier is None else trial.agent_timeout_multiplier
-    )
-    return float(min(seconds, trial.agent.max_timeout_sec or math.inf) * scale)
+    multiplier = trial.agent_timeout_multiplier
+    if multiplier is None:
+        multiplier = trial.timeout_multiplier
+    return float(min(seconds, trial.agent.max_timeout_sec or math.inf) * multiplier)

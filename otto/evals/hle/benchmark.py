@@ -1,4 +1,4 @@
-"""Each question is two tasks of one group: the raw model's, and the whole agent's."""
+"""The Humanity's Last Exam benchmark. Each question becomes two tasks, one for each arm."""
 
 import asyncio
 import json
@@ -8,39 +8,64 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from otto.core.errors import ConfigError, OttoError
-from otto.core.messages import Block, Json, Message, ModelRef, Text
+from otto.core.messages import Block, Json, Message, Text
 from otto.core.models import Request
 from otto.core.options import Options
 from otto.evals.agent import ProviderFailure, TrialAgent
-from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, Task, TrialEnvironment
+from otto.evals.benchmark import Benchmark
 from otto.evals.datasets import local_paths
-from otto.evals.hle import scores
-from otto.evals.hle.judging import marked, prompt
+from otto.evals.hle.judging import judge_response, read_prompt
 from otto.evals.hle.questions import image_bytes, read_questions
-from otto.evals.hle.scores import AGENT, ARMS, RAW
+from otto.evals.hle.scores import AGENT, ARMS, RAW, arm_scores, paired_scores, question_id, score_lines
 from otto.evals.run_folder import RunFolder
+from otto.evals.scores import group_by
+from otto.evals.task import WEB_TOOLS, Attempt, Grade, Task, TrialEnvironment
 from otto.files.images import prepare_image
 from otto.routing.budget import OverBudget
 from otto.turn.attachments import SuppliedAttachment
 
+_HUGGING_FACE_TOKEN_VARIABLES = {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}
+
+
+@dataclass(frozen=True)
+class _QuestionImages:
+    """A question's image, if it has one, as the raw model is sent it. The agent gets it as an attachment."""
+
+    blocks: tuple[Block, ...] = ()
+
 
 @dataclass(frozen=True)
 class HleBenchmark(Benchmark):
+    """Asks each question in both arms, and has a model judge the answers. A task's stratum is its arm."""
+
+    # A data set on Hugging Face, or a file.
     source: str
+    # The model that marks the answers.
     judge: str
+    # Questions with images are left out.
     text_only: bool = False
+    # The agent may search and browse.
     web: bool = False
 
     name = "hle"
 
     def load(self) -> Sequence[Task]:
-        questions = [one for one in read_questions(self.source) if not (self.text_only and one["image"])]
+        questions = read_questions(self.source)
+        if self.text_only:
+            questions = [question for question in questions if not question["image"]]
         if not questions:
             raise ConfigError(f"Every question in {self.source} has an image. Leave out --text-only.")
-        ending = {RAW: "", AGENT: f"\n\n{prompt('answer')}"}
+        # The raw model gets the same instructions as its system prompt.
+        instructions = {RAW: "", AGENT: f"\n\n{read_prompt('answer')}"}
         return [
-            Task(f"{one['id']}/{arm}", one["question"] + ending[arm], one, stratum=arm, group=one["id"])
-            for one in questions
+            Task(
+                id=f"{question['id']}/{arm}",
+                prompt=question["question"] + instructions[arm],
+                data=question,
+                stratum=arm,
+                group=question["id"],
+            )
+            for question in questions
             for arm in ARMS
         ]
 
@@ -55,51 +80,56 @@ class HleBenchmark(Benchmark):
 
     @asynccontextmanager
     async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
-        given, blocks = [], list[Block]()
+        images = _QuestionImages()
+        attachments: tuple[SuppliedAttachment, ...] = ()
         if task.data["image"]:
-            # Both arms get the same pixels, and a damaged image stops both.
+            # Both arms do this, so they get the same pixels, and a damaged image stops them both.
             data = image_bytes(task.data["image"])
-            blocks.append((await asyncio.to_thread(prepare_image, data, "The question's image")).image)
-            given.append(SuppliedAttachment("the question's image", data, is_image=True))
-        # Copies of the exam are on the web, answers and all.
-        without = () if self.web else WEB_TOOLS
-        yield TrialEnvironment(
-            folder, attachments=tuple(given), excluded_tools=without, state={"blocks": blocks}
-        )
+            prepared = await asyncio.to_thread(prepare_image, data, "The question's image")
+            images = _QuestionImages((prepared.image,))
+            attachments = (SuppliedAttachment("the question's image", data, is_image=True),)
+        # There are copies of the exam on the web, with the answers.
+        excluded_tools = () if self.web else WEB_TOOLS
+        yield TrialEnvironment(folder, attachments=attachments, excluded_tools=excluded_tools, state=images)
 
-    async def attempt(self, task: Task, stage: TrialEnvironment, agent: TrialAgent) -> Attempt:
-        _withhold_token(agent)
-        if stage.attachments:
-            await _require_sight(agent)
-        attempt = await (agent.run(task, stage) if task.stratum == AGENT else _raw(task, stage, agent))
-        if stage.attachments:
-            # A model that refuses an image is asked again without it.
-            await _require_sight(agent)
+    async def attempt(self, task: Task, environment: TrialEnvironment, agent: TrialAgent) -> Attempt:
+        _remove_hugging_face_token(agent)
+        if environment.attachments:
+            await _require_image_support(agent)
+        if task.stratum == AGENT:
+            attempt = await agent.run(task, environment)
+        else:
+            attempt = await _ask_raw_model(task, environment.state_as(_QuestionImages), agent)
+        if environment.attachments:
+            # If the model rejected the image, Otto asked again without it, and now knows that it can't see.
+            await _require_image_support(agent)
         return attempt
 
-    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: TrialAgent) -> Grade:
+    async def grade(
+        self, task: Task, environment: TrialEnvironment, attempt: Attempt, agent: TrialAgent
+    ) -> Grade:
         if not attempt.answer.strip():
             return Grade(False, "There was no answer.")
-        mark = await marked(agent, self.judge, task.data["question"], attempt.answer, task.data["answer"])
+        mark = await judge_response(
+            agent,
+            self.judge,
+            question=task.data["question"],
+            response=attempt.answer,
+            correct_answer=task.data["answer"],
+        )
         details = {**mark.model_dump(), "category": task.data["category"], "image": bool(task.data["image"])}
         return Grade(mark.correct == "yes", mark.reasoning, details=details)
 
     def extra_report_fields(self, trials: Sequence[Json], folder: Path) -> Json:
-        """Each arm's responses are also written as the official judging script takes them."""
-        predictions: dict[str, dict[str, Json]] = {}
-        for row in trials:
-            responses = predictions.setdefault(f"predictions-{row['stratum']}-{row['trial']}.json", {})
-            responses[row["task"].rpartition("/")[0]] = {"response": row["answer"]}
-        for name, responses in predictions.items():
-            RunFolder(folder).write(name, json.dumps(responses))
-        parts = {arm: [row for row in trials if row["stratum"] == arm] for arm in ARMS}
+        _write_predictions(trials, RunFolder(folder))
+        rows_by_arm = group_by(trials, "stratum")
         return {
-            "arms": {arm: scores.arm_scores(rows) for arm, rows in parts.items() if rows},
-            "paired": scores.paired_scores(trials),
+            "arms": {arm: arm_scores(rows_by_arm[arm]) for arm in ARMS if arm in rows_by_arm},
+            "paired": paired_scores(trials),
         }
 
     def extra_report_lines(self, report: Json) -> Sequence[str]:
-        lines = list(scores.lines(report))
+        lines = list(score_lines(report))
         if self.text_only:
             lines.append("Questions with images were left out of both arms.")
         if self.web or report["conditions"]["settings"]["permissions"] == "full":
@@ -109,13 +139,12 @@ class HleBenchmark(Benchmark):
         return lines
 
 
-async def _raw(task: Task, stage: TrialEnvironment, agent: TrialAgent) -> Attempt:
-    """It has no status, as there is no receipt to set against the judge's mark."""
-    blocks = stage.state["blocks"]
-    assert isinstance(blocks, list)
-    request = Request(prompt("answer"), (Message("user", (Text(task.prompt), *blocks), "person"),))
+async def _ask_raw_model(task: Task, images: _QuestionImages, agent: TrialAgent) -> Attempt:
+    """Ask in one request, with no tools. The attempt has no status, because there is no turn or receipt."""
+    message = Message("user", (Text(task.prompt), *images.blocks), "person")
     try:
-        answer = (await agent.ask("reason", request)).message.text
+        reply = await agent.ask("reason", Request(read_prompt("answer"), (message,)))
+        answer = reply.message.text
     except OverBudget:
         answer = ""
     except OttoError as error:
@@ -124,26 +153,36 @@ async def _raw(task: Task, stage: TrialEnvironment, agent: TrialAgent) -> Attemp
     return Attempt(answer)
 
 
-def _withhold_token(agent: TrialAgent) -> None:
-    """With it, a command could download the answers. An endpoint's key is kept from commands already."""
-    runtime = agent.runtime
-    keys = {
-        endpoint.key_variable for endpoint in runtime.new_router(Options()).endpoints.values() if endpoint.key
-    }
-    for name in {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"} - keys:
-        runtime.environ.pop(name, None)
+def _write_predictions(rows: Sequence[Json], folder: RunFolder) -> None:
+    """Write a file of responses for each arm and trial, in the format of the official judging script."""
+    responses_by_file: dict[str, dict[str, Json]] = {}
+    for row in rows:
+        responses = responses_by_file.setdefault(f"predictions-{row['stratum']}-{row['trial']}.json", {})
+        responses[question_id(row)] = {"response": row["answer"]}
+    for name, responses in responses_by_file.items():
+        folder.write(name, json.dumps(responses))
 
 
-async def _require_sight(agent: TrialAgent) -> None:
-    """Otto would quietly send the question without its image."""
-    model = agent.options.model
-    router = agent.runtime.new_router(Options(model=ModelRef.parse(model) if model else None))
+def _remove_hugging_face_token(agent: TrialAgent) -> None:
+    """Remove the token from the agent's variables, as a command could use it to download the answers.
+
+    A token that is also an endpoint's API key has to stay, but Otto already keeps those from commands.
+    """
+    endpoints = agent.runtime.new_router(Options()).endpoints.values()
+    key_variables = {endpoint.key_variable for endpoint in endpoints if endpoint.key}
+    for name in _HUGGING_FACE_TOKEN_VARIABLES - key_variables:
+        agent.runtime.environ.pop(name, None)
+
+
+async def _require_image_support(agent: TrialAgent) -> None:
+    """Raise unless the model can see images. Otto would otherwise send the question without its image."""
+    router = agent.runtime.new_router(Options(model=agent.options.model_ref))
     await router.fill_seat("reason")
-    worker = router.resolve("reason").models[0]
-    if router.gateway.catalogue.listing(router.endpoints[worker.endpoint]) is None:
-        await router.refresh_listings([worker.endpoint])
-    if not router.sees_images(worker):
+    model = router.resolve("reason").models[0]
+    if router.gateway.catalogue.listing(router.endpoints[model.endpoint]) is None:
+        await router.refresh_listings([model.endpoint])
+    if not router.sees_images(model):
         raise OttoError(
-            f"This question has an image, and {worker} is not known to see images. Pass --text-only; "
-            f"or, if it does see, run: otto route vision --pin {worker}"
+            f"This question has an image, and {model} is not known to see images. Pass --text-only; "
+            f"or, if it does see, run: otto route vision --pin {model}"
         )

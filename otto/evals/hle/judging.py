@@ -1,4 +1,4 @@
-"""The judge's mark, in the official fields. Anything but one well-formed mark is no mark."""
+"""Asking a model to judge a response. Its mark has the same fields as in the official judging script."""
 
 import json
 from importlib.resources import files
@@ -11,51 +11,59 @@ from otto.core.messages import Message, Text
 from otto.core.models import Reply, Request, ToolSpec
 from otto.evals.agent import TrialAgent
 
-TRIES = 2
+MAX_TRIES = 2
 
-_FORM = "record_mark"
-_FIELDS = {
+_MARK_FIELDS = {
     "extracted_final_answer": {"type": "string"},
     "reasoning": {"type": "string"},
     "correct": {"type": "string", "enum": ["yes", "no"]},
     "confidence": {"type": "number"},
 }
+_MARK_TOOL = ToolSpec(
+    "record_mark",
+    "Record the mark.",
+    {"type": "object", "properties": _MARK_FIELDS, "required": list(_MARK_FIELDS)},
+)
 
 
-class Mark(BaseModel):
+class HleMark(BaseModel):
+    """The judge's verdict on one response."""
+
     extracted_final_answer: str
     reasoning: str
     correct: Literal["yes", "no"]
+    # The confidence that the response itself states, as a percentage.
     confidence: float = Field(ge=0, le=100, strict=True)
 
 
-def prompt(name: str) -> str:
+def read_prompt(name: str) -> str:
+    """The text of `answer.md` or `judge.md` in this package."""
     return files(__package__).joinpath(f"{name}.md").read_text("utf-8").strip()
 
 
-async def marked(agent: TrialAgent, judge: str, question: str, response: str, answer: str) -> Mark:
-    # As a JSON string, nothing in the response can pass for the key or for the end of the response.
+async def judge_response(
+    agent: TrialAgent, judge: str, *, question: str, response: str, correct_answer: str
+) -> HleMark:
+    """Have the model `judge` mark a response. Raise `OttoError` if it gives no valid mark."""
+    # The response is sent as a JSON string, so nothing in it can pose as its end or as the correct answer.
     material = json.dumps(
-        {"question": question, "response": response, "correct_answer": answer}, ensure_ascii=False
+        {"question": question, "response": response, "correct_answer": correct_answer}, ensure_ascii=False
     )
-    form = ToolSpec(
-        _FORM, "Record the mark.", {"type": "object", "properties": _FIELDS, "required": [*_FIELDS]}
-    )
-    request = Request(prompt("judge"), (Message("user", (Text(material),), "harness"),), (form,))
-    for _ in range(TRIES):
-        if mark := _read(await agent.ask("evaluate", request, judge)):
+    request = Request(read_prompt("judge"), (Message("user", (Text(material),), "harness"),), (_MARK_TOOL,))
+    for _ in range(MAX_TRIES):
+        if mark := _parse_mark(await agent.ask("evaluate", request, judge)):
             return mark
     raise OttoError(
-        f"{judge} gave no readable verdict in {TRIES} tries. A judge must be able to call a tool."
+        f"{judge} gave no readable verdict in {MAX_TRIES} tries. A judge must be able to call a tool."
     )
 
 
-def _read(reply: Reply) -> Mark | None:
-    """Never from its text, which may only be quoting the response."""
+def _parse_mark(reply: Reply) -> HleMark | None:
+    """The mark in a reply with exactly one valid call. Its text is ignored, as it may quote the response."""
     calls = reply.message.calls
-    if [call.name for call in calls] != [_FORM] or reply.stop in ("length", "refusal"):
+    if [call.name for call in calls] != [_MARK_TOOL.name] or reply.stop in ("length", "refusal"):
         return None
     try:
-        return Mark.model_validate(calls[0].arguments)
+        return HleMark.model_validate(calls[0].arguments)
     except ValidationError:
         return None

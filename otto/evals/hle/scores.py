@@ -1,4 +1,4 @@
-"""The official figures for each arm, and the two arms question by question."""
+"""The exam's official scores for each arm, and the comparison of the two arms question by question."""
 
 import math
 import statistics
@@ -8,13 +8,20 @@ from collections.abc import Iterator, Sequence
 from otto.core.messages import Json
 from otto.core.text import plural
 from otto.evals.compare.pairs import exact_p_value
-from otto.evals.trial import BROKEN, PASSED
+from otto.evals.outcomes import ERROR_OUTCOMES, PASSED
 
-RAW, AGENT = ARMS = ("raw", "agent")
-BIN = 100
-LEAST_FOR_A_TEST = 30
+RAW = "raw"
+AGENT = "agent"
+ARMS = (RAW, AGENT)
 
-_CELLS = {
+CALIBRATION_BIN_SIZE = 100
+# With fewer questions, the difference between the arms gets no significance test.
+MIN_QUESTIONS_FOR_TEST = 30
+
+# A 95% confidence interval reaches this many standard errors to each side.
+_Z_95 = 1.96
+# The cell of the paired table, by whether the raw model and the agent were right.
+_PAIRED_CELLS = {
     (True, True): "both",
     (False, True): "agent_only",
     (True, False): "raw_only",
@@ -22,8 +29,14 @@ _CELLS = {
 }
 
 
+def question_id(row: Json) -> str:
+    """The question that a row is for. A task's id is `QUESTION/ARM`."""
+    return str(row["task"]).rpartition("/")[0]
+
+
 def arm_scores(rows: Sequence[Json]) -> Json:
-    """More trials of the same questions don't narrow the interval."""
+    """One arm's accuracy, with half the width of its 95% confidence interval, and its calibration."""
+    # The interval counts questions and not rows, as more trials of the same questions add no certainty.
     questions = len({row["task"] for row in rows})
     accuracy = statistics.fmean(row["outcome"] == PASSED for row in rows)
     marks = [
@@ -34,72 +47,90 @@ def arm_scores(rows: Sequence[Json]) -> Json:
     return {
         "questions": questions,
         "accuracy": accuracy,
-        "half_width": 1.96 * math.sqrt(accuracy * (1 - accuracy) / questions),
+        "half_width": _Z_95 * math.sqrt(accuracy * (1 - accuracy) / questions),
         "calibration_error": calibration_error(marks, official=True),
         "calibration_error_all_bins": calibration_error(marks, official=False),
         "calls_per_question": statistics.fmean(row["calls"] for row in rows),
-        "broken": sum(row["outcome"] in BROKEN for row in rows),
+        "broken": sum(row["outcome"] in ERROR_OUTCOMES for row in rows),
     }
 
 
 def calibration_error(marks: Sequence[tuple[float, bool]], *, official: bool) -> float | None:
-    """RMS over bins in order of confidence, of which the last takes the remainder.
+    """The root mean square gap between stated confidence and accuracy, or None if there are too few marks.
 
-    The official script never counts that last, most confident bin, and so measures nothing with only one.
+    Each mark is a confidence from 0 to 1, and whether the answer was right. The marks are sorted by
+    confidence and put in bins, of which the last also takes the remainder. The `official` script never
+    counts that last bin, so it measures nothing if there is only one.
     """
-    ordered, count = sorted(marks, key=lambda mark: mark[0]), max(1, len(marks) // BIN)
-    bins = [ordered[at * BIN : (at + 1) * BIN if at < count - 1 else None] for at in range(count - official)]
-    if not marks or not bins:
+    if not marks:
         return None
-    squares = (sum(confidence - right for confidence, right in part) ** 2 / len(part) for part in bins)
+    ordered = sorted(marks, key=lambda mark: mark[0])
+    size = CALIBRATION_BIN_SIZE
+    last_bin_start = max(0, len(marks) // size - 1) * size
+    bins = [ordered[start : start + size] for start in range(0, last_bin_start, size)]
+    if not official:
+        bins.append(ordered[last_bin_start:])
+    if not bins:
+        return None
+    squares = (sum(confidence - right for confidence, right in group) ** 2 / len(group) for group in bins)
     return math.sqrt(sum(squares) / len(marks))
 
 
 def paired_scores(rows: Sequence[Json]) -> Json:
-    """A pair in which either arm broke down is counted apart, so that an outage can't look like a gain."""
-    pairs: dict[tuple[str, int], dict[str, str]] = {}
+    """Count the trials that both arms, one arm or neither got right, and test the difference.
+
+    A pair with an error in either arm is counted as `broken`, so that an outage can't look like a gain.
+    """
+    outcomes_by_pair: dict[tuple[str, int], dict[str, str]] = {}
     for row in rows:
-        pairs.setdefault((row["task"].rpartition("/")[0], row["trial"]), {})[row["stratum"]] = row["outcome"]
-    table = dict.fromkeys((*_CELLS.values(), "broken", "unpaired"), 0)
-    gains: Counter[str] = Counter()
-    for (question, _), outcomes in pairs.items():
+        outcomes = outcomes_by_pair.setdefault((question_id(row), row["trial"]), {})
+        outcomes[row["stratum"]] = row["outcome"]
+    table = dict.fromkeys((*_PAIRED_CELLS.values(), "broken", "unpaired"), 0)
+    # For each question, how many more of its trials the agent got right than the raw model.
+    agent_leads: Counter[str] = Counter()
+    for (question, _), outcomes in outcomes_by_pair.items():
         if len(outcomes) < len(ARMS):
             table["unpaired"] += 1
-        elif set(outcomes.values()) & set(BROKEN):
+        elif any(outcome in ERROR_OUTCOMES for outcome in outcomes.values()):
             table["broken"] += 1
         else:
-            raw, agent = (outcomes[name] == PASSED for name in ARMS)
-            table[_CELLS[raw, agent]] += 1
-            gains[question] += agent - raw
-    whole = sum(table[cell] for cell in _CELLS.values())
-    better, worse = sum(gain > 0 for gain in gains.values()), sum(gain < 0 for gain in gains.values())
+            raw_passed = outcomes[RAW] == PASSED
+            agent_passed = outcomes[AGENT] == PASSED
+            table[_PAIRED_CELLS[raw_passed, agent_passed]] += 1
+            agent_leads[question] += int(agent_passed) - int(raw_passed)
+    compared = sum(table[cell] for cell in _PAIRED_CELLS.values())
+    gains = sum(lead > 0 for lead in agent_leads.values())
+    losses = sum(lead < 0 for lead in agent_leads.values())
     return {
         **table,
-        "difference": (table["agent_only"] - table["raw_only"]) / whole if whole else None,
-        "p": exact_p_value(worse, better) if len(gains) >= LEAST_FOR_A_TEST else None,
+        "difference": (table["agent_only"] - table["raw_only"]) / compared if compared else None,
+        "p": exact_p_value(losses, gains) if len(agent_leads) >= MIN_QUESTIONS_FOR_TEST else None,
     }
 
 
-def lines(report: Json) -> Iterator[str]:
-    for name, one in report["arms"].items():
-        errors = [one[key] for key in ("calibration_error", "calibration_error_all_bins")]
-        official, whole = ("n/a" if error is None else f"{error:.1%}" for error in errors)
+def score_lines(report: Json) -> Iterator[str]:
+    for arm, scores in report["arms"].items():
         yield (
-            f"{name}: accuracy {one['accuracy']:.1%} ± {one['half_width']:.1%} on "
-            f"{plural(one['questions'], 'question')}; calibration error {official} (all bins {whole}); "
-            f"{one['calls_per_question']:.1f} calls a question"
+            f"{arm}: accuracy {scores['accuracy']:.1%} ± {scores['half_width']:.1%} on "
+            f"{plural(scores['questions'], 'question')}; "
+            f"calibration error {_format_share(scores['calibration_error'])} "
+            f"(all bins {_format_share(scores['calibration_error_all_bins'])}); "
+            f"{scores['calls_per_question']:.1f} calls a question"
         )
-    pairs = report["paired"]
+    paired = report["paired"]
     yield (
-        f"Both right {pairs['both']}, only the agent {pairs['agent_only']}, "
-        f"only the raw model {pairs['raw_only']}, neither {pairs['neither']}."
+        f"Both right {paired['both']}, only the agent {paired['agent_only']}, "
+        f"only the raw model {paired['raw_only']}, neither {paired['neither']}."
     )
-    if pairs["broken"]:
-        yield f"{plural(pairs['broken'], 'pair')} broke down in an arm, and stayed out of that comparison."
-    if pairs["difference"] is not None:
-        test = (
-            f"under {LEAST_FOR_A_TEST} questions, so no test"
-            if pairs["p"] is None
-            else f"exact p = {pairs['p']:.3g}"
-        )
-        yield f"The agent's difference: {100 * pairs['difference']:+.1f} points ({test})."
+    if paired["broken"]:
+        yield f"That leaves out {plural(paired['broken'], 'pair')} in which an arm ended in an error."
+    if paired["difference"] is not None:
+        if paired["p"] is None:
+            test = f"a significance test needs {MIN_QUESTIONS_FOR_TEST} questions"
+        else:
+            test = f"exact p = {paired['p']:.3g}"
+        yield f"The agent minus the raw model: {100 * paired['difference']:+.1f} points ({test})."
+
+
+def _format_share(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.1%}"

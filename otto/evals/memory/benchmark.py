@@ -1,31 +1,45 @@
-"""A replay through the real store, with no chat model. A conversation is a task, and a question a point."""
+"""The memory benchmark: replay a long conversation, compact it, and ask recall each question about it.
+
+It uses the real session store, compactor and recall, and no chat model. A question earns a point if recall
+returns at least one of the turns that hold its answer, which are called its evidence.
+"""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, cast
 
 from otto.context.builder import build_request
 from otto.context.compaction import plan_compaction
 from otto.core.messages import Json, Message, Text, dump_message
 from otto.core.models import Usage
 from otto.evals.agent import TrialAgent
-from otto.evals.benchmark import Attempt, Benchmark, Grade, Task, TrialEnvironment
-from otto.evals.memory.locomo import Conversation, Question, Turn
-from otto.evals.memory.report import WINDOW, figures, table
-from otto.evals.plan import digest
+from otto.evals.benchmark import Benchmark
+from otto.evals.hashing import short_digest
+from otto.evals.memory.locomo import LocomoConversation, LocomoQuestion, LocomoTurn
+from otto.evals.memory.report import WINDOW, memory_report_fields, memory_report_lines
+from otto.evals.task import Attempt, Grade, Task, TrialEnvironment
 from otto.runtime.recall import RecallService
 from otto.sessions.log import SessionLog
 
 
+@dataclass
+class _RecallResults:
+    """What one trial found. `attempt` fills it in, and `grade` puts it in the report."""
+
+    compactions: int = 0
+    questions: list[Json] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class MemoryBenchmark(Benchmark):
-    """`limit` counts questions."""
+    """Each conversation is a task, and each of its questions is worth a point."""
 
-    conversations: Sequence[Conversation]
+    conversations: Sequence[LocomoConversation]
     embedder: str
+    # The most questions to ask, over all conversations.
     limit: int | None = None
+    # The text report shows each question with what recall returned.
     details: bool = False
 
     name = "memory"
@@ -33,13 +47,16 @@ class MemoryBenchmark(Benchmark):
 
     def load(self) -> list[Task]:
         tasks: list[Task] = []
-        for place, talk in enumerate(self.conversations):
-            left = None if self.limit is None else self.limit - sum(task.points for task in tasks)
-            if questions := len(talk.questions[:left]):
-                name = talk.name + f"-{place + 1}" * any(task.id == talk.name for task in tasks)
-                tasks.append(
-                    Task(name, "", {"place": place, "digest": digest(asdict(talk))}, points=questions)
-                )
+        for index, conversation in enumerate(self.conversations):
+            remaining = None if self.limit is None else self.limit - sum(task.points for task in tasks)
+            question_count = len(conversation.questions[:remaining])
+            if not question_count:
+                continue
+            task_id = conversation.name
+            if any(task.id == task_id for task in tasks):
+                task_id += f"-{index + 1}"
+            data = {"index": index, "digest": short_digest(asdict(conversation))}
+            tasks.append(Task(task_id, "", data, points=question_count))
         return tasks
 
     def settings(self) -> Json:
@@ -47,72 +64,91 @@ class MemoryBenchmark(Benchmark):
 
     @asynccontextmanager
     async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
-        yield TrialEnvironment(state={"found": {}})
+        yield TrialEnvironment(state=_RecallResults())
 
-    async def attempt(self, task: Task, stage: TrialEnvironment, agent: TrialAgent) -> Attempt:
-        runtime, talk = agent.runtime, self.conversations[task.data["place"]]
+    async def attempt(self, task: Task, environment: TrialEnvironment, agent: TrialAgent) -> Attempt:
+        conversation = self.conversations[task.data["index"]]
+        results = environment.state_as(_RecallResults)
+        runtime = agent.runtime
         runtime.environ["OTTO_EMBEDDER"] = self.embedder
         runtime.reload_config()
         with closing(runtime.store.create()) as log:
-            await _replay(log, talk.turns)
+            await _replay(log, conversation.turns)
+        # The session is opened again, so that only what was really stored is searched.
         with closing(runtime.store.open(log.id)) as log:
-            cast(dict[str, Any], stage.state["found"]).update(
-                compactions=sum(entry.kind == "compaction" for entry in log.entries),
-                questions=await _ask(
-                    runtime.recall_service, log, replace(talk, questions=talk.questions[: task.points])
-                ),
+            results.compactions = sum(entry.kind == "compaction" for entry in log.entries)
+            questions = conversation.questions[: task.points]
+            results.questions = await _ask_questions(
+                runtime.recall_service, log, conversation.name, questions
             )
         return Attempt()
 
-    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: TrialAgent) -> Grade:
-        found = cast(Json, stage.state["found"])
-        points = sum(any(turn["recalled"] for turn in one["evidence"]) for one in found["questions"])
-        why = f"No evidence came back for {task.points - points} of {task.points} questions."
-        return Grade(points == task.points, why * (points < task.points), points, found)
+    async def grade(
+        self, task: Task, environment: TrialEnvironment, attempt: Attempt, agent: TrialAgent
+    ) -> Grade:
+        results = environment.state_as(_RecallResults)
+        points = sum(any(turn["recalled"] for turn in question["evidence"]) for question in results.questions)
+        missed = task.points - points
+        why = f"Recall found no evidence for {missed} of {task.points} questions." if missed else ""
+        return Grade(not missed, why, points=points, details=asdict(results))
 
     def extra_report_fields(self, trials: Sequence[Json], folder: Path) -> Json:
-        return figures(trials, "off" if any(row["warnings"] for row in trials) else self.embedder)
+        # A warning means that the embedder could not be used, so recall matched by keywords only.
+        embedder = "off" if any(row["warnings"] for row in trials) else self.embedder
+        return memory_report_fields(trials, embedder)
 
     def extra_report_lines(self, report: Json) -> Sequence[str]:
-        return list(table(report, details=self.details))
+        return list(memory_report_lines(report, details=self.details))
 
 
-async def _replay(log: SessionLog, turns: Sequence[Turn]) -> None:
-    """Whoever speaks first is the person, and the other is the model."""
+async def _replay(log: SessionLog, turns: Sequence[LocomoTurn]) -> None:
+    """Write a conversation to the log, with compactions. Its first speaker is taken to be the user."""
     for turn in turns:
-        text = f"{turn.speaker}: {turn.text}" + (f" [image: {turn.caption}]" if turn.caption else "")
+        append = log.append if turn.at is None else log.writer_at(turn.at)
+        text = f"{turn.speaker}: {turn.text}"
+        if turn.caption:
+            text += f" [image: {turn.caption}]"
         if turn.speaker == turns[0].speaker:
-            log.append("prompt", {"text": text, "workspace": None}, at=turn.at)
+            append("prompt", {"text": text, "workspace": None})
         else:
             message = dump_message(Message("assistant", (Text(text),), "model"))
-            log.append("reply", {"message": message, "stop": "end", "usage": Usage().to_json()}, at=turn.at)
+            append("reply", {"message": message, "stop": "end", "usage": Usage().to_json()})
         if len(log.entries) == 1:
-            log.append("context", {"system": "", "tools": [], "workspace": None}, at=turn.at)
-        if (body := await plan_compaction(log.entries, WINDOW, None)) is not None:
-            log.append("compaction", body, at=turn.at)
+            append(
+                "context", {"system": "", "tools": [], "workspace": None, "folders": [], "instructions": ""}
+            )
+        compaction = await plan_compaction(log.entries, WINDOW, None)
+        if compaction is not None:
+            append("compaction", compaction)
 
 
-async def _ask(recalls: RecallService, log: SessionLog, conversation: Conversation) -> list[Json]:
-    stored = "\n".join(entry.message.text for entry in log.entries if entry.message)
-    sent = "\n".join(message.text for message in build_request(log.entries, "").messages)
-    await recalls.index(log)
-    places = {"stored": stored, "verbatim": sent}
-    return [
-        _answer(conversation.name, question, places | {"recalled": await recalls.recall(log, question.text)})
-        for question in conversation.questions
-    ]
-
-
-def _answer(conversation: str, question: Question, places: dict[str, str]) -> Json:
-    """For each turn of evidence: whether it is in the log, in the last request, and in what came back."""
-    evidence = [
-        {"id": turn.id, "text": turn.text} | {stage: turn.text in text for stage, text in places.items()}
-        for turn in question.evidence
-    ]
-    return {
-        "conversation": conversation,
-        "category": question.category,
-        "question": question.text,
-        "evidence": evidence,
-        "came_back": places["recalled"],
-    }
+async def _ask_questions(
+    recall: RecallService, log: SessionLog, conversation_name: str, questions: Sequence[LocomoQuestion]
+) -> list[Json]:
+    """Return each question's record for the report, which says where each turn of its evidence was found."""
+    stored_text = "\n".join(entry.message.text for entry in log.entries if entry.message)
+    request_text = "\n".join(message.text for message in build_request(log.entries, "").messages)
+    await recall.index(log)
+    records: list[Json] = []
+    for question in questions:
+        recalled_text = await recall.recall(log, question.text)
+        evidence = [
+            {
+                "id": turn.id,
+                "text": turn.text,
+                "stored": turn.text in stored_text,
+                "verbatim": turn.text in request_text,
+                "recalled": turn.text in recalled_text,
+            }
+            for turn in question.evidence
+        ]
+        records.append(
+            {
+                "conversation": conversation_name,
+                "category": question.category,
+                "question": question.text,
+                "evidence": evidence,
+                "came_back": recalled_text,
+            }
+        )
+    return records

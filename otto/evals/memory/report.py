@@ -1,64 +1,76 @@
-"""The memory benchmark's results, as JSON and as text."""
+"""The memory benchmark's part of the report, as JSON and as text."""
 
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from otto.core.messages import Json
 from otto.core.text import plural, printable
 from otto.evals.memory.locomo import CATEGORIES
+from otto.evals.scores import group_by
 from otto.search.recall import MAX_CHARS
 
+# The context window, in tokens, that the conversations are compacted to fit.
 WINDOW = 8192
 
+# Where a turn of evidence is looked for: in the log, in the last request, and in what recall returned.
 _STAGES = ("stored", "verbatim", "recalled")
+_TABLE_ROW = "{:<14}{:>10}{:>9}{:>7}{:>9}{:>7}{:>9}{:>7}"
 
 
-def figures(trials: Sequence[Json], embedder: str) -> Json:
-    """Scores are percentages."""
-    answers = [answer for row in trials for answer in row["details"].get("questions", ())]
-    categories = _grouped(answers, "category")
+def memory_report_fields(trials: Sequence[Json], embedder: str) -> Json:
+    questions = [question for row in trials for question in row["details"].get("questions", ())]
+    by_category = group_by(questions, "category")
+    by_conversation = group_by(questions, "conversation")
     return {
         "embedder": embedder,
         "max_chars": MAX_CHARS,
         "window": WINDOW,
         "compactions": sum(row["details"].get("compactions", 0) for row in trials),
-        "overall": _scores(answers),
-        "categories": {name: categories[name] for name in CATEGORIES.values() if name in categories},
-        "conversations": _grouped(answers, "conversation"),
-        "questions": answers,
+        "overall": _scores(questions),
+        "categories": {
+            name: _scores(by_category[name]) for name in CATEGORIES.values() if name in by_category
+        },
+        "conversations": {name: _scores(group) for name, group in by_conversation.items()},
+        "questions": questions,
     }
 
 
-def table(data: Json, *, details: bool) -> Iterator[str]:
-    for question in data["questions"] if details else ():
-        yield printable(f"{question['conversation']}, {question['category']}: {question['question']}")
-        for turn in question["evidence"]:
-            yield printable(f"  {'found ' if turn['recalled'] else 'MISSED'} {turn['id']} {turn['text']}")
-        yield "  came back:\n" + textwrap.indent(printable(question["came_back"]), "    ") + "\n"
-    row = "{:<14}{:>10}{:>9}{:>7}{:>9}{:>7}{:>9}{:>7}".format
+def memory_report_lines(report: Json, *, details: bool) -> Iterator[str]:
+    """The table of scores. With `details`, each question and what recall returned for it come first."""
+    if details:
+        for question in report["questions"]:
+            yield from _question_lines(question)
     yield f"{'stored':>40}{'still verbatim':>16}{'recalled':>16}"
-    yield row("", "questions", *["ANY", "ALL"] * len(_STAGES))
-    for group in (data["categories"], data["conversations"], {"all": data["overall"]}):
+    yield _TABLE_ROW.format("", "questions", *["ANY", "ALL"] * len(_STAGES))
+    for group in (report["categories"], report["conversations"], {"all": report["overall"]}):
         for name, scores in group.items():
-            cells = (f"{scores[stage][way]:.1f}" for stage in _STAGES for way in ("any", "all"))
-            yield row(name, scores["questions"], *cells)
+            cells = (f"{scores[stage][measure]:.1f}" for stage in _STAGES for measure in ("any", "all"))
+            yield _TABLE_ROW.format(name, scores["questions"], *cells)
         yield ""
     yield (
-        f"Embedder: {data['embedder']}. {plural(data['compactions'], 'compaction')} "
-        f"at a window of {WINDOW:,} tokens; {MAX_CHARS:,} characters a recall."
+        f"Embedder: {report['embedder']}. {plural(report['compactions'], 'compaction')} "
+        f"at a window of {WINDOW:,} tokens. Each recall returns up to {MAX_CHARS:,} characters."
     )
 
 
-def _grouped(answers: Sequence[Json], field: str) -> dict[str, Any]:
-    names = dict.fromkeys(answer[field] for answer in answers)
-    return {name: _scores([answer for answer in answers if answer[field] == name]) for name in names}
+def _question_lines(question: Json) -> Iterator[str]:
+    yield printable(f"{question['conversation']}, {question['category']}: {question['question']}")
+    for turn in question["evidence"]:
+        yield printable(f"  {'found ' if turn['recalled'] else 'MISSED'} {turn['id']} {turn['text']}")
+    yield "  recall returned:\n" + textwrap.indent(printable(question["came_back"]), "    ") + "\n"
 
 
-def _scores(answers: Sequence[Json]) -> dict[str, Any]:
-    def share(stage: str, way: Callable[[Sequence[bool]], bool]) -> float:
-        found = sum(way([turn[stage] for turn in answer["evidence"]]) for answer in answers)
-        return round(100 * found / max(1, len(answers)), 1)
+def _scores(questions: Sequence[Json]) -> Json:
+    """For each stage, the percentage of questions that have any, and all, of their evidence there."""
+    scores: dict[str, object] = {"questions": len(questions)}
+    for stage in _STAGES:
+        found = [[turn[stage] for turn in question["evidence"]] for question in questions]
+        scores[stage] = {
+            "any": _percentage(sum(map(any, found)), len(questions)),
+            "all": _percentage(sum(map(all, found)), len(questions)),
+        }
+    return scores
 
-    stages = {stage: {"any": share(stage, any), "all": share(stage, all)} for stage in _STAGES}
-    return {"questions": len(answers), **stages}
+
+def _percentage(count: int, total: int) -> float:
+    return round(100 * count / max(1, total), 1)

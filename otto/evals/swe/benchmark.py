@@ -1,4 +1,4 @@
-"""The agent works in an instance's image, and `swebench` grades its patch in a fresh one."""
+"""The SWE-bench benchmark, and a control run that checks its instances without an agent."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -9,132 +9,171 @@ from pathlib import Path
 from otto.core.errors import OttoError
 from otto.core.messages import Json
 from otto.evals.agent import TrialAgent
-from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, GradingError, Task, TrialEnvironment
+from otto.evals.benchmark import Benchmark
 from otto.evals.run_folder import RunFolder
+from otto.evals.scores import group_by
 from otto.evals.swe.engine import ContainerEngine
-from otto.evals.swe.grader import SweGrader, grade_from_logs, prediction
-from otto.evals.swe.instances import architecture, read_instances
+from otto.evals.swe.grader import SweGrader, grade_from_logs, prediction_line
+from otto.evals.swe.instances import architecture_from_name, read_instances
 from otto.evals.swe.testbed import PatchTooLarge, Testbed, open_testbed
+from otto.evals.task import WEB_TOOLS, Attempt, Grade, GradingError, Task, TrialEnvironment
 
-NATIVE, EMULATED = "native", "emulated"
+# The two strata. An image for another processor than the engine's runs under emulation, which is slower.
+NATIVE = "native"
+EMULATED = "emulated"
 
-# These reach the web from this machine, and could look the fix up.
-_ON_THE_WEB = (*WEB_TOOLS, "exercise")
-# For all of grading but the tests themselves.
-_SPARE_SECONDS = 900
+# These tools reach the web from outside the container, so the agent could use them to look up the fix.
+_EXCLUDED_TOOLS = (*WEB_TOOLS, "exercise")
+# The time that grading may take in addition to running the tests.
+_GRADING_OVERHEAD_SECONDS = 900
 
 
 @dataclass
-class _Instances(Benchmark):
+class _SweBenchmarkBase(Benchmark):
+    """What the benchmark and its control share: loading instances, finding images and running tests."""
+
+    # A data set on Hugging Face or a local path, and the split of it to read.
     source: str
     split: str
     engine: ContainerEngine
     grader: SweGrader
+    # Time limits are multiplied by this for an emulated image.
     emulated_scale: float
     test_seconds: float
+    # No image is pulled, and the tests get no network.
     offline: bool
 
     runs_commands = False
 
     def __post_init__(self) -> None:
-        self.grading_seconds = self.test_seconds + _SPARE_SECONDS
+        self.grading_seconds = self.test_seconds + _GRADING_OVERHEAD_SECONDS
 
     def load(self) -> Sequence[Task]:
-        prompt = files(__package__).joinpath("prompt.md").read_text("utf-8")
+        template = files(__package__).joinpath("prompt.md").read_text("utf-8")
+        instances = read_instances(self.source, lambda name: self.grader.load_records(name, self.split))
         return [
             Task(
-                instance["instance_id"],
-                prompt.format(repo=instance["repo"], issue=instance["problem_statement"].strip()),
-                instance,
-                self._stratum(architecture(instance["image"])),
+                id=instance["instance_id"],
+                prompt=template.format(repo=instance["repo"], issue=instance["problem_statement"].strip()),
+                data=instance,
+                stratum=self._stratum_for(architecture_from_name(instance["image"])),
                 needs_change=True,
             )
-            for instance in read_instances(self.source, lambda name: self.grader.load(name, self.split))
+            for instance in instances
         ]
 
     def settings(self) -> Json:
-        names = ("emulated_scale", "test_seconds", "offline")
-        return {"swebench": self.grader.version, **{name: getattr(self, name) for name in names}}
+        return {
+            "swebench": self.grader.version,
+            "emulated_scale": self.emulated_scale,
+            "test_seconds": self.test_seconds,
+            "offline": self.offline,
+        }
 
     def hidden_paths(self) -> Sequence[Path]:
-        return [path.absolute()] if (path := Path(self.source)).exists() else []
+        path = Path(self.source)
+        return [path.absolute()] if path.exists() else []
 
-    @asynccontextmanager
-    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
+    async def _find_image_id(self, task: Task) -> str:
+        """Pull the task's image if needed, and return its id. Unlike a tag, an id can't change in a trial."""
         name = task.data["image"]
-        image, real = await self.engine.image(name, architecture(name), pull=not self.offline)
-        if self._stratum(real) != task.stratum:
+        image_id, architecture = await self.engine.find_image(
+            name, architecture_from_name(name), pull=not self.offline
+        )
+        if self._stratum_for(architecture) != task.stratum:
             raise OttoError(
-                f"The image {name} is for {real}, so it would be wrongly counted as {task.stratum}. "
+                f"The image {name} is for {architecture}, so it would be wrongly counted as {task.stratum}. "
                 "An image's name must have .arm64. in it if, and only if, it is for arm64."
             )
-        yield TrialEnvironment(
-            time_scale=self.emulated_scale if task.stratum == EMULATED else 1.0, state={"image": image}
-        )
+        return image_id
 
-    async def _tested(self, task: Task, stage: TrialEnvironment, patch: str) -> Grade:
-        # By its id, so that the agent and the grader have the same image even if a tag moves.
-        instance, seconds = {**task.data, "image": stage.state["image"]}, self.test_seconds * stage.time_scale
-        logs = await self.grader.logs(self.engine, instance, patch, seconds, offline=self.offline)
+    async def _run_tests(self, task: Task, image_id: str, patch: str) -> Grade:
+        """Grade a patch in a new container. An empty patch is graded as a control."""
+        logs = await self.grader.run_tests(
+            self.engine,
+            {**task.data, "image": image_id},
+            patch,
+            seconds=self.test_seconds * self._time_scale(task),
+            offline=self.offline,
+        )
         return grade_from_logs(logs, control=not patch)
 
-    def _stratum(self, image_architecture: str) -> str:
+    def _time_scale(self, task: Task) -> float:
+        return self.emulated_scale if task.stratum == EMULATED else 1.0
+
+    def _stratum_for(self, image_architecture: str) -> str:
         return NATIVE if image_architecture == self.engine.architecture else EMULATED
 
 
-class SweControlBenchmark(_Instances):
-    """Whether each instance can tell a fix from none, on this machine."""
+class SweControlBenchmark(_SweBenchmarkBase):
+    """Runs each instance's tests with no patch, to check that on this machine only the bug's tests fail."""
 
     name = "swe-control"
     needs_model = False
 
-    async def attempt(self, task: Task, stage: TrialEnvironment, agent: TrialAgent) -> Attempt:
+    @asynccontextmanager
+    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
+        yield TrialEnvironment(time_scale=self._time_scale(task), state=await self._find_image_id(task))
+
+    async def attempt(self, task: Task, environment: TrialEnvironment, agent: TrialAgent) -> Attempt:
         return Attempt()
 
-    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: TrialAgent) -> Grade:
-        return await self._tested(task, stage, "")
+    async def grade(
+        self, task: Task, environment: TrialEnvironment, attempt: Attempt, agent: TrialAgent
+    ) -> Grade:
+        image_id = environment.state_as(str)
+        return await self._run_tests(task, image_id, patch="")
 
 
-class SweBenchmark(_Instances):
+class SweBenchmark(_SweBenchmarkBase):
+    """The agent works in a container of the instance's image, and its patch is tested in a new one."""
+
     name = "swe"
 
     @asynccontextmanager
     async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
-        async with (
-            super().prepare(task, folder, slot) as stage,
-            open_testbed(self.engine, str(stage.state["image"]), task.data) as testbed,
-        ):
-            kept = {**stage.state, "testbed": testbed}
-            yield replace(stage, container=testbed.container, without=_ON_THE_WEB, kept=kept)
+        async with open_testbed(self.engine, await self._find_image_id(task), task.data) as testbed:
+            yield TrialEnvironment(
+                container=testbed.container,
+                time_scale=self._time_scale(task),
+                excluded_tools=_EXCLUDED_TOOLS,
+                state=testbed,
+            )
 
-    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: TrialAgent) -> Grade:
-        testbed = stage.state["testbed"]
-        assert isinstance(testbed, Testbed)
+    async def grade(
+        self, task: Task, environment: TrialEnvironment, attempt: Attempt, agent: TrialAgent
+    ) -> Grade:
+        testbed = environment.state_as(Testbed)
         try:
             patch = await testbed.patch()
         except PatchTooLarge as error:
             return Grade(False, str(error), details={"changed": True})
-        details = {"patch": patch, "changed": bool(patch), "image": stage.state["image"]}
-        details["removed"] = list(testbed.removed)
+        details = {
+            "patch": patch,
+            "changed": bool(patch),
+            "image": testbed.image,
+            "removed": list(testbed.removed_files),
+        }
         if not patch:
             return Grade(False, "The patch is empty.", details=details)
         try:
-            grade = await self._tested(task, stage, patch)
+            grade = await self._run_tests(task, testbed.image, patch)
         except OttoError as error:
             raise GradingError(str(error), details) from None
         return replace(grade, details={**details, **grade.details})
 
     def extra_report_fields(self, trials: Sequence[Json], folder: Path) -> Json:
-        """A file for each trial, as one holds a single patch for an instance. None is left out."""
-        texts: dict[str, list[str]] = {}
-        for row in trials:
-            name = "predictions.jsonl" if row["trial"] == 1 else f"predictions-{row['trial']}.jsonl"
-            texts.setdefault(name, []).append(
-                prediction(row["task"], "otto", row["details"].get("patch", ""))
-            )
-        for name, lines in texts.items():
+        """Write the patches in SWE-bench's own format, with an empty one for any trial that made none.
+
+        That format has one patch for each instance, so each round of trials gets its own file.
+        """
+        paths = []
+        for trial, rows in group_by(trials, "trial").items():
+            name = "predictions.jsonl" if trial == 1 else f"predictions-{trial}.jsonl"
+            lines = (prediction_line(row["task"], row["details"].get("patch", "")) for row in rows)
             RunFolder(folder).write(name, "".join(lines))
-        return {"predictions": [str(folder / name) for name in texts]}
+            paths.append(str(folder / name))
+        return {"predictions": paths}
 
     def extra_report_lines(self, report: Json) -> Sequence[str]:
         return [f"Predictions: {file}" for file in report["predictions"]]

@@ -1,4 +1,4 @@
-"""Images and short-lived containers, through the docker or podman command."""
+"""Pulling images and running short-lived containers, with the `docker` or `podman` command."""
 
 import asyncio
 import os
@@ -9,52 +9,61 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from subprocess import PIPE
+from typing import Self
 
 from otto.core.errors import ConfigError, OttoError
-from otto.evals.swe.processes import last_line, tethered, uninterrupted
+from otto.evals.swe.processes import failure_reason, finish_despite_cancellation, start_until_stdin_closes
 from otto.execution.shells import find_program
 
-_ASK_ARCHITECTURE = {
+_ARCHITECTURE_QUERIES = {
     "docker": ("version", "--format", "{{.Server.Arch}}"),
     "podman": ("info", "--format", "{{.Host.Arch}}"),
 }
-_SECONDS, _PULL_SECONDS = 900, 3600
+_COMMAND_SECONDS = 900
+_PULL_SECONDS = 3600
+# A container's main process. It prints a line to show that it has started, and ends when its stdin closes.
+_IDLE_SCRIPT = "echo; while read; do :; done"
 
 
 @dataclass(frozen=True)
 class ContainerEngine:
-    """`architecture` is where containers run, which may be a virtual or remote machine."""
+    """An installed Docker or Podman."""
 
     name: str
     program: str
+    # The processor of the machine where containers run, which may be a virtual or a remote one.
     architecture: str
 
     @classmethod
-    def find(cls, wanted: str | None) -> "ContainerEngine":
-        """The first that answers. This blocks."""
-        names, failures = [wanted] if wanted else list(_ASK_ARCHITECTURE), []
-        for name in names:
-            if not (program := find_program(name, os.environ)):
+    def find(cls, wanted: str | None) -> Self:
+        """The engine named `wanted`, or else the first one that answers. This call blocks."""
+        failures = []
+        for name in [wanted] if wanted else list(_ARCHITECTURE_QUERIES):
+            program = find_program(name, os.environ)
+            if not program:
                 failures.append(f"{name} is not on PATH")
                 continue
             try:
-                done = subprocess.run([program, *_ASK_ARCHITECTURE[name]], capture_output=True, timeout=120)
+                query = subprocess.run(
+                    [program, *_ARCHITECTURE_QUERIES[name]], capture_output=True, timeout=120
+                )
             except (OSError, subprocess.TimeoutExpired) as error:
                 failures.append(f"{name} did not answer ({error})")
                 continue
-            if not done.returncode:
-                return cls(name, program, done.stdout.decode().strip())
-            failures.append(f"{name} did not answer ({last_line(done.stderr)})")
+            if query.returncode == 0:
+                return cls(name, program, query.stdout.decode().strip())
+            failures.append(f"{name} did not answer ({failure_reason(query.stderr)})")
         raise ConfigError(
             f"SWE-bench runs in containers, but {' and '.join(failures)}. Install or start one."
         )
 
-    async def call(self, *arguments: str, given: bytes = b"", seconds: float = _SECONDS) -> bytes:
+    async def call(self, *arguments: str, stdin: bytes = b"", seconds: float = _COMMAND_SECONDS) -> bytes:
+        """Run one of the engine's commands and return its stdout. Raise `OttoError` if it fails."""
         process = await asyncio.create_subprocess_exec(
             self.program, *arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True
         )
         try:
-            output, errors = await asyncio.wait_for(process.communicate(given), seconds)
+            output, errors = await asyncio.wait_for(process.communicate(stdin), seconds)
         except TimeoutError:
             raise OttoError(f"`{self.name} {arguments[0]}` took over {seconds:g} s.") from None
         finally:
@@ -63,53 +72,62 @@ class ContainerEngine:
                     process.kill()
                 await process.wait()
         if process.returncode:
-            raise OttoError(f"`{self.name} {arguments[0]}` failed: {last_line(errors or output)}")
+            raise OttoError(f"`{self.name} {arguments[0]}` failed: {failure_reason(errors or output)}")
         return output
 
-    async def image(self, name: str, architecture: str, *, pull: bool) -> tuple[str, str]:
-        """Its id, and the architecture that it really has."""
+    async def find_image(self, name: str, architecture: str, *, pull: bool) -> tuple[str, str]:
+        """Return an image's id and its real architecture. If it is missing, pull it for `architecture`."""
         inspect = ("image", "inspect", "--format", "{{.Id}} {{.Architecture}}")
         try:
-            found = await self.call(*inspect, name)
+            description = await self.call(*inspect, name)
         except OttoError as error:
             if not pull:
                 raise OttoError(
-                    f"The image {name} is not here. Pull it, or drop --offline. {error}"
+                    f"The image {name} is not here. Pull it, or leave out --offline. {error}"
                 ) from None
-            name = with_registry(name)
-            await self.call(
-                "pull", "--quiet", f"--platform=linux/{architecture}", name, seconds=_PULL_SECONDS
-            )
-            found = await self.call(*inspect, name)
-        image, real = found.decode().split()
-        return image, real
+            full_name = with_registry(name)
+            platform = f"--platform=linux/{architecture}"
+            await self.call("pull", "--quiet", platform, full_name, seconds=_PULL_SECONDS)
+            description = await self.call(*inspect, full_name)
+        image_id, real_architecture = description.decode().split()
+        return image_id, real_architecture
 
     @asynccontextmanager
-    async def container(self, image: str, options: Sequence[str] = ()) -> AsyncIterator[str]:
-        """The name of one with no network and no mounts. It lasts as long as its stdin, which Otto holds."""
-        name = f"otto-swe-{secrets.token_hex(6)}"
-        # Podman would copy in this machine's proxy variables, passwords and all.
-        own = ["--http-proxy=false"] * (self.name == "podman")
-        run = ["run", "--rm", "--interactive", f"--name={name}", "--network=none", "--pull=never", *own]
-        shell = ["--user=root", "--entrypoint=/bin/bash", image, "-c", "echo; while read; do :; done"]
+    async def start_container(self, image: str, options: Sequence[str] = ()) -> AsyncIterator[str]:
+        """Start a container with no network and no mounts, and yield its name.
+
+        The container ends when its stdin closes, so it can't outlive Otto even if Otto is killed.
+        """
+        name = new_container_name()
+        argv = [self.program, "run", "--rm", "--interactive", f"--name={name}"]
+        argv += ["--network=none", "--pull=never"]
+        if self.name == "podman":
+            # Podman would copy this machine's proxy variables into it, and those can hold passwords.
+            argv.append("--http-proxy=false")
+        argv += [*options, "--user=root", "--entrypoint=/bin/bash", image, "-c", _IDLE_SCRIPT]
         with tempfile.TemporaryFile() as errors:
             try:
-                async with tethered([self.program, *run, *options, *shell], errors) as process:
-                    if not await asyncio.wait_for(process.read_line(), _SECONDS):
+                async with start_until_stdin_closes(argv, errors) as process:
+                    if not await asyncio.wait_for(process.read_line(), _COMMAND_SECONDS):
                         await process.wait()
                         errors.seek(0)
-                        raise OttoError(f"The container didn't start: {last_line(errors.read())}")
+                        raise OttoError(f"The container didn't start: {failure_reason(errors.read())}")
                     yield name
             finally:
-                await uninterrupted(self.remove(name))
+                await finish_despite_cancellation(self.remove_container(name))
 
-    async def remove(self, name: str) -> None:
-        """Usually it has gone already, which some versions call an error."""
+    async def remove_container(self, name: str) -> None:
+        # Usually the container has already removed itself, and some versions report that as an error.
         with suppress(OttoError):
             await self.call("rm", "--force", "--volumes", name)
 
 
+def new_container_name() -> str:
+    return f"otto-swe-{secrets.token_hex(6)}"
+
+
 def with_registry(image: str) -> str:
-    """The data set's names mean Docker Hub, and Podman assumes no registry."""
-    first, slash, _ = image.partition("/")
-    return image if slash and (first == "localhost" or {".", ":"} & set(first)) else f"docker.io/{image}"
+    """Add `docker.io/` to a name that has no registry. The data set means that, but Podman assumes none."""
+    first_part, slash, _ = image.partition("/")
+    is_host = first_part == "localhost" or "." in first_part or ":" in first_part
+    return image if slash and is_host else f"docker.io/{image}"

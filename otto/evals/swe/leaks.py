@@ -1,39 +1,54 @@
-"""Telling a copy of the fix, or of its tests, from any other file."""
+"""Recognising files in an image that give away an instance's fix or its tests.
+
+For example, an image may have a later release of the same package installed.
+"""
 
 from collections.abc import Mapping
 
-# A shorter line could be anyone's.
-_TELLING = 24
+# A shorter line could appear in any file by chance.
+_MIN_DISTINCTIVE_CHARS = 24
 
 
-def added_lines(patch: str) -> dict[str, set[str]]:
-    """The telling lines that a patch adds to each file."""
-    files: dict[str, set[str]] = {}
-    lines: set[str] = set()
+def distinctive_added_lines(patch: str) -> dict[str, set[str]]:
+    """For each file in a patch, the added lines that are long enough to identify it."""
+    lines_by_file: dict[str, set[str]] = {}
+    current_file_lines: set[str] = set()
     for line in patch.split("\n"):
         if line.startswith("+++ b/"):
-            lines = files.setdefault(line[6:].partition("\t")[0].strip(), set())
-        elif line.startswith("+") and len(text := line[1:].strip()) >= _TELLING:
-            lines.add(text)
-    return files
+            path = line.removeprefix("+++ b/").partition("\t")[0].strip()
+            current_file_lines = lines_by_file.setdefault(path, set())
+        elif line.startswith("+"):
+            text = line.removeprefix("+").strip()
+            if len(text) >= _MIN_DISTINCTIVE_CHARS:
+                current_file_lines.add(text)
+    return lines_by_file
 
 
-def suspects(paths: list[str]) -> list[str]:
-    """Arguments of `find`: patches, grading scripts, and other copies of these files."""
-    found = ["-name", "*.patch", "-o", "-name", "*.diff", "-o", "-name", "eval.sh"]
+def suspect_file_filter(paths: list[str]) -> list[str]:
+    """Arguments for `find` that select patches, grading scripts, and other copies of the files in `paths`."""
+    arguments = ["-name", "*.patch", "-o", "-name", "*.diff", "-o", "-name", "eval.sh"]
     for path in paths:
-        found += ["-o", "-path", "*/" + "/".join(path.split("/")[-2:]) + "*"]
-    return found
+        folder_and_name = "/".join(path.split("/")[-2:])
+        arguments += ["-o", "-path", f"*/{folder_and_name}*"]
+    return arguments
 
 
-def giving_away(new: Mapping[str, set[str]], matches: str) -> list[str]:
-    """The files with at least half of what is new in any one file. `matches` is from `grep -HZ`."""
-    texts: dict[str, list[str]] = {}
-    for match in filter(None, matches.split("\n")):
+def leaking_files(new_lines_by_file: Mapping[str, set[str]], grep_output: str) -> list[str]:
+    """The files that contain at least half of the new lines of any one patched file.
+
+    `grep_output` is from `grep -HZ`, so each of its lines is a path, a null character and a matching line.
+    """
+    matches_by_file: dict[str, list[str]] = {}
+    for match in grep_output.split("\n"):
         file, _, line = match.partition("\0")
-        texts.setdefault(file, []).append(line)
+        if file.startswith("/"):
+            matches_by_file.setdefault(file, []).append(line)
+    return sorted(
+        file
+        for file, matches in matches_by_file.items()
+        if any(_contains_half("\n".join(matches), new_lines) for new_lines in new_lines_by_file.values())
+    )
 
-    def tells(text: str) -> bool:
-        return any(lines and 2 * sum(line in text for line in lines) >= len(lines) for lines in new.values())
 
-    return sorted(file for file, found in texts.items() if file.startswith("/") and tells("\n".join(found)))
+def _contains_half(text: str, lines: set[str]) -> bool:
+    return bool(lines) and 2 * sum(line in text for line in lines) >= len(lines)

@@ -1,29 +1,34 @@
-"""Programs on this machine that clean up after themselves when their stdin closes, even if Otto is killed."""
+"""Running the programs that own containers, so that a container is removed however the run ends."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import IO
 
-from otto.core.text import one_line
+from otto.evals.program_output import last_line
 from otto.execution.child_process import ChildProcess
 
+# How long a program gets to clean up after its stdin closes, before it is killed.
 _GRACE_SECONDS = 60
 
 
 @asynccontextmanager
-async def tethered(
-    argv: Sequence[str], errors: IO[bytes], env: Mapping[str, str] | None = None
+async def start_until_stdin_closes(
+    argv: Sequence[str], stderr: IO[bytes], environ: Mapping[str, str] | None = None
 ) -> AsyncIterator[ChildProcess]:
-    process = ChildProcess(argv, environ=env, stderr=errors)
+    """Start a program that cleans up and exits when its stdin closes.
+
+    Its stdin closes when this context ends, and also if Otto is killed.
+    """
+    process = ChildProcess(argv, environ=environ, stderr=stderr)
     try:
         yield process
     finally:
-        await uninterrupted(process.end(_GRACE_SECONDS))
+        await finish_despite_cancellation(process.end(_GRACE_SECONDS))
 
 
-async def uninterrupted(work: Awaitable[object]) -> None:
-    """A cancellation waits until it is done."""
+async def finish_despite_cancellation(work: Awaitable[object]) -> None:
+    """Wait for `work`. If this task is cancelled, the cancellation is raised only after `work` is done."""
     task = asyncio.ensure_future(work)
     try:
         await asyncio.shield(task)
@@ -32,5 +37,5 @@ async def uninterrupted(work: Awaitable[object]) -> None:
         raise
 
 
-def last_line(output: bytes) -> str:
-    return one_line(output.decode(errors="replace").strip().rpartition("\n")[2], 300) or "no reason was given"
+def failure_reason(output: str | bytes) -> str:
+    return last_line(output) or "no reason was given"

@@ -1,46 +1,50 @@
-"""An instance's container: made safe to show to the agent, and then asked what the agent changed."""
+"""The container in which the agent works on an instance.
 
-from collections.abc import AsyncIterator
+Before the agent starts, anything that gives the fix away is removed. Afterwards, its changes are collected
+as a patch. The steps that run inside the container are the functions in `testbed.sh`.
+"""
+
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.resources import files
 
 from otto.core.errors import OttoError
 from otto.core.messages import Json
 from otto.core.text import byte_size
-from otto.evals.swe import leaks
 from otto.evals.swe.engine import ContainerEngine
+from otto.evals.swe.leaks import distinctive_added_lines, leaking_files, suspect_file_filter
 
 MAX_PATCH_BYTES = 5 * 1024**2
 
 
 class PatchTooLarge(OttoError):
-    """The agent's own failure, which earns it no second try."""
+    """The agent's changes are over the limit. That is a failed trial, and not an error to retry."""
 
 
 @dataclass(frozen=True)
 class Testbed:
-    """`start` is the tree that the agent found. `removed` are files that gave the answer away."""
+    """A running container that is ready for the agent."""
 
     engine: ContainerEngine
+    image: str
     container: str
-    start: str = ""
-    removed: tuple[str, ...] = ()
+    # The id of the git tree that the agent starts from.
+    start_tree: str
+    # The files that were deleted because they gave the fix away.
+    removed_files: tuple[str, ...]
 
     async def patch(self) -> str:
+        """Everything that has changed since the start, as a git patch."""
         try:
-            return (await self._changes("")).decode()
+            return (await self._diff(git_attributes="")).decode()
         except UnicodeDecodeError:
-            # A prediction is JSON text, and only git's binary form carries other bytes through that.
-            return (await self._changes("-diff")).decode()
+            # A patch is saved as JSON text, so bytes that aren't UTF-8 need git's binary patch format.
+            return (await self._diff(git_attributes="-diff")).decode()
 
-    async def run(self, *arguments: str, given: str = "") -> bytes:
-        script = files(__package__).joinpath("testbed.sh").read_text("utf-8")
-        shell = ("/bin/bash", "-c", script, "testbed", *arguments)
-        return await self.engine.call("exec", "--interactive", self.container, *shell, given=given.encode())
-
-    async def _changes(self, attributes: str) -> bytes:
-        patch = await self.run("changes", self.start, str(MAX_PATCH_BYTES + 1), attributes)
+    async def _diff(self, git_attributes: str) -> bytes:
+        arguments = (self.start_tree, str(MAX_PATCH_BYTES + 1), git_attributes)
+        patch = await _run_step(self.engine, self.container, "print_patch", *arguments)
         if len(patch) > MAX_PATCH_BYTES:
             raise PatchTooLarge(f"The patch is over the limit of {byte_size(MAX_PATCH_BYTES)}.")
         return patch
@@ -48,31 +52,51 @@ class Testbed:
 
 @asynccontextmanager
 async def open_testbed(engine: ContainerEngine, image: str, instance: Json) -> AsyncIterator[Testbed]:
-    options = ["--workdir=/testbed", *(f"--env={entry}" for entry in await _activation(engine, image))]
-    async with engine.container(image, options) as name:
-        testbed = Testbed(engine, name)
-        removed = await _sweep(testbed, instance)
-        start = await testbed.run("begin", instance["base_commit"], given=instance["patch"])
-        yield replace(testbed, start=start.decode().strip(), removed=tuple(removed))
+    """Start a container of `image`, and make it ready for the agent. It is removed afterwards."""
+    variables = await _conda_variables(engine, image)
+    options = ["--workdir=/testbed", *(f"--env={variable}" for variable in variables)]
+    async with engine.start_container(image, options) as container:
+        removed_files = await _remove_leaks(engine, container, instance)
+        start_tree = await _run_step(
+            engine, container, "prepare_repository", instance["base_commit"], stdin=instance["patch"]
+        )
+        yield Testbed(engine, image, container, start_tree.decode().strip(), tuple(removed_files))
 
 
-async def _activation(engine: ContainerEngine, image: str) -> list[str]:
-    """What activating conda sets. As the container's own variables, they reach every tool at no cost."""
-    async with engine.container(image) as name:
-        before, _, after = (await Testbed(engine, name).run("activated")).decode().partition("\0\0")
+async def _run_step(engine: ContainerEngine, container: str, *arguments: str, stdin: str = "") -> bytes:
+    """Call a function of `testbed.sh` in the container. The first argument is the function's name."""
+    script = files(__package__).joinpath("testbed.sh").read_text("utf-8")
+    command = ("/bin/bash", "-c", script, "testbed", *arguments)
+    return await engine.call("exec", "--interactive", container, *command, stdin=stdin.encode())
+
+
+async def _conda_variables(engine: ContainerEngine, image: str) -> list[str]:
+    """The variables that activating the image's conda environment sets, each as `NAME=value`.
+
+    They become the container's own variables, so every tool gets them without activating conda again.
+    """
+    async with engine.start_container(image) as container:
+        output = await _run_step(engine, container, "print_variables_around_activation")
+    before, _, after = output.decode().partition("\0\0")
     return sorted(set(after.split("\0")) - {"", *before.split("\0")})
 
 
-async def _sweep(testbed: Testbed, instance: Json) -> list[str]:
-    """Remove copies of the answer, such as a later release of the same package. It travels only in pipes."""
+async def _remove_leaks(engine: ContainerEngine, container: str, instance: Json) -> list[str]:
+    """Delete the files that hold a copy of the fix or of its tests, and return their paths."""
 
-    async def search(lines: dict[str, set[str]], *how: str) -> str:
-        wanted = "\n".join(set().union(*lines.values()))
-        return (await testbed.run(*how, given=wanted)).decode(errors="replace") if wanted else ""
+    async def search(lines_by_file: Mapping[str, set[str]], *step: str) -> str:
+        # The fix's lines go only through stdin, so that no file in the container holds them.
+        lines = "\n".join(set().union(*lines_by_file.values()))
+        if not lines:
+            return ""
+        return (await _run_step(engine, container, *step, stdin=lines)).decode(errors="replace")
 
-    added = leaks.added_lines(f"{instance['patch']}\n{instance['test_patch']}")
-    known = await search(added, "tracked")
-    new = {path: {line for line in lines if line not in known} for path, lines in added.items()}
-    if found := leaks.giving_away(new, await search(new, "elsewhere", *leaks.suspects(list(new)))):
-        await testbed.run("discard", *found)
-    return found
+    added = distinctive_added_lines(f"{instance['patch']}\n{instance['test_patch']}")
+    # A line that is already in the repository gives nothing away.
+    existing = await search(added, "search_tracked_files")
+    new = {path: {line for line in lines if line not in existing} for path, lines in added.items()}
+    matches = await search(new, "search_all_files", *suspect_file_filter(list(new)))
+    leaks = leaking_files(new, matches)
+    if leaks:
+        await _run_step(engine, container, "delete_with_bytecode", *leaks)
+    return leaks

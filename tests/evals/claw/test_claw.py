@@ -101,7 +101,7 @@ def test_a_worker_that_only_claims_success_passes_nothing_and_what_is_left_out_i
     said = world.run(*command(checkout)).stdout
     assert "claw: 0 of 1" in said
     for need in ("a simulated user", "Claw-Eval's container", "--live-web"):
-        assert f"Left out for want of {need}: 1 task." in said
+        assert f"Left out 1 task that would need {need}." in said
     with pytest.raises(ConfigError, match="C1 needs a simulated user"):
         claw(checkout, requested_ids=["C1"]).load()
 

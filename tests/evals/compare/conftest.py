@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from otto.evals.compare.comparison import Comparison, ComparisonOptions
-from otto.evals.plan import RunOptions
+from otto.evals.options import RunOptions
 
 # It runs the Python that follows "Do:" in its prompt, so that each question scripts its own reply.
 PUPPET = """\

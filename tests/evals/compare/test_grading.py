@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from otto.core.errors import ConfigError
-from otto.evals.benchmark import Task
 from otto.evals.compare.answers import grade_answer
 from otto.evals.compare.pairs import MIN_PAIRS, Pair, exact_p_value, paired_tables
 from otto.evals.compare.plan import run_order
 from otto.evals.compare.questions import read_questions
 from otto.evals.compare.replies import read_reply
+from otto.evals.task import Task
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from otto.core.errors import ConfigError
-from otto.evals.benchmark import Attempt, Benchmark, Grade, Task
+from otto.evals.benchmark import Benchmark
 from otto.evals.compare.saved_reports import compare_reports
+from otto.evals.task import Attempt, Grade, Task
 from tests.support.evaluating import evaluate
 
 

@@ -138,8 +138,8 @@ def test_the_control_passes_a_sound_instance_and_fails_one_whose_bug_does_not_sh
     sound, unsound = run(world, *command(built[0], built[0] | swapped), "--control", code=1)["trials"]
     assert (sound["outcome"], unsound["outcome"]) == ("passed", "failed"), sound["why"]
     assert (
-        unsound["why"]
-        == f"Pass without the fix: {sample_instance.OLD_TEST}. Fail without the fix: {sample_instance.BUG_TEST}."
+        unsound["why"] == f"Pass without the fix: {sample_instance.OLD_TEST}. "
+        f"Fail without the fix: {sample_instance.BUG_TEST}."
     )
 
 
