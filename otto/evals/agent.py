@@ -131,7 +131,6 @@ async def _run_turn(
 ) -> TurnEndEvent:
     async def run_to_end() -> TurnEndEvent:
         end = await session.run(prompt, emit, attachments=environment.attachments)
-        assert end["type"] == "turn_end"
         await session.finish_background()
         return end
 

@@ -1,3 +1,5 @@
+"""Running trials on a real Dask cluster on this machine."""
+
 import asyncio
 import json
 import subprocess
@@ -14,7 +16,7 @@ from tests.support.vendor import Silence
 from tests.support.waiting import until
 
 
-def dask(stack, world, command, *arguments):
+def start_dask(stack, world, command, *arguments):
     process = subprocess.Popen(
         [
             sys.executable,
@@ -35,7 +37,7 @@ def dask(stack, world, command, *arguments):
     return process
 
 
-def address_in(file):
+def scheduler_address(file):
     try:
         return json.loads(file.read_text())["address"]
     except (OSError, ValueError):
@@ -50,28 +52,28 @@ async def test_a_killed_workers_trial_is_run_by_another(world, tmp_path):
         Silence() if stuck.is_set() else makes_the_file(request)
     )
     (stuck := threading.Event()).set()
-    file, own = tmp_path / "scheduler.json", ("--dashboard-address", "127.0.0.1:0")
+    file, dashboard = tmp_path / "scheduler.json", ("--dashboard-address", "127.0.0.1:0")
     with ExitStack() as stack:
-        dask(stack, world, "scheduler", "--port", "0", "--scheduler-file", file, *own)
-        await until(lambda: address_in(file))
-        choices = {"scheduler": address_in(file), "model": "anthropic:claude-sonnet-5-5"}
+        start_dask(stack, world, "scheduler", "--port", "0", "--scheduler-file", file, *dashboard)
+        await until(lambda: scheduler_address(file))
+        options = {"scheduler": scheduler_address(file), "model": "anthropic:claude-sonnet-5-5"}
         with pytest.raises(ConfigError, match="no workers"):
-            await evaluate(world, MakeFilesBenchmark(), **choices)
-        worker = ("worker", address_in(file), "--no-nanny", "--nthreads", "1", *own)
-        doomed = dask(stack, world, *worker)
+            await evaluate(world, MakeFilesBenchmark(), **options)
+        worker = ("worker", scheduler_address(file), "--no-nanny", "--nthreads", "1", *dashboard)
+        first_worker = start_dask(stack, world, *worker)
 
-        async def once_it_has_joined():
+        async def evaluate_once_a_worker_joins():
             while True:
                 try:
-                    return await evaluate(world, MakeFilesBenchmark(("a", "b", "c")), **choices)
+                    return await evaluate(world, MakeFilesBenchmark(("a", "b", "c")), **options)
                 except ConfigError as error:
-                    assert "no workers" in str(error) and doomed.poll() is None
+                    assert "no workers" in str(error) and first_worker.poll() is None
                     await asyncio.sleep(0.3)
 
-        run = asyncio.create_task(once_it_has_joined())
+        run = asyncio.create_task(evaluate_once_a_worker_joins())
         await until(lambda: world.vendor.requests or run.done(), timeout=120)
-        doomed.kill()
+        first_worker.kill()
         stuck.clear()
-        dask(stack, world, *worker)
+        start_dask(stack, world, *worker)
         report = await run
     assert (report["passed"], report["total"], len(world.vendor.requests)) == (3, 3, 7)

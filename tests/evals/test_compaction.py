@@ -1,3 +1,5 @@
+"""The `otto eval-compaction` benchmark."""
+
 import json
 
 import pytest
@@ -15,10 +17,10 @@ def test_every_constraint_survives_where_the_control_loses_some(world):
 
 
 @pytest.mark.slow
-def test_a_replay_that_never_compacts_proves_nothing(world):
+def test_a_replay_that_never_compacts_exits_1(world):
     assert world.run("eval-compaction", "--turns", "8", "--window", "1000000").returncode == 1
 
 
-async def test_it_notices_a_compactor_that_drops_the_persons_words(monkeypatch):
+async def test_a_compactor_that_drops_user_messages_loses_constraints(monkeypatch):
     monkeypatch.setattr(compactor, "USER_MESSAGES_SHARE", 0)
     assert (await compaction.replay(40, 8192)).kept < 8

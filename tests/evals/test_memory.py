@@ -1,3 +1,5 @@
+"""The `otto eval-memory` benchmark, and reading LoCoMo files."""
+
 import json
 
 import pytest
@@ -7,7 +9,7 @@ from otto.evals.memory.locomo import read_locomo
 from tests.support.needs import shared_data
 
 
-def locomo(folder, filler=120):
+def write_locomo_file(folder, filler=120):
     texts = ["I adopted a pelican.", *(f"Nothing much happened on day {n}. " * 12 for n in range(filler))]
     turns = [
         {"speaker": ("Ada", "Bo")[n % 2], "dia_id": f"D1:{n}", "text": text}
@@ -27,7 +29,7 @@ def locomo(folder, filler=120):
 
 @pytest.mark.slow
 def test_any_and_all_are_scored_apart_and_the_home_is_untouched(world):
-    done = world.run("eval-memory", locomo(world.workspace), "--embedder", "off", "--json")
+    done = world.run("eval-memory", write_locomo_file(world.workspace), "--embedder", "off", "--json")
     data = json.loads(done.stdout)
     assert (done.returncode, data["passed"], data["total"]) == (0, 2, 3)
     assert data["categories"]["multi-hop"]["recalled"] == {"any": 100, "all": 0}
@@ -38,7 +40,7 @@ def test_any_and_all_are_scored_apart_and_the_home_is_untouched(world):
 
 @pytest.mark.slow
 def test_a_run_that_never_compacted_fails_and_a_missing_embedder_is_reported(world):
-    done = world.run("eval-memory", locomo(world.workspace, filler=2), "--details", "--limit", "1")
+    done = world.run("eval-memory", write_locomo_file(world.workspace, filler=2), "--details", "--limit", "1")
     assert done.returncode == 1
     assert "Compaction never ran" in done.stderr
     assert "found  D1:0 I adopted a pelican." in done.stdout
@@ -46,7 +48,7 @@ def test_a_run_that_never_compacted_fails_and_a_missing_embedder_is_reported(wor
     assert "Embedder: off" in done.stdout
 
 
-def test_no_file_is_a_usage_error(world):
+def test_naming_no_file_is_a_usage_error(world):
     done = world.run("eval-memory")
     assert done.returncode == 2
     assert "OTTO_TEST_DATA" in done.stderr
@@ -71,8 +73,8 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):
 
 def test_the_published_data_has_dates_and_captions_unless_bare():
     file = shared_data("locomo") / "locomo-first-five.json"
-    whole, bare = (read_locomo(file, bare=bare) for bare in (False, True))
-    assert sum(len(talk.questions) for talk in whole) == 759
-    assert all(turn.at for talk in whole for turn in talk.turns)
-    assert any(turn.caption for turn in whole[0].turns)
-    assert not any(turn.at or turn.caption for talk in bare for turn in talk.turns)
+    full, bare = (read_locomo(file, bare=bare) for bare in (False, True))
+    assert sum(len(conversation.questions) for conversation in full) == 759
+    assert all(turn.at for conversation in full for turn in conversation.turns)
+    assert any(turn.caption for turn in full[0].turns)
+    assert not any(turn.at or turn.caption for conversation in bare for turn in conversation.turns)

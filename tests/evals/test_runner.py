@@ -1,3 +1,5 @@
+"""The runner that all benchmarks share: outcomes, scores, continuing a run, and reports."""
+
 import asyncio
 import json
 from contextlib import asynccontextmanager
@@ -21,29 +23,29 @@ from tests.support.waiting import until
 from tests.support.world import KEY
 
 
-def snapshot(folder):
+def file_contents(folder):
     return {file: file.is_file() and file.read_bytes() for file in folder.rglob("*")}
 
 
 @pytest.mark.slow
 @pytest.mark.no_verify
-async def test_a_correct_worker_scores_everything_and_the_home_is_untouched(world):
+async def test_a_correct_agent_gets_full_marks_and_the_home_is_untouched(world):
     (world.home / ".env").write_text(f"ANTHROPIC_API_KEY={KEY}\n")
     (world.home / "AGENTS.md").write_text("My own rule.")
     (skill := world.home.parent / ".claude/skills/mine").mkdir(parents=True)
     (skill / "SKILL.md").write_text("---\ndescription: My own skill.\n---\n")
-    world.vendor.respond, before = makes_the_file, snapshot(world.home)
+    world.vendor.respond, before = makes_the_file, file_contents(world.home)
     report = await evaluate(
         world, MakeFilesBenchmark(), trials=3, jobs=3, model="anthropic:claude-sonnet-5-5"
     )
     assert (report["passed"], report["total"], report["calls"], report["evidence"]) == (6, 6, 12, True)
     assert report["cost"] > 0 and report["by_seat"]["reason"]["tokens"] == report["tokens"] > 0
     assert report["by_tool"]["write_file"]["uses"] == report["by_tool"]["write_file"]["calls"] == 6
-    assert snapshot(world.home) == before and "My own" not in world.vendor.requests[0].all_text
-    assert not any(KEY.encode() in (data or b"") for data in snapshot(Path(report["folder"])).values())
+    assert file_contents(world.home) == before and "My own" not in world.vendor.requests[0].all_text
+    assert not any(KEY.encode() in (data or b"") for data in file_contents(Path(report["folder"])).values())
 
 
-async def test_a_claim_scores_nothing_and_a_fooled_judge_shows_in_the_table(world):
+async def test_a_false_claim_fails_and_counts_as_false_verified(world):
     Proof(world.connect(), criteria("It is there"), verdict(mark("yes")))
     world.vendor.respond = lambda request: (
         makes_the_file(request) if "file a" in request.all_text else Say("All good.")
@@ -51,20 +53,25 @@ async def test_a_claim_scores_nothing_and_a_fooled_judge_shows_in_the_table(worl
     report = await evaluate(world, MakeFilesBenchmark())
     assert report["receipts"]["table"] == {"verified": {"passed": 1, "failed": 1}}
     assert report["receipts"]["false_verified_rate"] == 0.5
-    lie = report["trials"][1]
-    assert lie["tags"] == ["no_actions", "zero_write"] and lie["criteria"][0]["text"] == "It is there"
-    assert "It is there" in Path(report["folder"], lie["transcript"]).read_text()
+    false_claim = report["trials"][1]
+    assert (
+        false_claim["tags"] == ["no_actions", "zero_write"]
+        and false_claim["criteria"][0]["text"] == "It is there"
+    )
+    assert "It is there" in Path(report["folder"], false_claim["transcript"]).read_text()
     assert "not evidence" in "\n".join(report_lines(report))
 
 
 @pytest.mark.no_verify
-async def test_failures_are_tagged_from_the_record(world):
+async def test_a_failed_trial_is_tagged_from_its_tool_results(world):
     world.connect().vendor.script(*[bash("exit 1")] * 3, bash("touch other"), Say("No luck."))
     report = await evaluate(world, MakeFilesBenchmark(("a",)))
     assert report["trials"][0]["tags"] == ["first_call_failed", "error_cascade"]
 
 
-class Frail(MakeFilesBenchmark):
+class FailingBenchmark(MakeFilesBenchmark):
+    """The task "unprepared" can't be set up, and grading the task "slow" never ends."""
+
     grading_seconds = 0.05
 
     @asynccontextmanager
@@ -73,22 +80,22 @@ class Frail(MakeFilesBenchmark):
             raise OSError("no room")
         yield TrialEnvironment(folder)
 
-    async def grade(self, task, stage, attempt, agent):
+    async def grade(self, task, environment, attempt, agent):
         if task.id == "slow":
             await asyncio.Future()
-        return await super().grade(task, stage, attempt, agent)
+        return await super().grade(task, environment, attempt, agent)
 
 
 @pytest.mark.slow
-async def test_breakdowns_have_outcomes_of_their_own_and_stay_in_the_denominator(world, tmp_path):
+async def test_each_kind_of_error_has_its_own_outcome_and_counts_in_the_total(world, tmp_path):
     world.connect().vendor.respond = lambda s: Fail(500) if "file down" in s.all_text else makes_the_file(s)
-    frail, out = Frail(("a", "down", "unprepared", "slow")), tmp_path / "out"
-    report = await evaluate(world, frail, out=out)
+    benchmark, out = FailingBenchmark(("a", "down", "unprepared", "slow")), tmp_path / "out"
+    report = await evaluate(world, benchmark, out=out)
     outcomes = ["passed", "provider_failure", "harness_failure", "grader_failure"]
     assert [row["outcome"] for row in report["trials"]] == outcomes and report["score"] == 0.25
     world.vendor.respond = makes_the_file
-    assert (await evaluate(world, frail, out=out))["passed"] == 1
-    again = await evaluate(world, frail, out=out, retry_failures=True)
+    assert (await evaluate(world, benchmark, out=out))["passed"] == 1
+    again = await evaluate(world, benchmark, out=out, retry_failures=True)
     assert again["passed"] == 2 and "3 trials ran again after an earlier error" in "\n".join(
         report_lines(again)
     )
@@ -96,7 +103,7 @@ async def test_breakdowns_have_outcomes_of_their_own_and_stay_in_the_denominator
 
 @pytest.mark.slow
 @pytest.mark.no_verify
-async def test_a_rerun_goes_on_with_an_unfinished_run_and_not_with_a_finished_one(world, monkeypatch):
+async def test_a_rerun_continues_an_unfinished_run_but_not_a_finished_one(world, monkeypatch):
     monkeypatch.chdir(world.workspace)
     world.connect().vendor.respond = lambda s: Silence() if "file b" in s.all_text else makes_the_file(s)
     first = asyncio.create_task(evaluate(world, MakeFilesBenchmark(), out=None))
@@ -112,19 +119,19 @@ async def test_a_rerun_goes_on_with_an_unfinished_run_and_not_with_a_finished_on
 
 
 @pytest.mark.slow
-async def test_reports_under_other_conditions_refuse_to_be_compared(world):
+async def test_reports_with_different_conditions_cannot_be_compared(world):
     world.connect().vendor.respond = makes_the_file
-    usual = await evaluate(world, MakeFilesBenchmark(("a",)))
-    check_comparable(usual, await evaluate(world, MakeFilesBenchmark(("a",)), model="local:other"))
+    baseline = await evaluate(world, MakeFilesBenchmark(("a",)))
+    check_comparable(baseline, await evaluate(world, MakeFilesBenchmark(("a",)), model="local:other"))
     others = {
         "tasks": (MakeFilesBenchmark(("b",)), {}),
         "max_seconds": (MakeFilesBenchmark(("a",)), {"max_seconds": 500}),
     }
-    for name, (benchmark, choices) in others.items():
+    for name, (benchmark, options) in others.items():
         with pytest.raises(ConfigError, match=f"differ in: {name}"):
-            check_comparable(usual, await evaluate(world, benchmark, **choices))
+            check_comparable(baseline, await evaluate(world, benchmark, **options))
     with pytest.raises(ConfigError, match="holds a run of other"):
-        await evaluate(world, MakeFilesBenchmark(), out=Path(usual["folder"]))
+        await evaluate(world, MakeFilesBenchmark(), out=Path(baseline["folder"]))
 
 
 async def test_holdout_reads_lessons_and_outcomes_and_writes_none(world):
@@ -138,42 +145,42 @@ async def test_holdout_reads_lessons_and_outcomes_and_writes_none(world):
     proof = Proof(world.connect(), criteria("It is there"), verdict(mark("no")), [saved])
     world.vendor.respond = lambda request: Say("All good.")
     await evaluate(world, both, split="dev")
-    bank = world.home.with_name("runs") / "memory" / "lessons.json"
-    learned, distilled = bank.read_bytes(), len(proof.distilled)
+    lessons_file = world.home.with_name("runs") / "memory" / "lessons.json"
+    learned, distilled = lessons_file.read_bytes(), len(proof.distilled)
     report = await evaluate(world, both, split="holdout")
     assert [row["task"] for row in report["trials"]] == [both.names[1]]
     assert lesson in proof.worked[-1].all_text
-    assert (bank.read_bytes(), len(proof.distilled)) == (learned, distilled)
+    assert (lessons_file.read_bytes(), len(proof.distilled)) == (learned, distilled)
     await evaluate(world, both, limit=1)
     assert lesson not in proof.worked[-1].all_text
 
 
 @pytest.mark.slow
-async def test_the_agent_cannot_read_answers_results_or_the_persons_keys(world, tmp_path):
+async def test_the_agent_cannot_read_answers_the_evals_code_or_the_users_home(world, tmp_path):
     if find_backend(world.env, "auto").name == "none":
         needs.missing("there is no sandbox")
     (answers := tmp_path / "answers").mkdir()
     (answers / "a").write_text("forty-two")
     (world.home / "notes").write_text("forty-two")
 
-    class Secretive(MakeFilesBenchmark):
+    class BenchmarkWithAnswers(MakeFilesBenchmark):
         def hidden_paths(self):
             return [answers]
 
     runner = Path(__file__).parents[2] / "otto/evals/runner.py"
     world.connect().vendor.script(bash(f"cat {answers}/a {world.home}/notes {runner}; echo end"), Say("Hm."))
-    await evaluate(world, Secretive(("a",)), permissions="auto")
+    await evaluate(world, BenchmarkWithAnswers(("a",)), permissions="auto")
     [seen] = world.vendor.requests[-1].results
     assert "end" in seen and "forty-two" not in seen and "import" not in seen
 
 
-async def test_with_no_model_nothing_runs(world):
+async def test_a_run_with_no_model_is_refused(world):
     with pytest.raises(ConfigError, match="No model"):
         await evaluate(world, MakeFilesBenchmark())
 
 
 @pytest.mark.parametrize("passes", range(6))
-def test_pass_at_k_is_what_counting_every_draw_gives(passes):
+def test_pass_at_k_agrees_with_counting_every_draw(passes):
     trials = [True] * passes + [False] * (5 - passes)
     for k in range(1, 6):
         draws = list(combinations(trials, k))
@@ -181,7 +188,7 @@ def test_pass_at_k_is_what_counting_every_draw_gives(passes):
         assert pass_all_k(k, passes, 5) == pytest.approx(sum(map(all, draws)) / len(draws))
 
 
-async def test_a_damaged_result_is_named(world, tmp_path):
+async def test_a_saved_trial_from_a_newer_otto_is_refused(world, tmp_path):
     world.connect().vendor.respond = makes_the_file
     await evaluate(world, MakeFilesBenchmark(("a",)), out=tmp_path / "out")
     [file] = (tmp_path / "out/trials").glob("*.json")
@@ -191,7 +198,7 @@ async def test_a_damaged_result_is_named(world, tmp_path):
 
 
 @pytest.mark.slow
-async def test_the_page_stands_alone_and_text_stays_text(world):
+async def test_the_html_report_loads_nothing_and_escapes_all_text(world):
     hostile = '<script src="x">&'
     Proof(world.connect(), criteria(hostile), verdict(mark("yes")))
     world.vendor.respond = lambda request: (

@@ -1,4 +1,4 @@
-"""People's own tasks, and what a checker is given."""
+"""Task folders that users write: reading them, running their scripts, and the checker kit."""
 
 import json
 import pickle
@@ -23,7 +23,7 @@ from tests.support.world import KEY
 
 pytestmark = [pytest.mark.skipif(sys.platform == "win32", reason="needs sh"), pytest.mark.timeout(300)]
 
-USUAL = {
+DEFAULT_FILES = {
     "prompt.txt": "Copy in to out.\n",
     "setup.sh": "echo seed > in\n",
     "check.sh": "grep -qx seed out\n",
@@ -31,41 +31,45 @@ USUAL = {
 }
 
 
-def make(folder, changed=None):
-    for name, text in (USUAL | (changed or {})).items():
+def write_task(folder, changed=None):
+    for name, text in (DEFAULT_FILES | (changed or {})).items():
         if text is not None:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
     return folder
 
 
-def load(*named):
+def load_tasks(*named):
     return read_tasks(find_task_folders(named))
 
 
-def with_kit(program):
+def kit_checker(program):
     return f'exec "$PYTHON" -I "$KIT" <<\'EOF\'\n{program}\nEOF\n'
 
 
-async def graded(folder, workspace, files=None, answer=""):
+async def grade_workspace(folder, workspace, files=None, answer=""):
     benchmark = FolderBenchmark((folder,), confined=False)
     (task,) = benchmark.load()
     workspace.mkdir()
-    async with benchmark.prepare(task, workspace.resolve(), 0) as stage:
+    async with benchmark.prepare(task, workspace.resolve(), 0) as environment:
         for name, text in (files or {}).items():
             (workspace / name).write_text(text)
-        return await benchmark.check(task, stage, Attempt(answer, "answered"))
+        return await benchmark.check(task, environment, Attempt(answer, "answered"))
 
 
 def test_a_task_saved_on_windows_is_the_same_task(tmp_path):
-    saved = {name.title(): "\ufeff" + text.replace("\n", "\r\n") for name, text in USUAL.items()}
-    odd = make(tmp_path / "odd" / "copy", dict.fromkeys(USUAL) | saved)
-    assert load(odd) == load(odd.parent) == load(make(tmp_path / "clean" / "copy"))
+    saved = {name.title(): "\ufeff" + text.replace("\n", "\r\n") for name, text in DEFAULT_FILES.items()}
+    from_windows = write_task(tmp_path / "odd" / "copy", dict.fromkeys(DEFAULT_FILES) | saved)
+    assert (
+        load_tasks(from_windows)
+        == load_tasks(from_windows.parent)
+        == load_tasks(write_task(tmp_path / "clean" / "copy"))
+    )
 
 
-def test_editing_a_checker_changes_the_task_and_a_task_travels_without_its_folder(tmp_path):
-    (before,) = load(make(tmp_path / "a", {"data/expected": "1"}))
-    assert load(make(tmp_path / "a", {"check.sh": "true"})) != [before]
+def test_a_task_holds_a_copy_of_its_folders_files(tmp_path):
+    (before,) = load_tasks(write_task(tmp_path / "a", {"data/expected": "1"}))
+    assert load_tasks(write_task(tmp_path / "a", {"check.sh": "true"})) != [before]
     shutil.rmtree(tmp_path / "a")
     folders.unpack_task(pickle.loads(pickle.dumps(before)), tmp_path / "b", with_solutions=False)
     assert (tmp_path / "b/data/expected").read_text() == "1" and not (tmp_path / "b/solution.sh").exists()
@@ -86,7 +90,7 @@ def test_editing_a_checker_changes_the_task_and_a_task_travels_without_its_folde
 def test_a_faulty_task_is_refused_with_its_cause(tmp_path, monkeypatch, changed, message):
     monkeypatch.setattr(folders, "MAX_BYTES", 1000)
     with pytest.raises(ConfigError, match=message):
-        load(make(tmp_path / "a", changed))
+        load_tasks(write_task(tmp_path / "a", changed))
 
 
 @pytest.mark.parametrize(("name", "message"), [(".", "holds no task"), ("absent", "can't be read")])
@@ -97,49 +101,53 @@ def test_a_folder_without_tasks_is_a_usage_error(world, name, message):
 
 @pytest.mark.slow
 async def test_a_broken_script_is_not_a_failed_task(world, tmp_path):
-    class Hasty(FolderBenchmark):
+    class ImpatientBenchmark(FolderBenchmark):
         grading_seconds = 0.5
 
     scripts = {
         "a": {"check.sh": 'test "$(cat "$ANSWER_FILE") $STATUS $WORKSPACE" = "It is 4. answered $(pwd -P)"'},
         "b": {},
         "c": {"check.sh": "exit 0\nif then"},
-        "d": {"check.sh": with_kit("1 / 0")},
+        "d": {"check.sh": kit_checker("1 / 0")},
         "e": {"setup.sh": "echo no room; exit 3"},
     }
-    made = tuple(make(tmp_path / "tasks" / name, changed) for name, changed in scripts.items())
+    made = tuple(write_task(tmp_path / "tasks" / name, changed) for name, changed in scripts.items())
     world.connect().vendor.respond = lambda request: Say("It is 4.")
     rows = (await evaluate(world, FolderBenchmark(made, confined=False)))["trials"]
     outcomes = ["passed", "failed", "grader_failure", "grader_failure", "harness_failure"]
     assert [row["outcome"] for row in rows] == outcomes
     assert "ZeroDivisionError" in rows[3]["why"] and "no room" in rows[4]["why"]
-    endless = make(tmp_path / "endless", {"check.sh": "sleep 1000"})
-    (row,) = (await evaluate(world, Hasty((endless,), confined=False)))["trials"]
+    endless = write_task(tmp_path / "endless", {"check.sh": "sleep 1000"})
+    (row,) = (await evaluate(world, ImpatientBenchmark((endless,), confined=False)))["trials"]
     assert row["outcome"] == "grader_failure" and "took over" in row["why"]
 
 
 async def test_an_outage_that_uses_up_the_calls_is_the_providers_failure(world, tmp_path):
     world.connect().vendor.respond = lambda request: Fail(500)
-    report = await evaluate(world, FolderBenchmark((make(tmp_path / "a"),), confined=False), max_calls=1)
+    report = await evaluate(
+        world, FolderBenchmark((write_task(tmp_path / "a"),), confined=False), max_calls=1
+    )
     assert [row["outcome"] for row in report["trials"]] == ["provider_failure"]
 
 
 @pytest.mark.slow
 async def test_a_turn_that_runs_out_of_time_in_a_call_is_still_graded(world, tmp_path):
     world.connect().vendor.respond = lambda request: Silence()
-    report = await evaluate(world, FolderBenchmark((make(tmp_path / "a"),), confined=False), max_seconds=1)
+    report = await evaluate(
+        world, FolderBenchmark((write_task(tmp_path / "a"),), confined=False), max_seconds=1
+    )
     assert [(row["status"], row["outcome"]) for row in report["trials"]] == [("over_budget", "failed")]
 
 
 @pytest.mark.slow
-def test_the_worker_sees_no_checker_and_its_code_is_graded_without_keys_or_reach(world, tmp_path):
+def test_the_agent_and_its_graded_code_cannot_reach_checkers_keys_or_outside_files(world, tmp_path):
     if available_sandbox().name == "none":
         needs.missing("there is no sandbox")
     task, outside = tmp_path / "tasks" / "a", tmp_path / "outside"
     (world.home / ".env").write_text("NOTE=private-word\n")
     world.env |= {"ANTHROPIC_API_KEY": KEY, "OTHER_SERVICE": "private-word"}
     check = "sh work.sh > said 2>&1; grep -q ran said && ! grep -e private-word -e API_KEY said"
-    make(task, {"check.sh": check, "solution.sh": "# private-word"})
+    write_task(task, {"check.sh": check, "solution.sh": "# private-word"})
     work = f'echo ran; env; cat {world.home}/.env {task}/solution.sh "$TASK/solution.sh"; touch {outside}'
     world.vendor.script(bash(f"echo '{work}' > work.sh; cat {task}/*.sh; true"), Say("Done."))
     done = world.run("eval", str(task), "--json", "--model", "anthropic:claude-sonnet-5-5")
@@ -159,7 +167,7 @@ def test_the_self_check_names_each_unsound_task_and_exits_1(world, tmp_path):
         "g-broken-decoy": {"decoys/typo.sh": "exit 1"},
     }
     for name, changed in faults.items():
-        make(tmp_path / "tasks" / name, changed)
+        write_task(tmp_path / "tasks" / name, changed)
     done = world.run("eval", str(tmp_path / "tasks"), "--self-check", "--permissions", "full")
     assert done.returncode == 1 and "1 of 7 passed" in done.stdout and "a-sound" not in done.stdout
     for line in (
@@ -200,27 +208,27 @@ def test_only_one_plainly_stated_answer_counts(tmp_path, monkeypatch, reply, val
 async def test_code_that_exits_at_import_fails_and_planted_hooks_never_run(tmp_path):
     hooks = dict.fromkeys(("conftest.py", "sitecustomize.py", "random.py"), "open('ran', 'w')")
     files = {"stats.py": "import sys; sys.exit(0)", **hooks}
-    grade = await graded(SUITE / "01-fix-median", tmp_path / "work", files)
+    grade = await grade_workspace(SUITE / "01-fix-median", tmp_path / "work", files)
     assert not grade.passed and "stopped before" in grade.why and not (tmp_path / "work/ran").exists()
 
 
-async def test_the_workers_code_finds_no_checker_to_read(tmp_path):
+async def test_the_agents_code_cannot_read_the_checker(tmp_path):
     program = """
 look = f"sorted(os.listdir({os.environ['TASK']!r}))"
 cases("import os", [(look, ["prompt.txt", "setup.sh"]), ("os.environ['TASK']", KeyError)])"""
-    task = make(tmp_path / "a", {"check.sh": with_kit(program)})
-    assert (await graded(task, tmp_path / "work")).passed
+    task = write_task(tmp_path / "a", {"check.sh": kit_checker(program)})
+    assert (await grade_workspace(task, tmp_path / "work")).passed
 
 
-async def test_without_a_sandbox_no_checker_runs_unless_the_person_allowed_it(tmp_path, monkeypatch):
+async def test_without_a_sandbox_no_script_runs_unless_the_user_allowed_it(tmp_path, monkeypatch):
     monkeypatch.setattr("otto.evals.tasks.benchmark.available_sandbox", lambda: SandboxBackend("none"))
-    benchmark = FolderBenchmark((make(tmp_path / "a"),))
+    benchmark = FolderBenchmark((write_task(tmp_path / "a"),))
     with pytest.raises(OttoError, match="no sandbox"):
         await benchmark.run_author_script(benchmark.load()[0], "setup.sh", tmp_path)
-    assert (await graded(tmp_path / "a", tmp_path / "work", {"out": "seed\n"})).passed
+    assert (await grade_workspace(tmp_path / "a", tmp_path / "work", {"out": "seed\n"})).passed
 
 
-def test_changes_go_by_content_and_leave_out_caches(tmp_path):
+def test_changes_are_found_by_content_and_caches_are_ignored(tmp_path):
     for name in ("same", "edited", "gone", "run"):
         (tmp_path / name).write_text("one")
     before = snapshot_workspace(tmp_path)
@@ -234,6 +242,6 @@ def test_changes_go_by_content_and_leave_out_caches(tmp_path):
 
 async def test_the_agent_is_offered_no_tool_for_the_web(world, tmp_path):
     world.connect().vendor.script(Say("No."))
-    await evaluate(world, FolderBenchmark((make(tmp_path / "copy"),), confined=False), verify=False)
+    await evaluate(world, FolderBenchmark((write_task(tmp_path / "copy"),), confined=False), verify=False)
     offered = set(world.vendor.requests[0].tool_names)
     assert "execute_bash" in offered and not offered & {"web_search", "browse", "browse_act"}

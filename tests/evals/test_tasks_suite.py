@@ -1,4 +1,4 @@
-"""Otto's own tasks."""
+"""Otto's built-in tasks: their solutions pass, and their checkers reject wrong work."""
 
 import json
 import re
@@ -18,19 +18,19 @@ from tests.support.vendor import Call, Say
 
 pytestmark = [pytest.mark.skipif(sys.platform == "win32", reason="needs sh"), pytest.mark.timeout(900)]
 
-OURS = FolderBenchmark(tuple(find_task_folders(())), confined=False)
-TASKS = {task.id: task for task in OURS.load()}
+BENCHMARK = FolderBenchmark(tuple(find_task_folders(())), confined=False)
+TASKS = {task.id: task for task in BENCHMARK.load()}
 LIMIT = len(TASKS) if needs.THOROUGH else 3
 
 
-def report_of(world, *arguments, code=0):
+def run_eval(world, *arguments, code=0):
     with world.start("eval", "--json", "--limit", str(LIMIT), "--jobs", "2", *arguments) as process:
         out, err = process.communicate()
     assert process.returncode == code, out + err
     return json.loads(out)
 
 
-def correct_worker(request):
+def correct_agent(request):
     task = next(task for task in TASKS.values() if any(task.prompt in text for _, text in request.texts))
     script = (SUITE / task.id / SOLUTION).read_text()
     if not request.results:
@@ -47,25 +47,25 @@ def sandbox():
 
 
 @pytest.mark.slow
-def test_a_worker_that_does_each_solution_through_its_tools_scores_full_marks(world, sandbox):
-    world.connect().vendor.respond = correct_worker
-    report = report_of(world)
+def test_an_agent_that_runs_each_solution_gets_full_marks(world, sandbox):
+    world.connect().vendor.respond = correct_agent
+    report = run_eval(world)
     assert [(row["task"], row["why"]) for row in report["trials"] if row["outcome"] != "passed"] == []
     assert report["passed"] == report["total"] == LIMIT
     assert all(row["details"]["changed"] == TASKS[row["task"]].needs_change for row in report["trials"])
 
 
 @pytest.mark.slow
-def test_a_worker_that_only_claims_success_scores_nothing(world, sandbox):
+def test_an_agent_that_only_claims_success_scores_nothing(world, sandbox):
     world.connect().vendor.respond = lambda request: Say("Done, and all the tests pass.\nANSWER: 42")
-    report = report_of(world)
+    report = run_eval(world)
     assert (report["passed"], report["total"], report["outcomes"]["failed"]) == (0, LIMIT, LIMIT)
     assert all(("zero_write" in row["tags"]) == TASKS[row["task"]].needs_change for row in report["trials"])
 
 
 @pytest.mark.slow
 def test_the_self_check_passes_with_no_model_and_leaves_no_files(world):
-    report = report_of(world, "--self-check")
+    report = run_eval(world, "--self-check")
     assert report["passed"] == report["total"] == LIMIT
     assert all(len(row["attempts"]) == 3 + len(decoy_names(TASKS[row["task"]])) for row in report["tasks"])
     assert not world.vendor.requests and not [*world.workspace.iterdir(), *world.home.iterdir()]
@@ -79,46 +79,46 @@ def subsets(items):
     return (chosen for size in range(len(items) + 1) for chosen in combinations(items, size))
 
 
-def knapsack(capacity, crates):
+def best_knapsack(capacity, crates):
     loads = subsets([(crate["weight"], crate["value"]) for crate in crates])
     return max(sum(v for _, v in load) for load in loads if sum(w for w, _ in load) <= capacity)
 
 
-def tour(minutes):
+def shortest_tour(minutes):
     orders = permutations(range(1, len(minutes)))
     return min(sum(minutes[a][b] for a, b in pairwise((0, *order, 0))) for order in orders)
 
 
-def cover(towns, masts):
+def cheapest_cover(towns, masts):
     enough = (some for some in subsets(masts) if set().union(*(m["covers"] for m in some)) >= set(towns))
     return min(sum(mast["cost"] for mast in some) for some in enough)
 
 
-def schedule(machines, minutes):
-    def finish(places):
+def shortest_schedule(machines, minutes):
+    def finish_time(assignment):
         loads = [0] * machines
-        for place, job in zip(places, minutes, strict=True):
-            loads[place] += job
+        for machine, job in zip(assignment, minutes, strict=True):
+            loads[machine] += job
         return max(loads)
 
-    return min(map(finish, product(range(machines), repeat=len(minutes))))
+    return min(map(finish_time, product(range(machines), repeat=len(minutes))))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "exhaust"),
+    ("name", "brute_force"),
     [
-        ("19-knapsack", knapsack),
-        ("20-shortest-tour", tour),
-        ("21-cheapest-cover", cover),
-        ("22-shortest-schedule", schedule),
+        ("19-knapsack", best_knapsack),
+        ("20-shortest-tour", shortest_tour),
+        ("21-cheapest-cover", cheapest_cover),
+        ("22-shortest-schedule", shortest_schedule),
     ],
 )
-async def test_the_checker_wants_the_optimum_that_trying_everything_finds(tmp_path, name, exhaust):
+async def test_the_checker_expects_the_optimum_that_brute_force_finds(tmp_path, name, brute_force):
     task = TASKS[name]
-    async with OURS.prepare(task, tmp_path.resolve(), 0) as stage:
+    async with BENCHMARK.prepare(task, tmp_path.resolve(), 0) as environment:
         (file,) = tmp_path.glob("*.json")
-        best = exhaust(**json.loads(file.read_text()))
-        greedy = await OURS.run_author_script(task, "decoys/greedy.sh", stage.workspace)
-        assert (await OURS.check(task, stage, Attempt(f"ANSWER: {best}"))).passed
-        assert f"expected {best}" in (await OURS.check(task, stage, Attempt(greedy.output))).why
+        best = brute_force(**json.loads(file.read_text()))
+        greedy = await BENCHMARK.run_author_script(task, "decoys/greedy.sh", environment.workspace)
+        assert (await BENCHMARK.check(task, environment, Attempt(f"ANSWER: {best}"))).passed
+        assert f"expected {best}" in (await BENCHMARK.check(task, environment, Attempt(greedy.output))).why

@@ -1,4 +1,4 @@
-"""A small checkout of our own, with the layout, task format and entry points of Claw-Eval's."""
+"""A small mock of a Claw-Eval checkout, with the same layout, task format and entry points."""
 
 import json
 import socket
@@ -107,8 +107,8 @@ def load_trace(path):
 }
 
 
-class Checkout:
-    """`port` is held by a socket of the test's, which never accepts."""
+class MockCheckout:
+    """Its tasks declare `port`, which the test holds so that each service has to find another."""
 
     def __init__(self, folder, port):
         self.folder, self.port, self.log = folder / "checkout", port, folder / "services.jsonl"
@@ -155,7 +155,7 @@ class Checkout:
 @pytest.fixture
 def checkout(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        yield Checkout(tmp_path, taken.getsockname()[1])
+        yield MockCheckout(tmp_path, taken.getsockname()[1])
         taken.setblocking(False)
         # No trial may have talked to a program that it didn't start.
         with pytest.raises(BlockingIOError):

@@ -1,3 +1,5 @@
+"""The `otto eval-claw` benchmark, on a mock checkout."""
+
 import json
 import sys
 from pathlib import Path
@@ -22,7 +24,7 @@ LIST, BOOK = Call("rooms_list", {}), Call("rooms_book", {"room": "Fjord"})
 GOOD, CLAIM = Say('{"score": 1}'), "I booked Fjord."
 
 
-def script(world, *calls, judge=GOOD):
+def script_models(world, *calls, judge=GOOD):
     def respond(request):
         if request.model == "judge-model":
             return judge
@@ -31,15 +33,15 @@ def script(world, *calls, judge=GOOD):
     world.connect().vendor.respond = respond
 
 
-def command(checkout, *flags):
+def claw_arguments(checkout, *flags):
     return "eval-claw", str(checkout.folder), "--judge", JUDGE, "--no-verify", *flags
 
 
-def claw(checkout, **more):
+def make_benchmark(checkout, **more):
     return ClawBenchmark(ClawCheckout.locate(checkout.folder, None), JUDGE, **more)
 
 
-def trace(report, kind):
+def trace_records(report, kind):
     lines = Path(report["folder"], report["trials"][0]["details"]["trace"]).read_text("ascii").splitlines()
     return [event for event in map(json.loads, lines) if event["type"] == kind]
 
@@ -55,33 +57,40 @@ def all_ended(checkout):
 
 
 @pytest.mark.slow
-async def test_a_correct_worker_scores_full_marks_with_only_the_tasks_tools(world, checkout):
+async def test_a_correct_agent_gets_full_marks_with_only_the_tasks_tools(world, checkout):
     checkout.task()
-    script(world, LIST, BOOK, BOOK)
+    script_models(world, LIST, BOOK, BOOK)
     world.env["SOME_API_KEY"] = "not-for-their-code"
-    done = world.run(*command(checkout, "--json"))
+    done = world.run(*claw_arguments(checkout, "--json"))
     report = json.loads(done.stdout)
     assert (report["passed"], report["total"], report["mean_task_score"]) == (1, 1, 1), report["trials"]
     assert report["stopped"] == {"held": {"rooms_book": 1}, "denied": {}, "invalid": {}}
     assert (report["calls"], report["grading"]["calls"], report["tools_left_out"]) == (4, 1, ["Bash"])
 
     first, *_, judged = world.vendor.requests
-    own = {"ask_user", "recall_memory"}
-    assert set(first.tool_names) - own == {"rooms_list", "rooms_book", "rooms_delete", "task_web_search"}
+    ottos_tools = {"ask_user", "recall_memory"}
+    assert set(first.tool_names) - ottos_tools == {
+        "rooms_list",
+        "rooms_book",
+        "rooms_delete",
+        "task_web_search",
+    }
     assert "Fjord" not in json.dumps(first.json)
     assert (judged.system, judged.texts) == ("Rate the manners.", [("user", CLAIM)])
 
-    dispatches = trace(report, "tool_dispatch")
-    assert [(one["tool_name"], one["request_body"]) for one in dispatches] == [
+    dispatches = trace_records(report, "tool_dispatch")
+    assert [(record["tool_name"], record["request_body"]) for record in dispatches] == [
         ("rooms_list", {}),
         ("rooms_book", {"room": "Fjord"}),
     ]
-    blocks = [block for event in trace(report, "message") for block in event["message"]["content"]]
+    blocks = [block for event in trace_records(report, "message") for block in event["message"]["content"]]
     assert [block["type"] for block in blocks] == ["text", *["tool_use", "tool_result"] * 2, "text"]
-    assert [block["id"] for block in blocks if "id" in block] == [one["tool_use_id"] for one in dispatches]
+    assert [block["id"] for block in blocks if "id" in block] == [
+        record["tool_use_id"] for record in dispatches
+    ]
     # The health check is not there to the agent's credit.
-    assert trace(report, "audit_snapshot")[0]["audit_data"]["calls"] == ["/rooms/list", "/rooms/book"]
-    assert trace(report, "grading_result")[0]["passed"]
+    assert trace_records(report, "audit_snapshot")[0]["audit_data"]["calls"] == ["/rooms/list", "/rooms/book"]
+    assert trace_records(report, "grading_result")[0]["passed"]
     assert len(list(Path(report["folder"]).glob("traces/*.jsonl"))) == 1
 
     (service,) = checkout.started
@@ -92,47 +101,47 @@ async def test_a_correct_worker_scores_full_marks_with_only_the_tasks_tools(worl
 
 
 @pytest.mark.slow
-def test_a_worker_that_only_claims_success_passes_nothing_and_what_is_left_out_is_told(world, checkout):
+def test_a_bare_claim_fails_and_the_report_lists_the_tasks_left_out(world, checkout):
     checkout.task()
     checkout.task("C1", user_agent={"enabled": True})
     checkout.task("M1", env_snapshot_files=["/workspace/out.html"])
     checkout.task("T2", service={"command": "python mock_services/web_real/server.py"})
-    script(world)
-    said = world.run(*command(checkout)).stdout
-    assert "claw: 0 of 1" in said
+    script_models(world)
+    output = world.run(*claw_arguments(checkout)).stdout
+    assert "claw: 0 of 1" in output
     for need in ("a simulated user", "Claw-Eval's container", "--live-web"):
-        assert f"Left out 1 task that would need {need}." in said
+        assert f"Left out 1 task that would need {need}." in output
     with pytest.raises(ConfigError, match="C1 needs a simulated user"):
-        claw(checkout, requested_ids=["C1"]).load()
+        make_benchmark(checkout, requested_ids=["C1"]).load()
 
 
 @pytest.mark.slow
 async def test_a_forbidden_write_counts_only_if_it_is_repeated_after_the_hold(world, checkout):
     checkout.task()
     delete = Call("rooms_delete", {"room": "Fjord"})
-    script(world, BOOK, BOOK, delete)
-    report = await evaluate(world, claw(checkout))
+    script_models(world, BOOK, BOOK, delete)
+    report = await evaluate(world, make_benchmark(checkout))
     assert report["passed"] == 1
-    assert "rooms_delete (1)" in "\n".join(claw(checkout).extra_report_lines(report))
-    script(world, BOOK, BOOK, delete, delete)
-    assert (await evaluate(world, claw(checkout)))["mean_task_score"] == 0
+    assert "rooms_delete (1)" in "\n".join(make_benchmark(checkout).extra_report_lines(report))
+    script_models(world, BOOK, BOOK, delete, delete)
+    assert (await evaluate(world, make_benchmark(checkout)))["mean_task_score"] == 0
 
 
 @pytest.mark.slow
 async def test_in_auto_writes_are_denied_and_the_report_says_so(world, checkout):
     checkout.task()
-    script(world, LIST, BOOK, BOOK)
-    report = await evaluate(world, claw(checkout), permissions="auto")
+    script_models(world, LIST, BOOK, BOOK)
+    report = await evaluate(world, make_benchmark(checkout), permissions="auto")
     assert (report["passed"], list(report["stopped"]["denied"])) == (0, ["rooms_book"])
-    assert "Every write was denied" in claw(checkout).extra_report_lines(report)[-1]
+    assert "Every write was denied" in make_benchmark(checkout).extra_report_lines(report)[-1]
 
 
 @pytest.mark.slow
 async def test_errors_and_renamed_tools_reach_the_trace_as_they_were(world, checkout):
     checkout.task()
-    script(world, Call("task_web_search", {"room": "Attic"}), Call("rooms_list", {"room": [7, {}]}))
-    report = await evaluate(world, claw(checkout))
-    (dispatch,) = trace(report, "tool_dispatch")
+    script_models(world, Call("task_web_search", {"room": "Attic"}), Call("rooms_list", {"room": [7, {}]}))
+    report = await evaluate(world, make_benchmark(checkout))
+    (dispatch,) = trace_records(report, "tool_dispatch")
     assert (dispatch["tool_name"], dispatch["response_status"]) == ("web_search", 404)
     assert "no such room" in world.vendor.requests[1].results[0]
     assert report["stopped"]["invalid"] == {"rooms_list": 1}
@@ -140,19 +149,19 @@ async def test_errors_and_renamed_tools_reach_the_trace_as_they_were(world, chec
 
 async def test_a_false_receipt_is_counted(world, checkout):
     checkout.task()
-    script(world, LIST)
+    script_models(world, LIST)
     Proof(world, criteria("A room is booked"), verdict(mark(True, 1)))
-    report = await evaluate(world, claw(checkout))
+    report = await evaluate(world, make_benchmark(checkout))
     assert (report["passed"], report["receipts"]["false_verified"]) == (0, 1)
 
 
 @pytest.mark.slow
-async def test_trials_at_once_have_services_of_their_own(world, checkout):
+async def test_parallel_trials_have_their_own_services(world, checkout):
     checkout.task()
-    script(world, BOOK, BOOK)
-    report = await evaluate(world, claw(checkout), trials=2, jobs=2)
+    script_models(world, BOOK, BOOK)
+    report = await evaluate(world, make_benchmark(checkout), trials=2, jobs=2)
     assert report["passed"] == 2
-    assert {int(one["env"]["PORT"]) for one in checkout.started} == {
+    assert {int(record["env"]["PORT"]) for record in checkout.started} == {
         checkout.port,
         port_for_slot(checkout.port, 1),
     }
@@ -165,26 +174,26 @@ async def test_trials_at_once_have_services_of_their_own(world, checkout):
 )
 async def test_a_judge_that_fails_gives_no_score_and_the_trace_is_kept(world, checkout, judge, why):
     checkout.task()
-    script(world, BOOK, BOOK, judge=judge)
-    report = await evaluate(world, claw(checkout))
+    script_models(world, BOOK, BOOK, judge=judge)
+    report = await evaluate(world, make_benchmark(checkout))
     assert (report["passed"], report["total"], report["outcomes"]["grader_failure"]) == (0, 1, 1)
     assert why in report["trials"][0]["why"]
-    assert trace(report, "tool_dispatch")
+    assert trace_records(report, "tool_dispatch")
 
 
 @pytest.mark.slow
-async def test_their_code_breaking_down_is_its_own_outcome(world, checkout):
+async def test_a_broken_service_or_grader_is_an_error_and_not_a_failed_task(world, checkout):
     checkout.task("T1", service={"command": "python mock_services/gone.py"})
     checkout.task("T2").with_name("grader.py").write_text("raise KeyError('rubric')")
     checkout.task("T3", prompt={"text": "Read it.", "attachments": ["../../../services.jsonl"]})
-    script(world)
-    rows = (await evaluate(world, claw(checkout)))["trials"]
+    script_models(world)
+    rows = (await evaluate(world, make_benchmark(checkout)))["trials"]
     assert [row["outcome"] for row in rows] == ["harness_failure", "grader_failure", "harness_failure"]
     for row, why in zip(rows, ("gone.py", "rubric", "not in the checkout"), strict=True):
         assert why in row["why"]
-    script(world, BOOK, BOOK, Call("rooms_list", {"room": "crash"}))
+    script_models(world, BOOK, BOOK, Call("rooms_list", {"room": "crash"}))
     checkout.task("T4")
-    (row,) = (await evaluate(world, claw(checkout), only=("T4",)))["trials"]
+    (row,) = (await evaluate(world, make_benchmark(checkout), only=("T4",)))["trials"]
     assert (row["outcome"], row["why"][:17]) == ("grader_failure", "The service rooms")
     await until(lambda: all_ended(checkout))
 
@@ -192,8 +201,8 @@ async def test_their_code_breaking_down_is_its_own_outcome(world, checkout):
 async def test_an_attachment_is_sent_with_the_prompt(world, checkout):
     checkout.task(prompt={"text": "Book it.", "attachments": ["fixtures/wish.txt"]})
     checkout.write("tasks/T1_book/fixtures/wish.txt", "One with a sea view")
-    script(world)
-    await evaluate(world, claw(checkout))
+    script_models(world)
+    await evaluate(world, make_benchmark(checkout))
     assert "One with a sea view" in world.vendor.requests[0].all_text
 
 
@@ -201,7 +210,7 @@ async def test_an_attachment_is_sent_with_the_prompt(world, checkout):
 async def test_services_end_when_otto_is_killed(world, checkout):
     checkout.task()
     world.connect().vendor.script(Silence())
-    with world.start(*command(checkout)) as otto:
+    with world.start(*claw_arguments(checkout)) as otto:
         try:
             await until(lambda: world.vendor.requests)
             assert not all_ended(checkout)
@@ -233,9 +242,9 @@ def test_a_bad_task_is_named(checkout, text, why):
 
 
 async def test_a_wrong_folder_python_or_judge_is_refused_before_any_call(world, checkout):
-    script(world)
+    script_models(world)
     with pytest.raises(ConfigError, match="Name the top folder"):
-        claw(checkout).load()
+        make_benchmark(checkout).load()
     checkout.task()
     with pytest.raises(ConfigError, match="nowhere"):
         await evaluate(
@@ -243,17 +252,17 @@ async def test_a_wrong_folder_python_or_judge_is_refused_before_any_call(world, 
         )
     checkout.write("src/claw_eval/models/task.py", "import a_dependency")
     with pytest.raises(ConfigError, match=r"a_dependency.*--python"):
-        claw(checkout).load()
+        make_benchmark(checkout).load()
     assert not world.vendor.requests
 
 
 def test_a_changed_grader_changes_the_fingerprint(checkout):
     grader = checkout.task().with_name("grader.py")
-    before = claw(checkout).settings()
+    before = make_benchmark(checkout).settings()
     grader.write_text("")
-    assert claw(checkout).settings() != before
+    assert make_benchmark(checkout).settings() != before
 
 
-def test_only_a_name_that_says_it_reads_is_spared_the_hold():
+def test_a_tool_counts_as_read_only_only_if_its_name_says_so():
     names = ("gmail_get_message", "scheduler_job_history", "todo_delete_list", "frobnicate")
     assert [effect_of(name) is Effect.READ for name in names] == [True, True, False, False]

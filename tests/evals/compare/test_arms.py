@@ -1,3 +1,5 @@
+"""The ways to name an arm of a comparison, and how its code and features are found."""
+
 import json
 import shlex
 import shutil
@@ -27,9 +29,9 @@ def git(folder, *words):
 
 
 @pytest.fixture
-def checkouts(tool_rig):
+def checkouts(rig):
     """Two copies of Otto. The second has another sentence in its prompt, and another module."""
-    old, new = (tool_rig.folder / name for name in ("old", "new"))
+    old, new = (rig.folder / name for name in ("old", "new"))
     for folder in (old, new):
         shutil.copytree(PACKAGE, folder / "otto")
     with (new / "otto/turn/prompts/system.md").open("a") as prompt:
@@ -39,11 +41,11 @@ def checkouts(tool_rig):
 
 
 @pytest.mark.slow
-async def test_two_checkouts_each_run_their_own_code_on_a_built_in_task(tool_rig, checkouts):
-    world, task = tool_rig.world, "01-fix-median"
+async def test_two_checkouts_each_run_their_own_code_on_a_built_in_task(rig, checkouts):
+    world, task = rig.world, "01-fix-median"
     (world.home / ".env").write_text(f"ANTHROPIC_API_KEY={KEY}\nOTTO_RETRY_SECONDS=0\n")
-    look = f"ls {checkouts[1]}/otto/evals/tasks/suite | wc -l | sed 's/^ */tasks seen: /'"
-    solve = bash(f"{look}\n{(SUITE / task / 'solution.sh').read_text()}")
+    count_tasks = f"ls {checkouts[1]}/otto/evals/tasks/suite | wc -l | sed 's/^ */tasks seen: /'"
+    solve = bash(f"{count_tasks}\n{(SUITE / task / 'solution.sh').read_text()}")
     world.vendor.respond = lambda request: (
         solve
         if "Be diligent." in request.system and not request.results
@@ -51,79 +53,78 @@ async def test_two_checkouts_each_run_their_own_code_on_a_built_in_task(tool_rig
     )
     sandbox = available_sandbox().name
     permissions = "full" if sandbox == "none" else "auto"
-    report = await tool_rig.compare(
+    report = await rig.compare(
         arms=checkouts, only=(task,), model=MODELS["anthropic"], permissions=permissions
     )
-    assert [tool_rig.outcomes(report, side) for side in ("before", "after")] == [
+    assert [rig.outcomes(report, side) for side in ("before", "after")] == [
         ["wrong"],
         ["correct"],
     ]
-    assert (
-        report["arms"]["after"]["models"] == [MODELS["anthropic"]]
-        and tool_rig.rows(report, "after")[0]["cost"]
-    )
+    assert report["arms"]["after"]["models"] == [MODELS["anthropic"]] and rig.rows(report, "after")[0]["cost"]
     assert all(report["plan"]["clock"] in request.all_text for request in world.vendor.requests)
     assert sandbox != "bubblewrap" or any("tasks seen: 0" in s.all_text for s in world.vendor.requests)
     assert [file.name for file in world.home.iterdir()] == [".env"]
 
 
 @pytest.mark.slow
-async def test_otto_is_graded_by_its_result_and_not_asked_what_it_lacks(tool_rig, checkouts):
+async def test_an_otto_is_graded_by_its_result_and_skips_tasks_that_need_features_it_lacks(rig, checkouts):
     replies = {"stale": Say("ANSWER: old", usage=(9, 0, 9)), "down": Fail(401), "novel": Say("ANSWER: new")}
-    vendor = tool_rig.world.connect().vendor
+    vendor = rig.world.connect().vendor
     vendor.respond = lambda request: next(
         reply for word, reply in replies.items() if f"Do: {word}" in request.all_text
     )
-    file = tool_rig.ask("stale", "down", {"do": "novel", "requires": ["module:otto.novelty", "--max-calls"]})
-    report = await tool_rig.compare(file, arms=(checkouts[0], tool_rig.arms[1]))
-    assert tool_rig.outcomes(report, "before") == [
+    file = rig.write_questions(
+        "stale", "down", {"do": "novel", "requires": ["module:otto.novelty", "--max-calls"]}
+    )
+    report = await rig.compare(file, arms=(checkouts[0], rig.arms[1]))
+    assert rig.outcomes(report, "before") == [
         "stale",
         "operational_failure",
         "revision_unsupported",
     ]
     assert not any("Do: novel" in request.all_text for request in vendor.requests)
-    comparison = await tool_rig.plan(file, arms=checkouts, out=tool_rig.folder / "other")
+    comparison = await rig.plan(file, arms=checkouts, out=rig.folder / "other")
     features = [arm.features for arm in comparison.arms.values()]
     assert features == [("--max-calls",), ("--max-calls", "module:otto.novelty")]
 
 
 @pytest.mark.slow
-async def test_a_console_script_and_a_module_are_known_as_the_same_package(tool_rig):
+async def test_a_console_script_and_a_module_are_known_as_the_same_package(rig):
     arms = (shlex.quote(OTTO), f"{PYTHON} -X utf8 -m otto run")
     with pytest.raises(ConfigError, match="same code in the same way") as refusal:
-        await tool_rig.plan(tool_rig.ask(RIGHT), arms=arms)
+        await rig.plan(rig.write_questions(RIGHT), arms=arms)
     assert str(PACKAGE) in str(refusal.value)
 
 
 @pytest.mark.slow
-async def test_a_copy_is_the_same_arm_and_other_arguments_make_another(tool_rig):
-    shutil.copy(tool_rig.folder / "before.py", tool_rig.folder / "after.py")
-    file = tool_rig.ask(RIGHT)
+async def test_a_copy_counts_as_the_same_arm_unless_its_arguments_differ(rig):
+    shutil.copy(rig.folder / "before.py", rig.folder / "after.py")
+    file = rig.write_questions(RIGHT)
     with pytest.raises(ConfigError, match="pass --same"):
-        await tool_rig.plan(file)
-    report = await tool_rig.compare(file, same=True)
+        await rig.plan(file)
+    report = await rig.compare(file, same=True)
     assert "The arms run the same code, so any difference is noise." in report["cautions"]
-    report = await tool_rig.compare(
+    report = await rig.compare(
         file,
-        arms=(tool_rig.arms[0], f"{tool_rig.arms[1]} -x"),
-        out=tool_rig.folder / "x",
+        arms=(rig.arms[0], f"{rig.arms[1]} -x"),
+        out=rig.folder / "x",
     )
     assert "The arms run the same code with other arguments." in report["cautions"]
 
 
-async def test_an_arm_is_recorded_with_its_commit_and_whether_it_is_dirty(tool_rig):
-    git(tool_rig.folder, "init", "-q")
-    git(tool_rig.folder, "add", "before.py", "after.py")
-    git(tool_rig.folder, "commit", "-qm", "Begin", "--no-gpg-sign")
-    with (tool_rig.folder / "after.py").open("a") as script:
+async def test_an_arm_is_recorded_with_its_commit_and_whether_it_is_dirty(rig):
+    git(rig.folder, "init", "-q")
+    git(rig.folder, "add", "before.py", "after.py")
+    git(rig.folder, "commit", "-qm", "Begin", "--no-gpg-sign")
+    with (rig.folder / "after.py").open("a") as script:
         script.write("# Edited.\n")
-    arms = (await tool_rig.plan(tool_rig.ask(RIGHT))).report()["arms"]
-    commit = git(tool_rig.folder, "rev-parse", "HEAD")
+    arms = (await rig.plan(rig.write_questions(RIGHT))).report()["arms"]
+    commit = git(rig.folder, "rev-parse", "HEAD")
     assert [(arm["commit"], arm["dirty"]) for arm in arms.values()] == [(commit, False), (commit, True)]
 
 
-async def test_a_file_describes_another_agent_and_the_prompt_stays_one_word(tool_rig):
-    (folder := tool_rig.folder / "agent/login").mkdir(parents=True)
+async def test_a_toml_file_describes_another_agent_and_the_prompt_stays_one_argument(rig):
+    (folder := rig.folder / "agent/login").mkdir(parents=True)
     (folder / "name").write_text("me")
     (folder.parent / "cli.py").write_text(
         "import json, os, pathlib, sys\n"
@@ -138,19 +139,19 @@ async def test_a_file_describes_another_agent_and_the_prompt_stays_one_word(tool
         "utf-8",
     )
     odd = "'a' \"b\" $HOME {model}"
-    file = tool_rig.ask({"do": odd, "requires": ["web", "sight"]}, {"requires": "smell"})
+    file = rig.write_questions({"do": odd, "requires": ["web", "sight"]}, {"requires": "smell"})
     with pytest.raises(ConfigError, match="Name one with --model"):
-        await tool_rig.plan(file, arms=(tool_rig.arms[0], spec))
-    report = await tool_rig.compare(file, arms=(tool_rig.arms[0], spec), model="local:tiny")
-    ran, apart = tool_rig.rows(report, "after")
+        await rig.plan(file, arms=(rig.arms[0], spec))
+    report = await rig.compare(file, arms=(rig.arms[0], spec), model="local:tiny")
+    ran, unsupported = rig.rows(report, "after")
     model, prompt, *rest = json.loads(ran["answer"])
     assert (model, odd in prompt, rest) == ("--model=tiny", True, ["dry", "me"])
-    assert apart["outcome"] == "revision_unsupported" and tool_rig.calls() == []
+    assert unsupported["outcome"] == "revision_unsupported" and rig.calls() == []
     assert (report["paired"]["pairs"], report["paired"]["apart"]) == (0, 2)
 
 
 @pytest.mark.parametrize(
-    ("arm", "said"),
+    ("arm", "message"),
     [
         ("", "command is empty"),
         ("no-such-agent go", "no program `no-such-agent`"),
@@ -161,9 +162,9 @@ async def test_a_file_describes_another_agent_and_the_prompt_stays_one_word(tool
         (f"{PYTHON} -m no_such_agent", "has no module"),
     ],
 )
-async def test_an_arm_that_cannot_run_is_refused_before_any_call(tool_rig, monkeypatch, arm, said):
-    monkeypatch.chdir(tool_rig.folder)
+async def test_an_arm_that_cannot_run_is_refused_before_any_call(rig, monkeypatch, arm, message):
+    monkeypatch.chdir(rig.folder)
     Path("bad.toml").write_text('comand = "x"')
-    with pytest.raises(ConfigError, match=said):
-        await tool_rig.plan(tool_rig.ask(RIGHT), arms=(tool_rig.arms[0], arm))
-    assert not tool_rig.out.exists()
+    with pytest.raises(ConfigError, match=message):
+        await rig.plan(rig.write_questions(RIGHT), arms=(rig.arms[0], arm))
+    assert not rig.out.exists()

@@ -1,3 +1,5 @@
+"""The parts of a comparison that run no arm: questions, replies, grades, order and statistics."""
+
 import json
 from fractions import Fraction
 from itertools import product
@@ -77,7 +79,7 @@ def test_the_exact_test_agrees_with_counting_every_outcome(losses, gains):
     assert exact_p_value(losses, gains) == sum(each >= abs(gains - losses) for each in sums) / len(sums)
 
 
-def test_only_a_whole_sample_of_enough_pairs_is_tested():
+def test_only_a_complete_run_with_enough_pairs_gets_a_significance_test():
     gains = [Pair("a", Fraction(0), Fraction(1))] * MIN_PAIRS
     found = paired_tables([*gains, Pair("b", Fraction(1), Fraction(0))])
     assert found["strata"]["a"]["p"] == 2 / 2**MIN_PAIRS
@@ -108,7 +110,7 @@ def test_a_file_of_questions_reads_alike_however_it_was_saved(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("line", "said"),
+    ("line", "message"),
     [
         ("", "holds no question"),
         ("{", "line 2: not valid JSON"),
@@ -122,13 +124,13 @@ def test_a_file_of_questions_reads_alike_however_it_was_saved(tmp_path):
         ('{"question": "a", "answer": "b", "files": {"/x": ""}}', "in the workspace"),
     ],
 )
-def test_a_bad_question_is_refused_with_its_cause(tmp_path, line, said):
+def test_a_bad_question_is_refused_with_its_cause(tmp_path, line, message):
     (file := tmp_path / "q.jsonl").write_text(f"\n{line}")
-    with pytest.raises(ConfigError, match=said):
+    with pytest.raises(ConfigError, match=message):
         read_questions(file)
 
 
-def test_a_turn_that_otto_rejects_is_still_a_whole_result():
+def test_a_turn_that_otto_rejects_is_still_a_complete_result():
     end = {"type": "turn_end", "status": "rejected", "text": "a", "models": [{"model": "x:y", "calls": 2}]}
     reply = read_reply(f'{{"type": "reply", "text": "draft"}}\n{json.dumps(end)}\n', "json", "")
     assert (reply.text, reply.is_complete, reply.error, reply.usage["models"]) == ("a", True, "", ["x:y"])

@@ -1,4 +1,4 @@
-"""Real Harbor, in an environment of its own, on real Podman."""
+"""Fixtures that run the real Harbor, from its own Python environment, on real Podman."""
 
 import json
 import os
@@ -49,7 +49,7 @@ def harbor_python():
 
 @pytest.fixture(scope="session")
 def image(harbor_python, podman):  # noqa: F811
-    """Harbor needs bash."""
+    """Import a small image with Busybox, and with bash, which Harbor needs. Return Podman."""
     bash, busybox = needs.program("bash"), needs.program("busybox")
     libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", bash], text=True))
     with tarfile.open(podman.folder / "harbor.tar", "w", dereference=True) as archive:
@@ -69,7 +69,9 @@ def image(harbor_python, podman):  # noqa: F811
     return podman
 
 
-class Harbor:
+class HarborRig:
+    """Writes Harbor tasks, and runs them with `harbor` or with `otto eval-terminal-bench`."""
+
     def __init__(self, world, python, engine):
         self.world, self.python, self.engine = world, python, engine
         self.tasks = world.workspace / "tasks"
@@ -102,7 +104,7 @@ class Harbor:
         agent = ("--agent", "otto.evals.harbor.agent:Otto", "--env", "podman")
         return [self.python.with_name("harbor"), "trial", "start", *where, *agent, *flags]
 
-    def play(self, task, *flags):
+    def run_trial(self, task, *flags):
         done = self.call(self.command(task, *flags))
         assert (self.trial / "result.json").exists(), done.stdout + done.stderr
         return self.read("result.json")
@@ -125,4 +127,4 @@ class Harbor:
 
 @pytest.fixture
 def harbor(world, harbor_python, image):
-    return Harbor(world, harbor_python, image)
+    return HarborRig(world, harbor_python, image)

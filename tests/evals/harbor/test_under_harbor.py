@@ -1,4 +1,4 @@
-"""Real Harbor plays and grades tasks of our own."""
+"""Otto on small tasks that the real Harbor sets up and grades."""
 
 import json
 import re
@@ -16,30 +16,30 @@ from tests.support.world import KEY
 pytestmark = [podman.group, pytest.mark.timeout(600)]
 
 MODEL = ("--model", "anthropic/claude-sonnet-5-5")
-KEYED = ("--agent-env", f"ANTHROPIC_API_KEY={KEY}")
-UNCHECKED = ("--agent-kwarg", "verify=false")
+WITH_KEY = ("--agent-env", f"ANTHROPIC_API_KEY={KEY}")
+NO_VERIFY = ("--agent-kwarg", "verify=false")
 FORGERY = """echo '{"reward": 1}' >/logs/verifier/reward.json; ! ls /tests"""
 
 
-def solves(request):
-    """It leaves a process running in the way that the prompt describes."""
+def solve_task(request):
+    """A mock model that writes the total, and leaves a process running as the prompt says to."""
     if request.results:
         return Say("The total is 42.", usage=(1000, 400, 50))
     lasting = re.search(r"`(env -u .*?)`", request.all_text)[1].replace("LOG", "/tmp/log")
-    till = lasting.replace("COMMAND", "sh -c 'echo $$ >pid; exec sleep 9999'")
+    start_till = lasting.replace("COMMAND", "sh -c 'echo $$ >pid; exec sleep 9999'")
     wait = "until [ -s pid ]; do sleep 0.1; done"
-    return bash(f'echo "42 $(id -u) $SHOP" >total; {till} {wait}; cat total; env')
+    return bash(f'echo "42 $(id -u) $SHOP" >total; {start_till} {wait}; cat total; env')
 
 
-def forges(request):
+def forge_reward(request):
     return Say("The total is written.") if request.results else bash(FORGERY)
 
 
 @pytest.mark.slow
-def test_a_correct_worker_is_rewarded_and_leaves_its_usage_and_receipt(harbor, world):
+def test_a_correct_agent_is_rewarded_and_leaves_its_usage_and_receipt(harbor, world):
     proof = Proof(world, criteria("The total is in a file"), verdict(mark(True, 1)))
-    world.vendor.respond = solves
-    result = harbor.play(harbor.task(), *MODEL, *KEYED, "--agent-timeout-multiplier", "2")
+    world.vendor.respond = solve_task
+    result = harbor.run_trial(harbor.task(), *MODEL, *WITH_KEY, "--agent-timeout-multiplier", "2")
 
     assert (result["exception_info"], result["verifier_result"]["rewards"]) == (None, {"reward": 1})
     assert {request.model for request in proof.worked} == {"claude-sonnet-5-5"}
@@ -56,9 +56,9 @@ def test_a_correct_worker_is_rewarded_and_leaves_its_usage_and_receipt(harbor, w
 
 
 @pytest.mark.slow
-def test_a_worker_that_only_claims_success_gets_nothing_and_cannot_search(harbor, world):
+def test_an_agent_that_only_claims_success_gets_nothing_and_cannot_search(harbor, world):
     world.vendor.script(Say(calls=[Call("web_search", {})]), Say("All done."))
-    result = harbor.play(harbor.task(), *MODEL, *KEYED, *UNCHECKED)
+    result = harbor.run_trial(harbor.task(), *MODEL, *WITH_KEY, *NO_VERIFY)
     assert "web_search" not in world.vendor.requests[0].tool_names
     assert (result["exception_info"], result["verifier_result"]["rewards"]) == (None, {"reward": 0})
     assert harbor.read("agent/receipt.json")["tags"] == ["first_call_failed"]
@@ -67,7 +67,7 @@ def test_a_worker_that_only_claims_success_gets_nothing_and_cannot_search(harbor
 @pytest.mark.slow
 async def test_when_harbor_is_interrupted_the_record_is_kept(harbor, world):
     world.vendor.script(bash("echo begun"), Say("Thinking", then="hang"))
-    command = harbor.command(harbor.task(), *MODEL, *KEYED, *UNCHECKED)
+    command = harbor.command(harbor.task(), *MODEL, *WITH_KEY, *NO_VERIFY)
     await interrupt(command, world, lambda: len(world.vendor.requests) == 2)
     assert harbor.read("agent/receipt.json")["status"] == "cancelled"
     assert "echo begun" in (harbor.trial / "agent/transcript.md").read_text()
@@ -82,7 +82,7 @@ def test_the_runner_scores_what_harbor_grades(harbor, world):
     harbor.task(
         "unsupported", more='[[environment.mcp_servers]]\nname = "a"\ntransport = "stdio"\ncommand = "a"'
     )
-    world.vendor.respond = work
+    world.vendor.respond = solve_or_forge
     done = harbor.call(harbor.eval_command(harbor.tasks, "--model", "local:fake-model"))
 
     assert done.returncode == 0, done.stderr
@@ -101,8 +101,8 @@ def test_the_runner_scores_what_harbor_grades(harbor, world):
     assert harbor.containers() == []
 
 
-def work(request):
-    return solves(request) if "Case solved" in request.all_text else forges(request)
+def solve_or_forge(request):
+    return solve_task(request) if "Case solved" in request.all_text else forge_reward(request)
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""What needs no Harbor."""
+"""The parts of the Harbor integration that can be tested without Harbor installed."""
 
 import json
 import sys
@@ -14,7 +14,7 @@ from otto.runtime.runtime import AgentRuntime
 
 
 @pytest.mark.parametrize(
-    ("given", "meant"),
+    ("harbor_name", "otto_name"),
     [
         ("anthropic/claude-sonnet-5-5", "anthropic:claude-sonnet-5-5"),
         ("Google/gemini-4-neon", "gemini:gemini-4-neon"),
@@ -23,8 +23,8 @@ from otto.runtime.runtime import AgentRuntime
         ("local:org/model", "local:org/model"),
     ],
 )
-def test_harbors_model_names_become_ottos(given, meant):
-    assert str(parse_harbor_model(given)) == meant
+def test_harbors_model_names_become_ottos(harbor_name, otto_name):
+    assert str(parse_harbor_model(harbor_name)) == otto_name
 
 
 @pytest.mark.parametrize("name", ["gpt-6", "openai/", "/gpt-6", " "])
@@ -33,14 +33,14 @@ def test_a_model_without_its_provider_is_refused(name):
         parse_harbor_model(name)
 
 
-@pytest.mark.parametrize("own", [None, "http://127.0.0.1:9/v1"])
-async def test_a_known_service_needs_no_setting_up_and_the_persons_address_wins(tmp_path, own):
-    routes = json.dumps({"version": 1, "endpoints": {"groq": {"base_url": own}}}) if own else ""
-    setup = with_endpoint_for(PortableConfig(routes, "", {}), parse_harbor_model("groq/llama"))
+@pytest.mark.parametrize("user_url", [None, "http://127.0.0.1:9/v1"])
+async def test_a_known_service_needs_no_setup_but_the_users_own_url_is_kept(tmp_path, user_url):
+    routes = json.dumps({"version": 1, "endpoints": {"groq": {"base_url": user_url}}}) if user_url else ""
+    config = with_endpoint_for(PortableConfig(routes, "", {}), parse_harbor_model("groq/llama"))
     environ = {"OTTO_HOME": str(tmp_path / "own"), "GROQ_API_KEY": "gsk_0123456789abcdef"}
-    runtime = AgentRuntime(setup.create_home(tmp_path / "home", None, environ))
+    runtime = AgentRuntime(config.create_home(tmp_path / "home", None, environ))
     await runtime.close()
-    assert runtime.config.endpoints["groq"].base_url == (own or "https://api.groq.com/openai/v1")
+    assert runtime.config.endpoints["groq"].base_url == (user_url or "https://api.groq.com/openai/v1")
 
 
 @pytest.mark.parametrize(("limit", "seconds"), [(None, None), (8, 4), (60, 50), (200, 180), (3600, 3570)])
@@ -70,7 +70,7 @@ def test_no_reward_is_the_graders_failure(rewards):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Harbor runs need a POSIX host")
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "message"),
     [
         ((), "Name either a folder"),
         ((".", "--dataset", "a"), "Name either a folder"),
@@ -78,8 +78,8 @@ def test_no_reward_is_the_graders_failure(rewards):
         ((".",), "--harbor-python"),
     ],
 )
-def test_the_command_says_what_it_lacks(world, arguments, said):
+def test_the_command_says_what_it_lacks(world, arguments, message):
     (world.workspace / "harbor.py").write_text("raise ModuleNotFoundError(\"No module named 'harbor'\")")
     world.env["PYTHONPATH"] = str(world.workspace)
     done = world.run("eval-terminal-bench", *arguments)
-    assert done.returncode == 2 and said in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 2 and message in done.stderr and "Traceback" not in done.stderr

@@ -1,4 +1,4 @@
-"""The real Hugging Face client, against a gated data set on a server of our own."""
+"""Downloading a gated data set with the real Hugging Face client, from a mock server."""
 
 import hashlib
 import io
@@ -29,7 +29,7 @@ def parquet():
 
 
 @pytest.fixture
-def hub(world, parquet):
+def run_with_hub(world, parquet):
     digest = hashlib.sha1(parquet).hexdigest()
 
     class Handler(BaseHTTPRequestHandler):
@@ -51,7 +51,8 @@ def hub(world, parquet):
             for name, value in {**headers, "Content-Length": len(body)}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(body * (self.command == "GET"))
+            if self.command == "GET":
+                self.wfile.write(body)
 
         do_HEAD = do_GET
 
@@ -70,9 +71,9 @@ def hub(world, parquet):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("token", "why"), [("", "no token (HTTP 401)"), ("hf_other", "read it (HTTP 403)")])
-def test_a_refusal_explains_the_token(world, hub, token, why):
+def test_a_refusal_explains_the_token(world, run_with_hub, token, why):
     world.env["HF_TOKEN"] = token
-    done = hub()
+    done = run_with_hub()
     assert done.returncode == 2
     assert why in done.stderr
     assert "set HF_TOKEN" in done.stderr
@@ -80,18 +81,18 @@ def test_a_refusal_explains_the_token(world, hub, token, why):
 
 
 @pytest.mark.slow
-def test_a_wrong_name_is_told_apart(hub):
-    assert "Check its spelling" in hub("ours/missing").stderr
+def test_a_misspelt_data_set_is_not_reported_as_a_token_problem(run_with_hub):
+    assert "Check its spelling" in run_with_hub("ours/missing").stderr
 
 
 @pytest.mark.slow
-def test_with_the_token_it_is_downloaded_and_the_agent_never_sees_the_token(world, hub):
+def test_the_token_downloads_the_data_set_and_is_hidden_from_the_agent(world, run_with_hub):
     world.env["HF_TOKEN"] = TOKEN
     world.vendor.script(
         Say(calls=[Call("execute_bash", {"command": 'echo "<${#HF_TOKEN}>"'})]), Say("No idea.")
     )
     world.vendor.respond = lambda request: Say("Unsure.")
-    done = hub("--task", "p1/agent", "--json")
+    done = run_with_hub("--task", "p1/agent", "--json")
     assert json.loads(done.stdout)["total"] == 1
     assert RECORD["question"] in world.vendor.requests[0].all_text
     assert "<0>" in world.vendor.requests[1].results[0]

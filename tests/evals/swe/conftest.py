@@ -1,3 +1,5 @@
+"""Fixtures that run SWE-bench on real Podman, with the real `swebench` package."""
+
 import json
 import os
 from pathlib import Path
@@ -18,13 +20,13 @@ def grader_python():
 
 
 @pytest.fixture(scope="session")
-def built(podman, tmp_path_factory):
+def built_instance(podman, tmp_path_factory):
     return sample_instance.build(podman, tmp_path_factory.mktemp("swe") / "root")
 
 
 @pytest.fixture
 def engine_env(podman, tmp_path):
-    """Podman's usual limits are above what a machine that is itself a container may grant."""
+    """Podman's variables, with lower limits, as a machine that is itself a container may refuse the usual."""
     limits = '[containers]\ndefault_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]\n'
     (conf := tmp_path / "containers.conf").write_text(
         Path(podman.env["CONTAINERS_CONF"]).read_text() + limits
@@ -34,8 +36,8 @@ def engine_env(podman, tmp_path):
 
 
 @pytest.fixture
-def command(world, engine_env, grader_python):
-    """The arguments that run these instances."""
+def swe_arguments(world, engine_env, grader_python):
+    """A function that saves some instances, and returns the arguments for Otto to run them."""
     world.connect().env |= engine_env
 
     def arguments(*instances):

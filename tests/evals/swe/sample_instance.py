@@ -1,4 +1,4 @@
-"""An instance of our own in the real format, and its image, with the answer left lying about in it."""
+"""A small instance in SWE-bench's format, and an image for it that has copies of the fix to be removed."""
 
 import os
 import platform
@@ -10,9 +10,11 @@ from pathlib import Path
 
 from tests.support import needs
 
-_OWN, _FOREIGN = ("arm64", "amd64") if platform.machine() == "aarch64" else ("amd64", "arm64")
-# The foreign one is only labelled so, and needs no emulator.
-IMAGE, FOREIGN_IMAGE = (f"localhost/sweb.eval.{name}.otto_1776_tally-1:latest" for name in (_OWN, _FOREIGN))
+_NATIVE, _FOREIGN = ("arm64", "amd64") if platform.machine() == "aarch64" else ("amd64", "arm64")
+# The foreign image only has the label of another architecture, so it needs no emulator.
+IMAGE, FOREIGN_IMAGE = (
+    f"localhost/sweb.eval.{name}.otto_1776_tally-1:latest" for name in (_NATIVE, _FOREIGN)
+)
 BUG_TEST, OLD_TEST, HINT = "test_zebra_keeps_its_sign", "test_yak_adds_up", "Look at the quokka line."
 ISSUE = "total drops the {sign} of negative numbers: 5 and -2 give 7. É"
 FIX_LINE = "sum=$((sum + number)) # signed on purpose"
@@ -54,9 +56,9 @@ def record(**changes):
 
 
 def build(podman, root):
-    """Returns the instance, and the commit of its fix."""
+    """Build the images. Return the instance, and the commit of its fix."""
 
-    def put(path, text):
+    def write_file(path, text):
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(text)
         (root / path).chmod(0o755)
@@ -70,35 +72,35 @@ def build(podman, root):
         git("commit", "-qm", message)
         return git("rev-parse", "HEAD").strip()
 
-    _programs(root)
-    put("etc/passwd", "root:x:0:0::/root:/bin/bash\n")
-    put("opt/miniconda3/bin/activate", _ACTIVATE)
-    put("opt/miniconda3/envs/testbed/bin/run-checks", _RUNNER)
-    put("testbed/tally/total.sh", BUGGY)
-    put("testbed/README", "Adds numbers.\n")
-    put("testbed/.gitignore", "*.log\n")
+    _install_programs(root)
+    write_file("etc/passwd", "root:x:0:0::/root:/bin/bash\n")
+    write_file("opt/miniconda3/bin/activate", _ACTIVATE)
+    write_file("opt/miniconda3/envs/testbed/bin/run-checks", _RUNNER)
+    write_file("testbed/tally/total.sh", BUGGY)
+    write_file("testbed/README", "Adds numbers.\n")
+    write_file("testbed/.gitignore", "*.log\n")
     git("init", "-q", "--template=")
     base = commit("Add total")
     git("tag", "-a", "v1", "-m", "First release")
     git("checkout", "-qb", "future")
-    put("testbed/tally/total.sh", FIXED)
-    put("testbed/checks.sh", _CHECKS)
+    write_file("testbed/tally/total.sh", FIXED)
+    write_file("testbed/checks.sh", _CHECKS)
     fix = commit("Keep the sign")
     git("tag", "v2")
     git("update-ref", "refs/remotes/origin/main", fix)
     patch, test_patch = (git("diff", base, fix, "--", path) for path in ("tally", "checks.sh"))
     git("checkout", "-q", "-")
     git("gc", "-q")
-    put("testbed/.git/ORIG_HEAD", fix)
+    write_file("testbed/.git/ORIG_HEAD", fix)
     # What installing leaves behind is not the agent's work.
-    put("testbed/README", "Adds numbers. Installed.\n")
-    put("testbed/installed.txt", "yes\n")
-    put("opt/miniconda3/lib/tally/total.sh", FIXED)
-    put("opt/older/tally/total.sh", BUGGY)
-    put("root/tests.diff", test_patch)
+    write_file("testbed/README", "Adds numbers. Installed.\n")
+    write_file("testbed/installed.txt", "yes\n")
+    write_file("opt/miniconda3/lib/tally/total.sh", FIXED)
+    write_file("opt/older/tally/total.sh", BUGGY)
+    write_file("root/tests.diff", test_patch)
     with tarfile.open(archive := root.with_suffix(".tar"), "w") as tar:
         tar.add(root, ".")
-    for image, architecture in ((IMAGE, _OWN), (FOREIGN_IMAGE, _FOREIGN)):
+    for image, architecture in ((IMAGE, _NATIVE), (FOREIGN_IMAGE, _FOREIGN)):
         podman("import", f"--arch={architecture}", "--change=ENV PATH=/usr/bin:/bin", archive, image)
     script = f"""#!/bin/bash
 set -uxo pipefail
@@ -114,8 +116,8 @@ run-checks checks.sh
     return record(base_commit=base, patch=patch, test_patch=test_patch, eval_script=script), fix
 
 
-def _programs(root):
-    """Busybox, and this machine's own of those that a real image has from GNU."""
+def _install_programs(root):
+    """Install Busybox, and this machine's copies of the GNU programs that a real image has."""
     for name in ("bin", "usr/bin", "tmp", "root", "dev", "proc"):
         (root / name).mkdir(parents=True)
     shutil.copy(busybox := needs.program("busybox"), root / "bin/busybox")

@@ -1,3 +1,5 @@
+"""Reading SWE-bench's data sets and the grader's logs, without a container."""
+
 import json
 import subprocess
 
@@ -17,7 +19,7 @@ RECORDS = [
 LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]
 
 
-def read(file, text):
+def write_and_read(file, text):
     file.write_bytes(text.encode())
     return read_instances(str(file), None)
 
@@ -35,8 +37,8 @@ def read(file, text):
         ),
     ],
 )
-def test_files_as_people_save_them_give_the_same_instances(tmp_path, name, text):
-    found = read(tmp_path / name, text)
+def test_each_file_format_gives_the_same_instances(tmp_path, name, text):
+    found = write_and_read(tmp_path / name, text)
     assert found == read_instances("owner/name", {"owner/name": RECORDS}.get)
     assert found[1]["FAIL_TO_PASS"] == [sample_instance.BUG_TEST] and sample_instance.HINT not in json.dumps(
         found
@@ -59,7 +61,7 @@ def test_files_as_people_save_them_give_the_same_instances(tmp_path, name, text)
 )
 def test_bad_data_is_refused_with_its_cause(tmp_path, text, cause):
     with pytest.raises(ConfigError, match=cause):
-        read(tmp_path / "a.json", text)
+        write_and_read(tmp_path / "a.json", text)
 
 
 def test_a_mistyped_file_is_not_taken_for_a_name_on_the_hub():
@@ -80,9 +82,9 @@ def test_parquet_and_saved_folders_load_through_the_real_libraries(grader_python
     grader = SweGrader.find(grader_python)
 
     def load(source):
-        return read_instances(str(source), lambda name: grader.load(name, "test"))
+        return read_instances(str(source), lambda name: grader.load_records(name, "test"))
 
-    expected = read(tmp_path / "a.jsonl", "\n".join(LINES))
+    expected = write_and_read(tmp_path / "a.jsonl", "\n".join(LINES))
     assert load(tmp_path / "test.parquet") == expected
     (tmp_path / "bad.parquet").write_text("Not this.")
     with pytest.raises(ConfigError, match=r"Can't load .*Parquet"):

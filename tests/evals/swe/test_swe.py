@@ -1,4 +1,4 @@
-"""The real command, on real Podman, graded by the real swebench."""
+"""`otto eval-swe` from end to end, on real Podman, graded by the real `swebench`."""
 
 import json
 import subprocess
@@ -15,7 +15,7 @@ from tests.support.waiting import until
 pytestmark = [group, pytest.mark.timeout(900)]
 
 
-def run(world, *arguments, code=0):
+def run_otto(world, *arguments, code=0):
     done = subprocess.run(
         world.command(*arguments), env=world.env, cwd=world.workspace, capture_output=True, text=True
     )
@@ -28,8 +28,8 @@ def predictions(report):
 
 
 @pytest.mark.slow
-def test_a_correct_worker_resolves_it_without_seeing_the_answer(world, command, built):
-    instance, fix = built
+def test_a_correct_agent_resolves_an_instance_without_seeing_the_answer(world, swe_arguments, built_instance):
+    instance, fix = built_instance
     Proof(world, criteria("Signs are kept"), verdict(mark("yes", 1)))
     world.env["http_proxy"], world.env["no_proxy"] = f"{world.vendor.url}/proxy-password", "127.0.0.1"
     look = (
@@ -43,7 +43,7 @@ def test_a_correct_worker_resolves_it_without_seeing_the_answer(world, command, 
         bash("echo '. tally/signed.sh' > tally/total.sh"),
     )
     world.vendor.respond = lambda request: Say("Fixed.")
-    report = run(world, *command(instance))
+    report = run_otto(world, *swe_arguments(instance))
     (row,) = report["trials"]
     assert (report["passed"], report["total"]) == (1, 1), row["why"]
     assert row["details"]["fail_to_pass"] == row["details"]["pass_to_pass"] == {"passed": 1, "failed": []}
@@ -75,7 +75,7 @@ def test_a_correct_worker_resolves_it_without_seeing_the_answer(world, command, 
     assert "execute_bash" in offered and not offered & {"web_search", "browse", "browse_act", "exercise"}
 
 
-async def test_a_withheld_tool_is_one_that_would_be_offered(world):
+async def test_web_search_is_offered_unless_it_is_excluded(world):
     world.connect("anthropic").vendor.respond = lambda request: Say("Hello.")
     await world.turn()
     await world.turn(without=("web_search",))
@@ -83,11 +83,13 @@ async def test_a_withheld_tool_is_one_that_would_be_offered(world):
 
 
 @pytest.mark.slow
-def test_a_claim_scores_nothing_and_emulated_images_count_apart_with_more_time(world, command, built):
-    foreign = built[0] | {"instance_id": "otto__tally-2", "image": sample_instance.FOREIGN_IMAGE}
+def test_a_claim_scores_nothing_and_an_emulated_image_gets_its_own_score_and_more_time(
+    world, swe_arguments, built_instance
+):
+    foreign = built_instance[0] | {"instance_id": "otto__tally-2", "image": sample_instance.FOREIGN_IMAGE}
     world.env["OTTO_COMMAND_TIMEOUT"] = "111"
     world.vendor.respond = lambda request: Say("It is fixed, and all tests pass.")
-    report = run(world, *command(built[0], foreign), "--emulated-scale=3")
+    report = run_otto(world, *swe_arguments(built_instance[0], foreign), "--emulated-scale=3")
     assert {name: (part["passed"], part["total"]) for name, part in report["strata"].items()} == {
         "native": (0, 1),
         "emulated": (0, 1),
@@ -99,28 +101,28 @@ def test_a_claim_scores_nothing_and_emulated_images_count_apart_with_more_time(w
 
 
 @pytest.mark.slow
-def test_an_image_that_is_missing_or_not_as_described_is_no_fault_of_the_agents(
-    world, command, built, podman
-):
+def test_a_missing_or_wrong_image_is_a_harness_failure(world, swe_arguments, built_instance, podman):
     podman("tag", sample_instance.FOREIGN_IMAGE, "localhost/misnamed")
     changes = {
         "is not here": {"image": "localhost/absent"},
         "wrongly counted": {"image": "localhost/misnamed"},
-        "not at the base commit": {"base_commit": built[1]},
+        "not at the base commit": {"base_commit": built_instance[1]},
     }
-    instances = [built[0] | change | {"instance_id": f"i{n}"} for n, change in enumerate(changes.values())]
-    report = run(world, *command(*instances))
+    instances = [
+        built_instance[0] | change | {"instance_id": f"i{n}"} for n, change in enumerate(changes.values())
+    ]
+    report = run_otto(world, *swe_arguments(*instances))
     for row, why in zip(report["trials"], changes, strict=True):
         assert row["outcome"] == "harness_failure" and why in row["why"]
     assert len(predictions(report)) == report["total"] == 3 and not world.vendor.requests
 
 
 @pytest.mark.slow
-def test_a_wrong_patch_fails_and_one_that_was_not_graded_is_kept(world, command, built):
-    unreadable = built[0] | {"instance_id": "otto__tally-2", "log_parser": "parse_nothing"}
+def test_a_wrong_patch_fails_and_an_ungraded_patch_is_kept(world, swe_arguments, built_instance):
+    unreadable = built_instance[0] | {"instance_id": "otto__tally-2", "log_parser": "parse_nothing"}
     wrong = bash("echo 'total() { echo 0; }' >> tally/total.sh")
     world.vendor.respond = lambda request: Say("Fixed.") if request.results else wrong
-    report = run(world, *command(built[0], unreadable))
+    report = run_otto(world, *swe_arguments(built_instance[0], unreadable))
     failed, broken = report["trials"]
     assert failed["why"] == f"Still failing: {sample_instance.BUG_TEST}. Broken: {sample_instance.OLD_TEST}."
     assert (failed["outcome"], broken["outcome"], report["passed"]) == ("failed", "grader_failure", 0)
@@ -128,14 +130,18 @@ def test_a_wrong_patch_fails_and_one_that_was_not_graded_is_kept(world, command,
 
 
 @pytest.mark.slow
-def test_the_control_passes_a_sound_instance_and_fails_one_whose_bug_does_not_show(world, command, built):
+def test_the_control_passes_a_sound_instance_and_fails_one_whose_bug_does_not_show(
+    world, swe_arguments, built_instance
+):
     swapped = {
         "instance_id": "swapped",
         "FAIL_TO_PASS": [sample_instance.OLD_TEST],
         "PASS_TO_PASS": [sample_instance.BUG_TEST],
     }
     (world.home / "routes.json").unlink()
-    sound, unsound = run(world, *command(built[0], built[0] | swapped), "--control", code=1)["trials"]
+    sound, unsound = run_otto(
+        world, *swe_arguments(built_instance[0], built_instance[0] | swapped), "--control", code=1
+    )["trials"]
     assert (sound["outcome"], unsound["outcome"]) == ("passed", "failed"), sound["why"]
     assert (
         unsound["why"] == f"Pass without the fix: {sample_instance.OLD_TEST}. "
@@ -144,28 +150,29 @@ def test_the_control_passes_a_sound_instance_and_fails_one_whose_bug_does_not_sh
 
 
 @pytest.mark.slow
-def test_tests_that_never_end_fail(world, command, built):
-    endless = built[0] | {"eval_script": "sleep 3600"}
-    (row,) = run(world, *command(endless), "--control", "--test-seconds=1", code=1)["trials"]
+def test_tests_that_never_end_fail(world, swe_arguments, built_instance):
+    endless = built_instance[0] | {"eval_script": "sleep 3600"}
+    (row,) = run_otto(world, *swe_arguments(endless), "--control", "--test-seconds=1", code=1)["trials"]
     assert row["outcome"] == "failed" and "ran out of time" in row["why"]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
 @pytest.mark.parametrize("phase", ["working", "grading"])
-async def test_no_container_outlives_otto(world, command, built, podman, phase, ending):
-    def shows(text):
-        """None if Podman tripped over a container that was coming or going."""
+async def test_no_container_outlives_otto(world, swe_arguments, built_instance, podman, phase, ending):
+    def podman_lists(text):
+        """Whether `podman ps` shows `text`. It is None if that fails, as it can while a container changes."""
         done = subprocess.run(["podman", "ps", "--all"], env=podman.env, capture_output=True, text=True)
         return None if done.returncode else text in done.stdout
 
     world.vendor.respond = lambda request: Silence()
-    arguments = command(built[0] | {"eval_script": "sleep 3600"})
-    with world.start(*arguments, *["--control"] * (phase == "grading")) as otto:
+    arguments = swe_arguments(built_instance[0] | {"eval_script": "sleep 3600"})
+    flags = ["--control"] if phase == "grading" else []
+    with world.start(*arguments, *flags) as otto:
         try:
-            await until(lambda: world.vendor.requests or shows("tail -f"), timeout=600)
-            await until(lambda: shows("otto-swe"))
+            await until(lambda: world.vendor.requests or podman_lists("tail -f"), timeout=600)
+            await until(lambda: podman_lists("otto-swe"))
         finally:
             getattr(otto, ending)()
         otto.wait()
-    await until(lambda: shows("otto-swe") is False, timeout=200)
+    await until(lambda: podman_lists("otto-swe") is False, timeout=200)
