@@ -20,7 +20,17 @@ from otto.config.settings import Settings
 from otto.evals.options import Split
 
 # The user's values for these settings are not copied. A benchmark sets them, or they can't affect a score.
-IGNORED_SETTINGS = ("permissions", "explore", "lessons", "outcomes", "theme", "notifications", "output_dir")
+IGNORED_SETTINGS = (
+    "permissions",
+    "explore",
+    "lessons",
+    "outcomes",
+    "output_dir",
+    "theme",
+    "notify",
+    "notify_seconds",
+    "terminal_title",
+)
 # The value of the `lessons` and `outcomes` settings for each split.
 _LEARNING_BY_SPLIT = {None: "off", "dev": "on", "holdout": "read-only"}
 
