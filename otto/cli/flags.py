@@ -23,7 +23,7 @@ Callback = TypeVar("Callback", bound=Callable[..., Any])
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-NO_VERIFY_HELP = "Don't check the work: no criteria, judge, finishing holds or lessons."
+NO_VERIFY_HELP = "Don't check the work: no criteria, no judge, no reminder to test, and no lessons."
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -72,8 +72,8 @@ def session_flags(command: Callback) -> Callback:
         click.option(
             "--permissions",
             type=click.Choice(["plan", "ask", "auto", "full"], case_sensitive=False),
-            help="plan only reads. ask asks before each change. auto asks only to leave the sandbox. "
-            "full never asks. [default: auto]",
+            help="plan only reads. ask asks before each change. auto works in the sandbox, and asks "
+            "only before a risky step. full never asks. [default: auto]",
         ),
         click.option("--no-verify", is_flag=True, help=NO_VERIFY_HELP),
         click.option(

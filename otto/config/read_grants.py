@@ -22,8 +22,13 @@ def rule_for(folder: str) -> str:
 def granted_folders(scopes: Iterable[str], rules: PermissionRules) -> list[str]:
     """The folders that may be read, as they were written. One from the user's own rule may start with `~`."""
     folders = [scope.removeprefix(_SCOPE_PREFIX) for scope in scopes if scope.startswith(_SCOPE_PREFIX)]
-    for rule in rules.allow:
-        tool, _, pattern = rule.strip().removesuffix(")").partition("(")
-        if tool.strip().lower() == READ_FOLDER_RULE and pattern.strip():
-            folders.append(pattern.strip().removesuffix("/*").replace("[*]", "*"))
+    folders += filter(None, map(folder_in_rule, rules.allow))
     return sorted(set(folders))
+
+
+def folder_in_rule(rule: str) -> str | None:
+    """The folder that a `read_folder` rule names, as it was written. None for any other rule."""
+    tool, _, pattern = rule.strip().removesuffix(")").partition("(")
+    if tool.strip().lower() != READ_FOLDER_RULE:
+        return None
+    return pattern.strip().removesuffix("/*").replace("[*]", "*")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from otto.config.files import read_text
 from otto.config.home import Home
 from otto.config.permission_rules import RULE_KINDS, PermissionRules, is_rule
+from otto.config.read_grants import folder_in_rule
 from otto.config.workspaces import WorkspaceRecord, edit_workspace_record, read_workspace_record
 from otto.core.errors import ConfigError
 from otto.core.text import one_line
@@ -55,7 +56,7 @@ def load_rules(home: Home, workspace: Path | None) -> PermissionRules:
 def add_rules(home: Home, workspace: Path, rules: Sequence[SavedRule]) -> None:
     """Save the rules. If any is malformed, raise `ConfigError` and save none."""
     for rule in rules:
-        if problem := _rule_problem(rule.text):
+        if problem := _rule_problem(rule.text) or _folder_problem(rule):
             raise ConfigError(problem)
     for rule in rules:
         with edit_workspace_record(home, None if rule.everywhere else workspace) as record:
@@ -75,6 +76,14 @@ def _rule_texts(record: WorkspaceRecord, kind: str) -> tuple[str, ...]:
         if problem := _rule_problem(text):
             raise record.file.error_at((*record.keys, kind), problem)
     return texts
+
+
+def _folder_problem(rule: SavedRule) -> str | None:
+    """Why an allowed folder would open nothing. Only new rules are checked, so that saved ones still load."""
+    folder = folder_in_rule(rule.text) if rule.kind == "allow" else None
+    if folder is None or folder.startswith("~") or Path(folder).is_absolute():
+        return None
+    return f"'{one_line(rule.text, 60)}' needs the folder's full path, as in read_folder(~/data)."
 
 
 def _rule_problem(text: str) -> str | None:

@@ -47,6 +47,13 @@ async def test_allowing_always_opens_the_folder_to_later_sessions(confined, data
     assert await results_sent_to_model(confined, READ, READ_WITH_REQUEST) == ["rows", "rows"]
 
 
+@pytest.mark.parametrize("rule", ["read_folder(data)", "read_folder(../data/*)", "read_folder"])
+def test_a_rule_without_a_full_path_is_refused_because_it_would_open_nothing(world, rule):
+    done = world.run("permissions", "--allow", "edit_file", "--allow", rule)
+    assert done.returncode == 2 and "full path" in done.stderr
+    assert not (world.home / "workspaces.json").exists()
+
+
 async def test_refusing_the_folder_runs_nothing(confined):
     assert outcomes(await run_turn(confined, READ_WITH_REQUEST)) == ["denied"]
 
