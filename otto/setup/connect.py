@@ -1,4 +1,4 @@
-"""What a person can connect, and saving what they typed."""
+"""The endpoints that setup offers, and checking, saving and removing what the user enters for one."""
 
 import re
 from collections.abc import Mapping
@@ -19,14 +19,18 @@ from otto.core.models import Endpoint
 from otto.net.proxy import is_local
 from otto.setup.llama_cpp import parse_hub_id
 
+# The name of the endpoint for a model that Otto runs itself.
 LOCAL_MODEL_ENDPOINT = "this-computer"
+# Showing four characters of a shorter key would give away too much of it.
+_MIN_HINTED_KEY_CHARS = 12
 
+# What the user must enter: a key, the URL of a known server, the URL of a new one, or a model to run.
 EndpointKind = Literal["key", "url", "new", "served"]
 
 
 @dataclass(frozen=True)
 class EndpointOption:
-    """A row of the setup screen. `kind` says what it needs; `address` is its URL or model file."""
+    """An endpoint in the setup screen's list. `address` is its URL, or the model that Otto runs for it."""
 
     name: str
     label: str
@@ -35,10 +39,14 @@ class EndpointOption:
     connected: bool = False
     key_hint: str = ""
 
+    @property
+    def takes_url(self) -> bool:
+        return self.kind in ("url", "new")
+
 
 @dataclass(frozen=True)
 class EndpointForm:
-    """What was typed for a slot. An empty key keeps the one in use."""
+    """What the user entered for an endpoint. An empty `key` keeps the key that is in use."""
 
     option: EndpointOption
     address: str = ""
@@ -46,9 +54,14 @@ class EndpointForm:
     key: str = field(default="", repr=False)
 
 
+def key_ending(key: str) -> str:
+    """The last four characters of a key, or nothing if it is too short for them to be shown safely."""
+    return key[-4:] if len(key) >= _MIN_HINTED_KEY_CHARS else ""
+
+
 def key_hint(key: str | None) -> str:
-    """Four characters of a short key would be too much of it."""
-    return "" if not key else f"…{key[-4:]}" if len(key) >= 12 else "…"
+    """What to show in place of a key, such as "…cdef". It is empty if there is no key."""
+    return f"…{key_ending(key)}" if key else ""
 
 
 def key_variables(name: str) -> tuple[str, ...]:
@@ -57,66 +70,100 @@ def key_variables(name: str) -> tuple[str, ...]:
 
 
 def endpoint_options(config: Config, environ: Mapping[str, str]) -> list[EndpointOption]:
-    def slot(name: str, label: str, kind: EndpointKind, default: str) -> EndpointOption:
-        entry, endpoint = config.routes.endpoints.get(name, EndpointConfig()), config.endpoints.get(name)
-        key_name = endpoint.key_variable if endpoint else variable_name(name, "API_KEY")
-        hint = key_hint(trim(config.env.get(key_name, "")))
-        if hint and environ.get(key_name, "").strip():
+    """The setup screen's list: vendors, the user's own servers, presets, a new URL and a local model."""
+
+    def option(name: str, label: str, kind: EndpointKind, default_address: str = "") -> EndpointOption:
+        entry = config.routes.endpoints.get(name, EndpointConfig())
+        endpoint = config.endpoints.get(name)
+        key_variable = endpoint.key_variable if endpoint else variable_name(name, "API_KEY")
+        hint = key_hint(trim(config.env.get(key_variable, "")))
+        if hint and environ.get(key_variable, "").strip():
             hint += " from the environment"
-        address = entry.serve or config.env.get(variable_name(name, "BASE_URL")) or entry.base_url or default
+        url = config.env.get(variable_name(name, "BASE_URL")) or entry.base_url
         return EndpointOption(
-            name, entry.label or label, "served" if entry.serve else kind, address, bool(endpoint), hint
+            name=name,
+            label=entry.label or label,
+            kind="served" if entry.serve else kind,
+            address=entry.serve or url or default_address,
+            connected=bool(endpoint),
+            key_hint=hint,
         )
 
-    # Inception's service is closing, so it is shown only to those who have a key already.
+    # Inception's service is closing, so it is shown only to users who already have a key.
     vendors = [name for name in VENDORS if name != "inception" or name in config.endpoints]
-    own = [name for name in config.routes.endpoints if name not in (*VENDORS, *PRESETS, LOCAL_MODEL_ENDPOINT)]
+    built_in_names = (*VENDORS, *PRESETS, LOCAL_MODEL_ENDPOINT)
     return [
-        *(slot(name, VENDORS[name].label, "key", "") for name in vendors),
-        *(slot(name, name, "url", "") for name in own),
-        *(slot(name, p.label, "url" if p.local else "key", p.base_url) for name, p in PRESETS.items()),
+        *(option(name, VENDORS[name].label, "key") for name in vendors),
+        *(option(name, name, "url") for name in config.routes.endpoints if name not in built_in_names),
+        *(
+            option(name, preset.label, "url" if preset.local else "key", preset.base_url)
+            for name, preset in PRESETS.items()
+        ),
         EndpointOption("", "Another URL", "new"),
-        slot(LOCAL_MODEL_ENDPOINT, "Run a model on this computer", "served", ""),
+        option(LOCAL_MODEL_ENDPOINT, "Run a model on this computer", "served"),
     ]
 
 
-def endpoint_from_form(draft: EndpointForm, config: Config) -> Endpoint:
-    """What the draft would give once saved, as far as the draft decides it."""
-    name, entry = _entry(draft, config.routes)
+def endpoint_from_form(form: EndpointForm, config: Config) -> Endpoint:
+    """The endpoint that the form describes, so that it can be tested before anything is saved."""
+    name, entry = _routes_entry(form, config.routes)
     env = dict(config.env)
-    if draft.option.kind in ("url", "new"):
+    if form.option.takes_url:
+        # The variable would override the URL that the user typed.
         env.pop(variable_name(name, "BASE_URL"), None)
-    if key := clean_key(draft.key):
-        env[variable_name(name, "API_KEY")] = key
-    elif (
-        draft.option.kind == "key"
-        and name not in config.endpoints
-        and not env.get(variable_name(name, "API_KEY"))
-    ):
-        raise ConfigError(f"Paste your {draft.option.label} key first.")
+    key_variable = variable_name(name, "API_KEY")
+    if key := clean_key(form.key):
+        env[key_variable] = key
+    elif form.option.kind == "key" and name not in config.endpoints and not env.get(key_variable):
+        raise ConfigError(f"Paste your {form.option.label} key first.")
     return require_endpoint(name, Routes({name: entry}), env)
 
 
-def save_endpoint(draft: EndpointForm, home: Home, environ: Mapping[str, str]) -> str:
-    """Save and accept the endpoint. Returns a warning if the environment overrides what was saved."""
+def save_endpoint(form: EndpointForm, home: Home, environ: Mapping[str, str]) -> str:
+    """Save the endpoint and accept it. Return a warning if the environment overrides it."""
     routes = load_routes(home)
-    name, entry = _entry(draft, routes)
-    endpoints = {**routes.endpoints} | ({name: entry} if entry != EndpointConfig() else {})
-    key, key_name, url_name = (
-        clean_key(draft.key),
-        variable_name(name, "API_KEY"),
-        variable_name(name, "BASE_URL"),
-    )
-    if key:
-        save_variable(home, key_name, key)
-    typed = {key_name: key, url_name: entry.base_url if draft.option.kind in ("url", "new") else ""}
-    if typed[url_name] and read_env(home, {}).get(url_name):
-        save_variable(home, url_name, entry.base_url or "")
-    save_routes(
-        home, replace(routes, endpoints=endpoints, accepted=tuple(dict.fromkeys([*routes.accepted, name])))
-    )
+    name, entry = _routes_entry(form, routes)
+    new_values = {}
+    if key := clean_key(form.key):
+        key_variable = variable_name(name, "API_KEY")
+        new_values[key_variable] = key
+        save_variable(home, key_variable, key)
+    if form.option.takes_url and entry.base_url:
+        url_variable = variable_name(name, "BASE_URL")
+        new_values[url_variable] = entry.base_url
+        # The URL belongs in routes.json, but an older one in .env would override it.
+        if read_env(home, {}).get(url_variable):
+            save_variable(home, url_variable, entry.base_url)
+    endpoints = dict(routes.endpoints)
+    if entry != EndpointConfig():
+        endpoints[name] = entry
+    accepted = tuple(dict.fromkeys([*routes.accepted, name]))
+    save_routes(home, replace(routes, endpoints=endpoints, accepted=accepted))
+    return _override_warning(new_values, environ)
+
+
+def remove_endpoint(name: str, home: Home) -> None:
+    """Remove an endpoint and its saved key. This is refused while a seat is pinned to it."""
+    routes = load_routes(home)
+    pinned_seats = [
+        seat for seat, models in routes.pins.items() if any(model.endpoint == name for model in models)
+    ]
+    if pinned_seats:
+        raise ConfigError(f"It is pinned to {', '.join(pinned_seats)}. Unpin that first.")
+    saved_variables = read_env(home, {})
+    for variable in key_variables(name):
+        if saved_variables.get(variable):
+            save_variable(home, variable, "")
+    endpoints = {other: entry for other, entry in routes.endpoints.items() if other != name}
+    accepted = tuple(other for other in routes.accepted if other != name)
+    save_routes(home, replace(routes, endpoints=endpoints, accepted=accepted))
+
+
+def _override_warning(new_values: Mapping[str, str], environ: Mapping[str, str]) -> str:
     overridden = [
-        n for n, value in typed.items() if value and trim(environ.get(n, "")).rstrip("/") not in ("", value)
+        variable
+        for variable, value in new_values.items()
+        if trim(environ.get(variable, "")).rstrip("/") not in ("", value)
     ]
     if not overridden:
         return ""
@@ -125,54 +172,54 @@ def save_endpoint(draft: EndpointForm, home: Home, environ: Mapping[str, str]) -
     )
 
 
-def remove_endpoint(name: str, home: Home) -> None:
-    routes = load_routes(home)
-    if seats := [seat for seat, models in routes.pins.items() if any(m.endpoint == name for m in models)]:
-        raise ConfigError(f"It is pinned to {', '.join(seats)}. Unpin that first.")
-    saved = read_env(home, {})
-    for key_name in VENDORS[name].key_variables if name in VENDORS else (variable_name(name, "API_KEY"),):
-        if saved.get(key_name):
-            save_variable(home, key_name, "")
-    endpoints = {other: entry for other, entry in routes.endpoints.items() if other != name}
-    save_routes(
-        home, replace(routes, endpoints=endpoints, accepted=tuple(a for a in routes.accepted if a != name))
-    )
-
-
-def _entry(draft: EndpointForm, routes: Routes) -> tuple[str, EndpointConfig]:
-    slot = draft.option
-    entry = routes.endpoints.get(slot.name, EndpointConfig())
-    if find_pasted_key(f"{draft.address} {draft.name}"):
+def _routes_entry(form: EndpointForm, routes: Routes) -> tuple[str, EndpointConfig]:
+    """Check the form, and return the endpoint's name and its entry for routes.json."""
+    option = form.option
+    entry = routes.endpoints.get(option.name, EndpointConfig())
+    if find_pasted_key(f"{form.address} {form.name}"):
         raise ConfigError("There is a key in that field. Take it out, and put it in the Key field.")
-    if slot.kind == "served":
-        source = trim(draft.address)
+    if option.kind == "served":
+        source = trim(form.address)
         if not source:
             raise ConfigError("Name a GGUF file or a Hugging Face id.")
-        return slot.name, replace(entry, serve=source if parse_hub_id(source) else _absolute(source))
-    if slot.kind == "key":
-        return slot.name, entry if slot.name in VENDORS else replace(entry, base_url=clean_url(slot.address))
-    url = clean_url(draft.address)
-    return slot.name or _new_name(draft.name, url, routes), replace(entry, base_url=url)
+        return option.name, replace(entry, serve=source if parse_hub_id(source) else _absolute_path(source))
+    if option.kind == "key":
+        if option.name not in VENDORS:
+            entry = replace(entry, base_url=clean_url(option.address))
+        return option.name, entry
+    url = clean_url(form.address)
+    return option.name or _name_for_new_endpoint(form.name, url, routes), replace(entry, base_url=url)
 
 
-def _absolute(path: str) -> str:
+def _absolute_path(path: str) -> str:
     try:
         return str(Path(path).expanduser().absolute())
     except RuntimeError:
-        raise ConfigError("That path starts with the name of no user. Write it in full.") from None
+        raise ConfigError("The ~ in that path names no known user. Write the full path.") from None
 
 
-def _new_name(typed: str, url: str, routes: Routes) -> str:
-    # Names that differ only in punctuation would share a key's variable.
-    taken = {variable_name(name, "") for name in (*VENDORS, *routes.endpoints)}
-    if name := typed.strip().lower():
+def _name_for_new_endpoint(typed_name: str, url: str, routes: Routes) -> str:
+    """The name that the user typed, checked. If there is none, make an unused one from the URL."""
+    # Names that differ only in punctuation would share one key variable, so compare the variables' prefixes.
+    taken_prefixes = {variable_name(name, "") for name in (*VENDORS, *routes.endpoints)}
+    if name := typed_name.strip().lower():
         if not ENDPOINT_NAME.fullmatch(name):
-            raise ConfigError("A name takes letters, digits, - and _.")
-        if variable_name(name, "") in taken:
+            raise ConfigError("A name can have only letters, digits, - and _.")
+        if variable_name(name, "") in taken_prefixes:
             raise ConfigError(f"There is already an endpoint named {name}. Choose another name.")
         return name
-    host = urlsplit(url).hostname or ""
-    word = re.sub(r"[^a-z0-9-]", "", host.split(".")[-2:][0]).strip("-")
-    base = "local" if is_local(host) or not word[:1].isalpha() else word
-    names = (base if number == 1 else f"{base}{number}" for number in range(1, len(taken) + 2))
-    return next(name for name in names if variable_name(name, "") not in taken)
+    base_name = _name_from_host(urlsplit(url).hostname or "")
+    name = base_name
+    number = 1
+    while variable_name(name, "") in taken_prefixes:
+        number += 1
+        name = f"{base_name}{number}"
+    return name
+
+
+def _name_from_host(host: str) -> str:
+    """For example, "example" for api.example.com, and "local" for this machine or an IP address."""
+    labels = host.split(".")
+    main_label = labels[-2] if len(labels) > 1 else labels[0]
+    name = re.sub(r"[^a-z0-9-]", "", main_label).strip("-")
+    return "local" if is_local(host) or not name[:1].isalpha() else name

@@ -15,7 +15,7 @@ DEADLINE_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class LocalServer:
-    """`models` are its chat models. A server that has none yet is still found."""
+    """A model server that answered. `models` has its chat models, and is empty if it has none yet."""
 
     name: str
     url: str
@@ -25,9 +25,9 @@ class LocalServer:
 async def discover_local_servers(
     client: httpx2.AsyncClient, servers: Mapping[str, str], *, seconds: float = DEADLINE_SECONDS
 ) -> list[LocalServer]:
-    """Ask each base URL in `servers` for its model list. No key is sent."""
+    """Find which of `servers`, a map of names to base URLs, list models in time. No key is sent."""
 
-    async def ask(name: str, url: str) -> LocalServer | None:
+    async def query(name: str, url: str) -> LocalServer | None:
         provider = open_provider(Endpoint(name, "chat", url), client, stall_seconds=seconds)
         try:
             async with asyncio.timeout(seconds):
@@ -36,5 +36,5 @@ async def discover_local_servers(
             return None
         return LocalServer(name, url, tuple(model for model in models if model.chat))
 
-    answers = await asyncio.gather(*(ask(name, url) for name, url in servers.items()))
-    return [found for found in answers if found]
+    answers = await asyncio.gather(*(query(name, url) for name, url in servers.items()))
+    return [server for server in answers if server]

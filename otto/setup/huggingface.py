@@ -1,4 +1,4 @@
-"""Hugging Face's API: the files of a repository, and their content."""
+"""A small client for Hugging Face's API, which lists a repository's files and streams their content."""
 
 import hashlib
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
@@ -15,67 +15,76 @@ from otto.core.text import one_line
 from otto.providers.json_access import loads, nested_count, nested_value
 from otto.setup.llama_cpp import unusable_model_error
 
-HUB = "https://huggingface.co"
+DEFAULT_HUB_URL = "https://huggingface.co"
 STALL_SECONDS = 60
-RESUME = "Try again: the download goes on from where it stopped."
+RESUME_ADVICE = "Try again: the download continues from where it stopped."
 _MAX_PAGES = 20
 
 
 @dataclass(frozen=True)
 class RemoteFile:
+    """A file in a repository. `blob_id` is git's id for its content. `sha256` is empty if it is not given."""
+
     path: str
     size: int
     sha256: str
-    blob: str
+    blob_id: str
 
     @property
     def name(self) -> str:
         return PurePosixPath(self.path).name
 
     @property
-    def partial(self) -> str:
-        """Named for its content, so that a file replaced upstream isn't joined to the old one's start."""
-        return f"{self.name}.{hashlib.sha256(self.blob.encode()).hexdigest()[:12]}.part"
+    def partial_name(self) -> str:
+        """The file's name while it is incomplete.
+
+        It depends on the content, so that if the file changes on the hub, the download starts again.
+        """
+        return f"{self.name}.{hashlib.sha256(self.blob_id.encode()).hexdigest()[:12]}.part"
 
 
 class HuggingFaceClient:
-    def __init__(self, repository: str, env: Mapping[str, str], client: httpx2.AsyncClient, fix: str) -> None:
-        self._repository, self._client, self._if_unknown = repository, client, fix
+    """Reads one repository. `not_found_fix` is the advice to give if the hub doesn't know it."""
+
+    def __init__(
+        self, repository: str, env: Mapping[str, str], client: httpx2.AsyncClient, not_found_fix: str
+    ) -> None:
+        self._repository = repository
+        self._client = client
+        self._not_found_fix = not_found_fix
         try:
-            self._url = clean_url(env.get("HF_ENDPOINT", "").strip() or HUB)
+            self._url = clean_url(env.get("HF_ENDPOINT", "").strip() or DEFAULT_HUB_URL)
             token = clean_key(env.get("HF_TOKEN", ""))
         except ConfigError as error:
             raise unusable_model_error("HF_ENDPOINT or HF_TOKEN can't be used.", str(error)) from None
         self._headers = {"authorization": f"Bearer {token}"} if token else {}
 
-    async def files(self, wanted: Callable[[str], object]) -> dict[str, RemoteFile]:
-        found, query = {}, "recursive=true&expand=false"
+    async def list_files(self, is_wanted: Callable[[str], object]) -> dict[str, RemoteFile]:
+        """The repository's files whose paths pass `is_wanted`, by path."""
+        files = {}
+        query = "recursive=true&expand=false"
         for _ in range(_MAX_PAGES):
             async with self._get(f"api/models/{self._repository}/tree/main?{query}", {}) as response:
                 await response.aread()
-            try:
-                for file in loads(response.text):
-                    if file["type"] == "file" and wanted(path := file["path"]):
-                        sha256 = str(nested_value(file, "lfs", "oid") or "")
-                        found[path] = RemoteFile(path, nested_count(file, "size"), sha256, str(file["oid"]))
-            except (ValueError, LookupError, TypeError):
-                raise unusable_model_error(
-                    "The hub's answer is not a list of files.", "Check HF_ENDPOINT."
-                ) from None
-            # Only the query is taken from the link, so that the token stays with this host.
-            if not (query := response.links.get("next", {}).get("url", "").partition("?")[2]):
+            files.update({file.path: file for file in _parse_listing(response.text, is_wanted)})
+            # Only the query is taken from the next page's link, so that the token is sent to no other host.
+            query = response.links.get("next", {}).get("url", "").partition("?")[2]
+            if not query:
                 break
-        return found
+        return files
 
-    async def content(self, file: RemoteFile, start: int) -> AsyncGenerator[bytes, None]:
+    async def stream_content(self, file: RemoteFile, offset: int) -> AsyncGenerator[bytes, None]:
+        """Yield the file's bytes from `offset` onwards."""
         path = f"{self._repository}/resolve/main/{quote(file.path)}"
-        headers = {"accept-encoding": "identity"} | ({"range": f"bytes={start}-"} if start else {})
-        async with self._get(path, headers) as response, aclosing(response.aiter_bytes()) as pieces:
-            # A mirror may ignore the range and send it all.
-            skip = 0 if response.status_code == 206 else start
-            async for piece in pieces:
-                yield piece[skip:]
-                skip = max(0, skip - len(piece))
+        headers = {"accept-encoding": "identity"}
+        if offset:
+            headers["range"] = f"bytes={offset}-"
+        async with self._get(path, headers) as response, aclosing(response.aiter_bytes()) as chunks:
+            # A mirror may ignore the range and send the whole file.
+            bytes_to_skip = 0 if response.status_code == 206 else offset
+            async for chunk in chunks:
+                yield chunk[bytes_to_skip:]
+                bytes_to_skip = max(0, bytes_to_skip - len(chunk))
 
     @asynccontextmanager
     async def _get(self, path: str, headers: Mapping[str, str]) -> AsyncIterator[httpx2.Response]:
@@ -89,28 +98,49 @@ class HuggingFaceClient:
                 timeout=STALL_SECONDS,
             ) as response:
                 if not response.is_success:
-                    raise self._refusal(response)
+                    raise self._error_for(response)
                 yield response
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             reason = one_line(str(error)) or type(error).__name__
             raise ProviderError(
                 Fault.UNREACHABLE,
                 f"{self._repository} can't be downloaded: {reason}.",
-                f"Check the network, any proxy and HF_ENDPOINT. {RESUME}",
+                f"Check the network, any proxy and HF_ENDPOINT. {RESUME_ADVICE}",
             ) from None
 
-    def _refusal(self, response: httpx2.Response) -> ProviderError:
-        name, status = self._repository, response.status_code
+    def _error_for(self, response: httpx2.Response) -> ProviderError:
+        name = self._repository
+        status = response.status_code
         if response.headers.get("x-error-code") == "GatedRepo":
-            fix = f"Accept its terms at {HUB}/{name}, and set HF_TOKEN to a token of that account."
+            fix = (
+                f"Accept its terms at {DEFAULT_HUB_URL}/{name}, and set HF_TOKEN to a token of that account."
+            )
             return unusable_model_error(f"{name} is gated.", fix)
         if status == 403:
             return unusable_model_error(
                 f"Access to {name} was refused (HTTP 403).", "Check HF_TOKEN, and any proxy."
             )
-        # The hub answers 401 for a repository that doesn't exist, as for a private one.
+        # The hub answers 401 both for a private repository and for one that doesn't exist.
         if status in (401, 404):
             return unusable_model_error(
-                f"Hugging Face has no model {name}, or it is private.", self._if_unknown
+                f"Hugging Face has no model {name}, or it is private.", self._not_found_fix
             )
-        return ProviderError(Fault.SERVER, f"Hugging Face answered HTTP {status} for {name}.", RESUME)
+        return ProviderError(Fault.SERVER, f"Hugging Face answered HTTP {status} for {name}.", RESUME_ADVICE)
+
+
+def _parse_listing(text: str, is_wanted: Callable[[str], object]) -> list[RemoteFile]:
+    try:
+        return [
+            RemoteFile(
+                path=item["path"],
+                size=nested_count(item, "size"),
+                sha256=str(nested_value(item, "lfs", "oid") or ""),
+                blob_id=str(item["oid"]),
+            )
+            for item in loads(text)
+            if item["type"] == "file" and is_wanted(item["path"])
+        ]
+    except (ValueError, LookupError, TypeError):
+        raise unusable_model_error(
+            "Hugging Face's answer is not a list of files.", "Check HF_ENDPOINT."
+        ) from None

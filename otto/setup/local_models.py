@@ -1,4 +1,4 @@
-"""Models that Otto serves itself, with one llama-server each."""
+"""Local models that Otto runs itself, each in its own llama-server process."""
 
 import asyncio
 import re
@@ -6,7 +6,7 @@ import secrets
 import socket
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,58 +20,75 @@ from otto.core.models import Delta, Endpoint, ModelInfo, Provider, Reply, Reques
 from otto.core.text import one_line, printable
 from otto.execution.host import HostExecutor
 from otto.providers.json_access import nested_count, nested_flag
-from otto.setup.download import ModelProgress, download_model
+from otto.setup.download import ModelProgress, OnProgress, download_model
 from otto.setup.llama_cpp import find_llama_server, install_command, model_name, unusable_model_error
 
-__all__ = ["LocalModels", "ModelProgress"]
-
-# A model's full window can need more memory than its weights.
+# A model's full context window can need more memory than its weights, so the default is smaller.
 DEFAULT_CONTEXT_TOKENS = 32_768
 LOAD_SECONDS = 900
 _POLL_SECONDS = 0.05
-_TAIL_BYTES = 64 * 1024
-_SECRET = re.compile(r"_(KEY|TOKEN|SECRET)$", re.IGNORECASE)
+_MAX_OUTPUT_BYTES = 64 * 1024
+_SECRET_VARIABLE = re.compile(r"_(KEY|TOKEN|SECRET)$", re.IGNORECASE)
+_ERROR_LINE = re.compile(r"\berror\b|failed to|out of memory", re.IGNORECASE)
 
-OnProgress = Callable[[ModelProgress], None]
+OpenProvider = Callable[[Endpoint], Provider]
+
+
+@dataclass(frozen=True)
+class _LlamaServerSpec:
+    """What a server runs. Endpoints with the same spec share one server."""
+
+    source: str
+    context_tokens: int
 
 
 class LocalModels:
-    """Use it from one event loop. Failures are `ProviderError`s."""
+    """Starts llama-server processes when they are needed, and stops them all in `close`.
+
+    Use it from one event loop only. Every failure is a `ProviderError`.
+    """
 
     def __init__(
-        self,
-        home: Home,
-        environ: Mapping[str, str],
-        client: httpx2.AsyncClient,
-        open: Callable[[Endpoint], Provider],
+        self, home: Home, environ: Mapping[str, str], client: httpx2.AsyncClient, open_provider: OpenProvider
     ) -> None:
-        self._home, self._environ, self._client, self._open = home, environ, client, open
-        self._servers: dict[tuple[str, int], _LlamaServer] = {}
+        self._home = home
+        self._environ = environ
+        self._client = client
+        self._open_provider = open_provider
+        self._servers: dict[_LlamaServerSpec, _LlamaServer] = {}
 
     async def start(self, endpoint: Endpoint, on_progress: OnProgress) -> Endpoint:
-        """The endpoint with its real URL and key. A start goes on for as long as anyone waits for it."""
-        key = _identity(endpoint)
-        while (server := self._servers.get(key)) and server.ending:
+        """Make sure that the endpoint's server is running, and return the endpoint with its URL and key.
+
+        Callers share one start-up, which is abandoned only when all of them have been cancelled.
+        """
+        spec = _spec_of(endpoint)
+        server = self._servers.get(spec)
+        while server and server.is_stopping:
             await server.stop()
-            if self._servers.get(key) is server:
-                del self._servers[key]
+            # Another caller may have replaced it during the wait.
+            if self._servers.get(spec) is server:
+                del self._servers[spec]
+            server = self._servers.get(spec)
         if not server:
-            server = self._servers[key] = _LlamaServer(*key, self._home, self._environ, self._client)
-        url = await server.ready(on_progress)
-        return replace(endpoint, api="chat", base_url=f"{url}/v1", key=server.key, serve=None)
+            server = _LlamaServer(spec, self._home, self._environ, self._client)
+            self._servers[spec] = server
+        url = await server.wait_until_ready(on_progress)
+        return replace(endpoint, api="chat", base_url=f"{url}/v1", key=server.api_key, serve=None)
 
     def provider(self, endpoint: Endpoint, on_progress: OnProgress) -> Provider:
-        return _OnDemandProvider(self, endpoint, on_progress, self._open)
+        """A provider for the endpoint. Its server doesn't start until the first request."""
+        return _OnDemandProvider(self, endpoint, on_progress, self._open_provider)
 
     def describe(self, endpoint: Endpoint) -> ModelInfo:
-        """Starts nothing. Once the model has loaded, this has what its server reported."""
-        source, context = key = _identity(endpoint)
-        props = self._servers[key].props if key in self._servers else None
+        """What is known about the model, without starting it. Once it has loaded, its server tells more."""
+        spec = _spec_of(endpoint)
+        props = self._servers[spec].props if spec in self._servers else None
         return ModelInfo(
-            model_name(source),
-            context_window=nested_count(props, "default_generation_settings", "n_ctx") or context,
+            model_name(spec.source),
+            context_window=nested_count(props, "default_generation_settings", "n_ctx") or spec.context_tokens,
             tools=nested_flag(props, "chat_template_caps", "supports_tools"),
-            # No projector is loaded.
+            # Images need a projector file, which Otto doesn't load.
             vision=False,
         )
 
@@ -79,58 +96,72 @@ class LocalModels:
         await asyncio.gather(*(server.stop() for server in self._servers.values()))
 
 
-def _identity(endpoint: Endpoint) -> tuple[str, int]:
+def _spec_of(endpoint: Endpoint) -> _LlamaServerSpec:
     assert endpoint.serve
-    return endpoint.serve, endpoint.context_window or DEFAULT_CONTEXT_TOKENS
+    return _LlamaServerSpec(endpoint.serve, endpoint.context_window or DEFAULT_CONTEXT_TOKENS)
 
 
 class _OnDemandProvider:
+    """A provider that starts its server before a request, and starts it again if it has crashed."""
+
     def __init__(
         self,
-        local: LocalModels,
+        local_models: LocalModels,
         endpoint: Endpoint,
         on_progress: OnProgress,
-        open: Callable[[Endpoint], Provider],
+        open_provider: OpenProvider,
     ) -> None:
-        self._local, self._endpoint, self._on_progress, self._open = local, endpoint, on_progress, open
-        self._current: tuple[Endpoint, Provider] | None = None
+        self._local_models = local_models
+        self._endpoint = endpoint
+        self._on_progress = on_progress
+        self._open_provider = open_provider
+        self._running_endpoint: Endpoint | None = None
+        self._provider: Provider | None = None
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        running = await self._local.start(self._endpoint, self._on_progress)
-        if not self._current or self._current[0] != running:
-            self._current = running, self._open(running)
-        async with aclosing(self._current[1].stream(request)) as items:
+        running_endpoint = await self._local_models.start(self._endpoint, self._on_progress)
+        # A restarted server has a new port and a new key.
+        if self._provider is None or running_endpoint != self._running_endpoint:
+            self._provider = self._open_provider(running_endpoint)
+            self._running_endpoint = running_endpoint
+        async with aclosing(self._provider.stream(request)) as items:
             async for item in items:
                 yield item
 
     async def models(self) -> list[ModelInfo]:
-        return [self._local.describe(self._endpoint)]
+        return [self._local_models.describe(self._endpoint)]
 
 
 class _LlamaServer:
-    """One life of one llama-server, from download to exit, owned by one task."""
+    """One run of llama-server. The constructor starts a task that downloads the model and serves it."""
 
     def __init__(
-        self, source: str, context: int, home: Home, environ: Mapping[str, str], client: httpx2.AsyncClient
+        self, spec: _LlamaServerSpec, home: Home, environ: Mapping[str, str], client: httpx2.AsyncClient
     ) -> None:
-        self._source, self._context = source, context
-        self._home, self._environ, self._client = home, environ, client
-        self.key = secrets.token_hex(24)
+        self.api_key = secrets.token_hex(24)
+        # The server's answer to /props, once the model has loaded.
         self.props: object = None
-        self.ending = False
+        self.is_stopping = False
+        self._spec = spec
+        self._home = home
+        self._environ = environ
+        self._client = client
+        # This gets its result when the server is ready.
         self._url: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        # There is one listener for each caller that waits for the server.
         self._listeners: list[OnProgress] = []
-        self._progress: ModelProgress | None = None
-        self._task = asyncio.create_task(self._live())
+        self._latest_progress: ModelProgress | None = None
+        self._task = asyncio.create_task(self._run())
 
-    async def ready(self, on_progress: OnProgress) -> str:
+    async def wait_until_ready(self, on_progress: OnProgress) -> str:
+        """Return the server's URL once it is ready. If the last caller stops waiting, the server stops."""
         if not self._url.done():
             self._listeners.append(on_progress)
             try:
-                if self._progress:
-                    on_progress(self._progress)
-                outcomes: list[asyncio.Future[Any]] = [self._url, self._task]
-                await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
+                if self._latest_progress:
+                    on_progress(self._latest_progress)
+                ready_or_failed: list[asyncio.Future[Any]] = [self._url, self._task]
+                await asyncio.wait(ready_or_failed, return_when=asyncio.FIRST_COMPLETED)
             finally:
                 self._listeners.remove(on_progress)
                 if not self._listeners and not self._url.done():
@@ -138,108 +169,130 @@ class _LlamaServer:
         if self._url.done():
             return self._url.result()
         if not self._task.cancelled():
+            # This raises the error that ended the task.
             self._task.result()
-        raise unusable_model_error("The model's server was stopped while it started.", "Try again.")
+        raise unusable_model_error("The model's server was stopped while it was starting.", "Try again.")
 
     async def stop(self) -> None:
-        # A second cancel would interrupt the clean-up.
-        if not self.ending:
-            self.ending = True
+        # A second cancellation would interrupt the clean-up.
+        if not self.is_stopping:
+            self.is_stopping = True
             self._task.cancel()
         await asyncio.wait([self._task])
         if not self._task.cancelled():
+            # Otherwise asyncio would log that the task's exception was never retrieved.
             self._task.exception()
 
-    def _report(self, progress: ModelProgress) -> None:
-        self._progress = progress
+    def _report_progress(self, progress: ModelProgress) -> None:
+        self._latest_progress = progress
         for listener in list(self._listeners):
             listener(progress)
 
-    async def _live(self) -> None:
+    async def _run(self) -> None:
         executor = None
         try:
-            # Before the download, which would be wasted without it.
-            if not (program := await asyncio.to_thread(find_llama_server, self._environ)):
+            # This is checked first, because the download would be wasted without the program.
+            program = await asyncio.to_thread(find_llama_server, self._environ)
+            if not program:
                 fix = f"Install llama.cpp: {install_command()}"
                 raise unusable_model_error("llama-server is not installed, or not on PATH.", fix)
-            settings, environ = await asyncio.to_thread(self._environments)
-            file = await download_model(self._home, self._source, settings, self._client, self._report)
-            self._report(ModelProgress("loading", 0, None))
-            executor = HostExecutor(environ)
-            await self._serve(executor, program, file)
+            otto_env, server_env = await asyncio.to_thread(self._read_environments)
+            file = await download_model(
+                self._home, self._spec.source, otto_env, self._client, self._report_progress
+            )
+            self._report_progress(ModelProgress("loading", 0, None))
+            executor = HostExecutor(server_env)
+            await self._run_process(executor, program, file)
         finally:
-            self.ending = True
+            self.is_stopping = True
             if executor:
                 await executor.close()
 
-    def _environments(self) -> tuple[dict[str, str], dict[str, str]]:
-        """The variables that Otto reads, and those that the server gets."""
+    def _read_environments(self) -> tuple[dict[str, str], dict[str, str]]:
+        """Otto's own variables, and the variables for the server.
+
+        The server gets the process's variables and the `LLAMA_ARG_` ones from .env, without any secrets.
+        """
         try:
-            settings = env.read_env(self._home, self._environ)
-            hidden = env.load_secrets(self._home, self._environ, ()).names
+            otto_env = env.read_env(self._home, self._environ)
+            secret_names = env.load_secrets(self._home, self._environ, ()).names
         except ConfigError as error:
             raise unusable_model_error("The model can't be started.", str(error)) from None
-        kept = {k: v for k, v in settings.items() if k in self._environ or k.startswith("LLAMA_ARG_")}
-        environ = {k: v for k, v in kept.items() if k not in hidden and not _SECRET.search(k)}
-        # Other users can read a process's arguments, but not its environment.
-        return settings, environ | {"LLAMA_API_KEY": self.key}
+        server_env = {}
+        for name, value in otto_env.items():
+            is_secret = name in secret_names or _SECRET_VARIABLE.search(name)
+            if not is_secret and (name in self._environ or name.startswith("LLAMA_ARG_")):
+                server_env[name] = value
+        # The key is not passed as an argument, because other users can read a process's arguments.
+        server_env["LLAMA_API_KEY"] = self.api_key
+        return otto_env, server_env
 
-    async def _serve(self, executor: HostExecutor, program: str, file: Path) -> None:
+    async def _run_process(self, executor: HostExecutor, program: str, file: Path) -> None:
+        """Start llama-server, publish its URL when the model has loaded, and return when it exits."""
         try:
-            with socket.create_server(("127.0.0.1", 0)) as free:
-                port = free.getsockname()[1]
-            argv = [program, "--model", str(file), "--alias", model_name(self._source), "--jinja"]
-            argv += ["--ctx-size", str(self._context), "--host", "127.0.0.1", "--port", str(port)]
+            port = _free_port()
+            argv = [program, "--model", str(file), "--alias", model_name(self._spec.source), "--jinja"]
+            argv += ["--ctx-size", str(self._spec.context_tokens), "--host", "127.0.0.1", "--port", str(port)]
             process = await executor.spawn(argv, file.parent)
         except OSError as error:
             fix = f"Install llama.cpp again: {install_command()}"
             raise unusable_model_error(f"{program} can't be run ({error.strerror}).", fix) from None
-        output = asyncio.create_task(_last_output(process))
+        url = f"http://127.0.0.1:{port}"
+        output = asyncio.create_task(_read_output_until_exit(process))
         try:
             async with asyncio.timeout(LOAD_SECONDS):
-                while not await self._healthy(url := f"http://127.0.0.1:{port}"):
+                while not await self._fetch_props_if_loaded(url):
                     if output.done():
-                        raise await asyncio.to_thread(self._exited, await process.wait(), output.result())
+                        exit_code = await process.wait()
+                        raise await asyncio.to_thread(self._early_exit_error, exit_code, output.result())
                     await asyncio.sleep(_POLL_SECONDS)
             self._url.set_result(url)
             await output
         except TimeoutError:
             cause = f"llama-server was still loading {file.name} after {LOAD_SECONDS // 60} minutes."
-            raise unusable_model_error(
-                cause, "Choose a smaller model, or keep it on a faster disk."
-            ) from None
+            fix = "Choose a smaller model, or keep it on a faster disk."
+            raise unusable_model_error(cause, fix) from None
         finally:
             output.cancel()
 
-    async def _healthy(self, url: str) -> bool:
-        headers = {"authorization": f"Bearer {self.key}"}
+    async def _fetch_props_if_loaded(self, url: str) -> bool:
+        """If the server says that it is ready, store its properties in `props` and return True."""
+        headers = {"authorization": f"Bearer {self.api_key}"}
         with suppress(httpx2.HTTPError, ValueError):
-            if (await self._client.get(f"{url}/health", timeout=2)).is_success:
-                self.props = (await self._client.get(f"{url}/props", headers=headers, timeout=5)).json()
+            health = await self._client.get(f"{url}/health", timeout=2)
+            if health.is_success:
+                response = await self._client.get(f"{url}/props", headers=headers, timeout=5)
+                self.props = response.json()
                 return True
         return False
 
-    def _exited(self, code: int, output: str) -> ProviderError:
-        lines = [line for line in output.splitlines() if line.strip()]
-        # The first complaint is the cause, and the rest follow from it.
-        complaints = [line for line in lines if re.search(r"(?i)\berror\b|failed to|out of memory", line)]
-        said = f": {one_line((complaints or lines[-1:])[0], 300).rstrip('.')}" if lines else ""
+    def _early_exit_error(self, exit_code: int, output: str) -> ProviderError:
+        """The error for a server that exited while loading. This also saves its output in a log file."""
+        cause = f"llama-server exited with code {exit_code} while loading the model"
+        if lines := [line for line in output.splitlines() if line.strip()]:
+            # The first error is the cause, and the later ones follow from it.
+            first_error = next((line for line in lines if _ERROR_LINE.search(line)), lines[-1])
+            cause += f": {one_line(first_error, 300).rstrip('.')}"
         fix = (
             'If memory ran out, choose a smaller model or "context_window". '
             "If the model is new, update llama.cpp. If the file is damaged, get it again."
         )
+        log_file = self._home.logs / "llama-server.log"
         with suppress(OSError):
             self._home.logs.mkdir(parents=True, exist_ok=True)
-            (log := self._home.logs / "llama-server.log").write_text(output, encoding="utf-8")
-            fix += f" Its output is in {log}."
-        return unusable_model_error(
-            f"llama-server exited with code {code} while loading the model{said}.", fix
-        )
+            log_file.write_text(output, encoding="utf-8")
+            fix += f" Its output is in {log_file}."
+        return unusable_model_error(f"{cause}.", fix)
 
 
-async def _last_output(process: Process) -> str:
-    """The server would block if its output went unread."""
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+async def _read_output_until_exit(process: Process) -> str:
+    """Read all of the output and return the end of it. The server would block if nothing read it."""
     tail = b""
-    while piece := await process.read():
-        tail = (tail + piece)[-_TAIL_BYTES:]
+    while chunk := await process.read():
+        tail = (tail + chunk)[-_MAX_OUTPUT_BYTES:]
     return printable(tail.decode(errors="replace"))

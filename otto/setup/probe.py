@@ -1,4 +1,4 @@
-"""Finding out whether an endpoint works, and if not, why."""
+"""Testing an endpoint: whether its URL and key work and it has chat models, and if not, how to fix that."""
 
 import asyncio
 from collections.abc import Mapping
@@ -20,9 +20,12 @@ ProbeStatus = Literal[
 DEADLINE_SECONDS = 25.0
 MAX_MODELS_TRIED = 3
 # OpenAI refuses a lower limit.
-_OUTPUT_TOKENS = 16
+_TEST_OUTPUT_TOKENS = 16
 
-_STATUSES: Mapping[Fault, ProbeStatus] = {
+_NETWORK_FIX = "Check the network, the URL and any proxy, then try again."
+
+# The faults that mean that the whole endpoint is unusable, and not just one model or one request.
+_ENDPOINT_FAULTS: Mapping[Fault, ProbeStatus] = {
     Fault.AUTH: "bad_key",
     Fault.CREDIT: "no_credit",
     Fault.UNREACHABLE: "unreachable",
@@ -34,7 +37,10 @@ _STATUSES: Mapping[Fault, ProbeStatus] = {
 
 @dataclass(frozen=True)
 class ProbeResult:
-    """`fix` is empty when all is well. An "ok" that couldn't confirm the key has one too."""
+    """The result of testing an endpoint. `better_url` is a base URL that worked when the given one did not.
+
+    `fix` is empty only if all is well. An "ok" result has one if the key could not be confirmed.
+    """
 
     status: ProbeStatus
     message: str
@@ -50,84 +56,111 @@ class ProbeResult:
 async def probe_endpoint(
     endpoint: Endpoint, gateway: ModelGateway, *, seconds: float = DEADLINE_SECONDS
 ) -> ProbeResult:
+    """Test an endpoint, within `seconds` in all. If its URL seems wrong, try to find out in what way."""
     deadline = asyncio.get_running_loop().time() + seconds
-    result = await _examine(endpoint, gateway, deadline)
+    result = await _list_models_and_test_one(endpoint, gateway, deadline)
     if result.status != "wrong_url":
         return result
-    url = endpoint.base_url.rstrip("/")
-    # The other two formats add their version themselves.
-    if endpoint.api in ("chat", "responses") and not url.endswith("/v1"):
-        other = await _examine(replace(endpoint, base_url=f"{url}/v1"), gateway, deadline)
-        if other.status in ("no_models", "bad_key") or (other.models and other.status != "wrong_url"):
-            return replace(result, fix="It answers with /v1 at the end: add that.", better_url=f"{url}/v1")
+    if better_url := await _find_url_with_v1(endpoint, gateway, deadline):
+        return replace(
+            result, fix="Add /v1 to the end of the URL. The server answers there.", better_url=better_url
+        )
     if result.models:
-        return replace(result, fix='It does list models. Check the URL, and "api" in routes.json.')
-    return await _without_list(endpoint, gateway, deadline, result)
+        return replace(result, fix='The server does list models. Check the URL, and "api" in routes.json.')
+    return await _probe_without_model_list(endpoint, gateway, deadline, result)
 
 
-async def _examine(endpoint: Endpoint, gateway: ModelGateway, deadline: float) -> ProbeResult:
+async def _list_models_and_test_one(
+    endpoint: Endpoint, gateway: ModelGateway, deadline: float
+) -> ProbeResult:
+    """List the endpoint's models, and send one a request. A list alone proves neither the key nor credit."""
     try:
         async with asyncio.timeout_at(deadline):
             models = tuple(await gateway.fetch_models(endpoint))
     except TimeoutError:
-        fix = "Check the network, the URL and any proxy, then try again."
-        return ProbeResult("unreachable", f"{endpoint.name} didn't answer in time.", fix)
+        return ProbeResult("unreachable", f"{endpoint.name} didn't answer in time.", _NETWORK_FIX)
     except ProviderError as error:
-        return _failure(error)
+        return _result_from_error(error)
     if not models:
         fix = f"Download or load one there, or pin one by name: {endpoint.name}:MODEL."
         return ProbeResult("no_models", f"{endpoint.name} answers, but lists no chat model.", fix)
-    found = plural(len(models), "chat model")
-    if not _takes_a_request(endpoint):
-        return ProbeResult("ok", f"Found {found}.", models=models)
-    cheapest = gateway.model_for_seat(endpoint, "chat_fast")
-    names = list(dict.fromkeys(filter(None, (cheapest, *(model.name for model in models)))))
-    refusal = None
-    for name in names[:MAX_MODELS_TRIED]:
-        refusal = await _greet(endpoint, gateway, name, deadline)
-        if not (refusal and _about_one_model(refusal)):
-            break
-    if refusal is None:
-        return ProbeResult(
-            "ok", f"{'The key works' if endpoint.key else 'It works'}: {found}.", models=models
-        )
-    if refusal.fault in _STATUSES:
-        return replace(_failure(refusal), models=models)
-    message = f"Found {found}, but a trial request got no answer. {refusal.cause}"
+    model_count = plural(len(models), "chat model")
+    if not _should_send_test_request(endpoint):
+        return ProbeResult("ok", f"Found {model_count}.", models=models)
+    request_error = await _test_first_available_model(endpoint, gateway, models, deadline)
+    if request_error is None:
+        verdict = "The key works" if endpoint.key else "It works"
+        return ProbeResult("ok", f"{verdict}: {model_count}.", models=models)
+    if request_error.fault in _ENDPOINT_FAULTS:
+        return replace(_result_from_error(request_error), models=models)
+    message = f"Found {model_count}, but a trial request got no answer. {request_error.cause}"
     return ProbeResult("ok", message, "Check again later, with `otto doctor` in a terminal.", models)
 
 
-async def _without_list(
-    endpoint: Endpoint, gateway: ModelGateway, deadline: float, result: ProbeResult
+async def _test_first_available_model(
+    endpoint: Endpoint, gateway: ModelGateway, models: tuple[ModelInfo, ...], deadline: float
+) -> ProviderError | None:
+    """Send a request to the cheapest model, or to another if that is unavailable. Return the last error."""
+    names = [model.name for model in models]
+    if cheapest := gateway.model_for_seat(endpoint, "chat_fast"):
+        names.insert(0, cheapest)
+    error = None
+    for name in list(dict.fromkeys(names))[:MAX_MODELS_TRIED]:
+        error = await _send_test_request(endpoint, gateway, name, deadline)
+        if error is None or not _concerns_only_this_model(error):
+            break
+    return error
+
+
+async def _find_url_with_v1(endpoint: Endpoint, gateway: ModelGateway, deadline: float) -> str | None:
+    """The endpoint's URL with /v1 added, if it lacks that and the server answers there."""
+    url = endpoint.base_url.rstrip("/")
+    # The Anthropic and Gemini adapters add the version to the path themselves.
+    if endpoint.api not in ("chat", "responses") or url.endswith("/v1"):
+        return None
+    result = await _list_models_and_test_one(replace(endpoint, base_url=f"{url}/v1"), gateway, deadline)
+    answered = result.status in ("no_models", "bad_key") or (result.models and result.status != "wrong_url")
+    return f"{url}/v1" if answered else None
+
+
+async def _probe_without_model_list(
+    endpoint: Endpoint, gateway: ModelGateway, deadline: float, wrong_url_result: ProbeResult
 ) -> ProbeResult:
-    """A server that takes chat requests objects to an unknown model, and not to the path."""
-    pin = f"pin a model by name, as {endpoint.name}:MODEL; a pinned model works without being listed."
-    if _takes_a_request(endpoint):
-        refusal = await _greet(endpoint, gateway, "otto-probe", deadline)
-        if refusal is None or refusal.fault in (Fault.NO_MODEL, Fault.BAD_REQUEST):
+    """Tell a wrong URL from a working server that has no list of models, by asking for a made-up model.
+
+    A working server complains about the model. At a wrong URL, the complaint is about the path.
+    """
+    pin_advice = f"pin a model by name, as {endpoint.name}:MODEL; a pinned model works without being listed."
+    if _should_send_test_request(endpoint):
+        error = await _send_test_request(endpoint, gateway, "otto-probe", deadline)
+        if error is None or error.fault in (Fault.NO_MODEL, Fault.BAD_REQUEST):
             message = f"{endpoint.name} takes chat requests, but has no list of models."
-            return ProbeResult("no_models", message, f"To use it, {pin}")
-        if refusal.fault in (Fault.AUTH, Fault.CREDIT):
-            return _failure(refusal)
-        if refusal.fault is Fault.WRONG_URL:
-            return replace(result, fix="Check the base URL against the server's documentation.")
-    return replace(result, fix=f"Check the base URL. If it is right, the server has no list of models: {pin}")
+            return ProbeResult("no_models", message, f"To use it, {pin_advice}")
+        if error.fault in (Fault.AUTH, Fault.CREDIT):
+            return _result_from_error(error)
+        if error.fault is Fault.WRONG_URL:
+            return replace(wrong_url_result, fix="Check the base URL against the server's documentation.")
+    fix = f"Check the base URL. If it is right, the server has no list of models: {pin_advice}"
+    return replace(wrong_url_result, fix=fix)
 
 
-def _takes_a_request(endpoint: Endpoint) -> bool:
-    """On this computer, a request could load a huge model, and there is no key or credit to prove."""
+def _should_send_test_request(endpoint: Endpoint) -> bool:
+    """False for a local server with no key. A request could load a huge model, and would prove nothing."""
     if endpoint.serve:
         return False
     return not is_on_this_machine(endpoint) or bool(endpoint.key) or endpoint.name in VENDORS
 
 
-async def _greet(
+async def _send_test_request(
     endpoint: Endpoint, gateway: ModelGateway, model: str, deadline: float
 ) -> ProviderError | None:
-    hello = Message("user", (Text("Hi"),), "harness")
+    """Send one tiny request. Return its error, or None if it succeeds."""
+    request = Request(
+        "", (Message("user", (Text("Hi"),), "harness"),), model=model, max_output=_TEST_OUTPUT_TOKENS
+    )
     try:
         async with asyncio.timeout_at(deadline):
-            await gateway.send_check(endpoint, Request("", (hello,), model=model, max_output=_OUTPUT_TOKENS))
+            await gateway.send_check(endpoint, request)
     except TimeoutError:
         return ProviderError(Fault.STALLED, "It took too long.")
     except ProviderError as error:
@@ -135,21 +168,18 @@ async def _greet(
     return None
 
 
-def _about_one_model(error: ProviderError) -> bool:
-    # A good key gets a 403 for a model that its project may not use.
-    forbidden = error.fault is Fault.AUTH and "HTTP 403" in error.cause
-    return forbidden or error.fault in (Fault.NO_MODEL, Fault.RETIRED)
+def _concerns_only_this_model(error: ProviderError) -> bool:
+    # A valid key gets a 403 for a model that its project may not use.
+    is_forbidden = error.fault is Fault.AUTH and "HTTP 403" in error.cause
+    return is_forbidden or error.fault in (Fault.NO_MODEL, Fault.RETIRED)
 
 
-def _failure(error: ProviderError) -> ProbeResult:
+def _result_from_error(error: ProviderError) -> ProbeResult:
     if error.fault is Fault.STALLED:
-        return ProbeResult(
-            "unreachable", error.cause, "Check the network, the URL and any proxy, then try again."
-        )
+        return ProbeResult("unreachable", error.cause, _NETWORK_FIX)
     if error.fault is Fault.CREDIT:
         return ProbeResult("no_credit", error.cause, "Add credit to the account, or use another vendor.")
-    if status := _STATUSES.get(error.fault):
+    if status := _ENDPOINT_FAULTS.get(error.fault):
         return ProbeResult(status, error.cause, error.fix)
-    return ProbeResult(
-        "error", error.cause, "Try again in a moment. If it lasts, check the URL and the server."
-    )
+    fix = "Try again in a moment. If it keeps failing, check the URL and the server."
+    return ProbeResult("error", error.cause, fix)

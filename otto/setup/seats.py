@@ -1,4 +1,7 @@
-"""Pinning seats and accepting vendors. Each change rereads routes.json, and keeps the rest of it."""
+"""Pinning models to seats and accepting endpoints, in routes.json.
+
+Each function reads the file again before it writes, so that other changes to it are kept.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -10,21 +13,22 @@ from otto.core.messages import ModelRef
 
 
 def pin_seat(home: Home, config: Config, seat: str, models: Sequence[ModelRef]) -> None:
-    """No models unpins the seat."""
+    """Pin these models to the seat. With no models, unpin it."""
     for model in models:
+        # This raises an error if there is no such endpoint.
         config.endpoint(model.endpoint)
     routes = load_routes(home)
     save_routes(home, replace(routes, pins={**routes.pins, seat: tuple(dict.fromkeys(models))}))
 
 
 def accept_endpoints(home: Home, config: Config, names: Collection[str]) -> None:
-    """Let these endpoints see conversations, as well as those that already do."""
+    """Add these endpoints to those that Otto may send conversations to."""
     for name in names:
+        # This raises an error if there is no such endpoint.
         config.endpoint(name)
     routes = load_routes(home)
-    # A vendor that was in use only for want of another stays in use.
-    accepted = tuple(
-        dict.fromkeys([*routes.accepted, *sorted(config.accepted & set(config.endpoints)), *names])
-    )
+    # An endpoint can be in use without being listed, because there was no other. It must stay in use.
+    in_use = sorted(config.accepted & set(config.endpoints))
+    accepted = tuple(dict.fromkeys([*routes.accepted, *in_use, *names]))
     if accepted != routes.accepted:
         save_routes(home, replace(routes, accepted=accepted))

@@ -1,4 +1,4 @@
-"""Loopback stand-ins for a plain web server, Hugging Face and llama-server."""
+"""Fake servers on loopback: a plain web server, Hugging Face with its storage host, and llama-server."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ GGUF = b"GGUF" + bytes(range(256)) * 40
 
 
 @asynccontextmanager
-async def runtime_of(world):
+async def open_runtime(world):
     from otto.runtime.runtime import AgentRuntime
 
     runtime = AgentRuntime(world.env)
@@ -24,16 +24,17 @@ async def runtime_of(world):
         await runtime.close()
 
 
-def closed_url():
+def closed_port_url():
     with socket.create_server(("127.0.0.1", 0)) as free:
         return f"http://127.0.0.1:{free.getsockname()[1]}"
 
 
 class Site:
-    """Answers GET from `pages`: a path to its JSON. `seen` holds each request's path and headers."""
+    """A web server. `pages` maps paths to bodies, and `seen` has each request's path and headers."""
 
     def __init__(self, pages=None):
-        self.pages, self.seen = pages or {}, []
+        self.pages = pages or {}
+        self.seen = []
 
     def __enter__(self):
         site = self
@@ -64,30 +65,35 @@ class Site:
         send(request, 404 if page is None else 200, b"Not found" if page is None else page)
 
 
-def send(request, status, body=b"", headers=None, only=None):
+def send(request, status, body=b"", headers=None, max_bytes=None):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
     request.send_response(status)
     for name, value in {"content-length": len(body), **(headers or {})}.items():
         request.send_header(name, str(value))
     request.end_headers()
-    request.wfile.write(body[:only])
+    request.wfile.write(body[:max_bytes])
 
 
-class Storage(Site):
-    """`cut` ends the next answer after that many bytes."""
+class FakeStorage(Site):
+    """The host that Hugging Face redirects downloads to. Its attributes switch on faults."""
 
-    cut, ranges, damaged = None, True, False
+    # The next response ends after this many bytes.
+    cut_after = None
+    supports_ranges = True
+    damaged = False
 
     def answer(self, request):
         body = self.pages[unquote(request.path[1:])]
         body = body[::-1] if self.damaged else body
-        start = int(request.headers.get("range", "bytes=0-")[6:-1]) if self.ranges else 0
-        cut, self.cut = self.cut, None
-        send(request, 206 if start else 200, body[start:], only=cut)
+        byte_range = request.headers.get("range", "bytes=0-")
+        start = int(byte_range.removeprefix("bytes=").removesuffix("-")) if self.supports_ranges else 0
+        cut_after = self.cut_after
+        self.cut_after = None
+        send(request, 206 if start else 200, body[start:], max_bytes=cut_after)
 
 
-class Hub(Site):
-    """The repository acme/tiny-GGUF, two files a page. Its files redirect to `storage`."""
+class FakeHub(Site):
+    """Hugging Face, with the one repository acme/tiny-GGUF. It lists two files a page."""
 
     token = None
 
@@ -98,10 +104,10 @@ class Hub(Site):
     def answer(self, request):
         url = urlsplit(request.path)
         if url.path == "/api/models/acme/tiny-GGUF/tree/main":
-            at = int(parse_qs(url.query).get("cursor", [0])[0])
-            link = {"link": f'<{self.url}{url.path}?recursive=true&cursor={at + 2}>; rel="next"'}
+            offset = int(parse_qs(url.query).get("cursor", [0])[0])
+            link = {"link": f'<{self.url}{url.path}?recursive=true&cursor={offset + 2}>; rel="next"'}
             entries = [self._entry(*item) for item in self.pages.items()]
-            send(request, 200, entries[at : at + 2], link if entries[at + 2 :] else {})
+            send(request, 200, entries[offset : offset + 2], link if entries[offset + 2 :] else {})
         elif not url.path.startswith("/acme/tiny-GGUF/resolve/main/"):
             send(request, 401, {"error": "Invalid username or password."})
         elif self.token and request.headers["authorization"] != f"Bearer {self.token}":
@@ -115,7 +121,7 @@ class Hub(Site):
 
 
 class FakeLlama:
-    """A llama-server on a PATH of its own, which records how it was started."""
+    """A folder to put on PATH, with a fake llama-server that records how it was started."""
 
     def __init__(self, folder):
         self.folder = folder / "bin"
@@ -130,6 +136,7 @@ class FakeLlama:
         return [json.loads(line) for line in file.read_text().split("\n")[:-1]] if file.exists() else []
 
     def hold(self):
+        """Keep the server in its loading state until `release`."""
         (self.folder / "hold").touch()
 
     def release(self):

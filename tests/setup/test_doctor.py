@@ -1,3 +1,5 @@
+"""`otto doctor` and its checks."""
+
 import json
 import os
 import shutil
@@ -23,18 +25,18 @@ from otto.setup.doctor.terminal import TerminalInfo, check_terminal
 from otto.setup.local_models import LocalModels
 from tests.execution.processes import posix_only
 from tests.execution.sandbox.sandbox_rig import CONFINING_BACKENDS, require_backend
-from tests.setup.fake_servers import GGUF, FakeLlama, Site, closed_url, runtime_of
+from tests.setup.fake_servers import GGUF, FakeLlama, Site, closed_port_url, open_runtime
 from tests.support import needs
 from tests.support.vendor import APIS, Call, Fail, Raw, Say
 from tests.support.world import KEY, MODELS
 
-COUNTING = Say("1, 2, 3, 4", chunk=2)
-CALLING = Say(calls=[Call("get_weather", {"city": "Paris"})])
+COUNTING_REPLY = Say("1, 2, 3, 4", chunk=2)
+TOOL_CALL = Say(calls=[Call("get_weather", {"city": "Paris"})])
 CHECK = DoctorCheck("endpoints", "local")
 
 
-def healthy(request):
-    return CALLING if request.tool_names else COUNTING
+def count_or_call_tool(request):
+    return TOOL_CALL if request.tool_names else COUNTING_REPLY
 
 
 def by_subject(findings):
@@ -42,8 +44,8 @@ def by_subject(findings):
     return {finding.subject: finding for finding in findings}
 
 
-async def endpoints(world):
-    async with runtime_of(world) as runtime:
+async def endpoint_findings(world):
+    async with open_runtime(world) as runtime:
         parts = runtime.home, runtime.config, runtime.gateway, runtime.http_client
         return by_subject(await check_endpoints(*parts))
 
@@ -60,7 +62,7 @@ def doctor(world, capsys):
 
 
 def test_a_working_setup_passes_and_shows_no_key(world, doctor):
-    world.connect("anthropic").vendor.respond = healthy
+    world.connect("anthropic").vendor.respond = count_or_call_tool
     code, report = doctor()
     assert (code, report["ok"]) == (0, True)
     areas = {finding["area"] for finding in report["findings"]}
@@ -113,13 +115,13 @@ def test_a_database_from_a_newer_otto_fails(world, doctor):
     assert code == 1 and "Otto can't start" in text
 
 
-def test_what_a_server_says_is_printed_as_text(world, doctor):
+def test_markup_and_escape_codes_in_a_servers_error_are_not_interpreted(world, doctor):
     world.connect().vendor.script(Fail(500, "[bold]odd[/] :smile: \x1b]0;title\x07\x1b[2Jend"))
     code, text = doctor(as_json=False)
     assert code == 1 and "[bold]odd[/] :smile: end" in text and "\x1b" not in text and "fail  " in text
 
 
-async def test_an_override_is_named_by_last_characters_only(world):
+async def test_an_overridden_key_is_shown_by_its_last_characters_only(world):
     (world.home / ".env").write_text("OPENAI_API_KEY=sk-saved-00001111\nBOX_API_KEY=tiny\n")
     found = by_subject(await check_keys(Home.locate(world.env), {"OPENAI_API_KEY": "sk-shell-00002222"}))
     assert found["OPENAI_API_KEY"].status == "warn"
@@ -128,7 +130,7 @@ async def test_an_override_is_named_by_last_characters_only(world):
 
 
 @posix_only
-async def test_open_modes_and_a_full_disk_are_found(world, monkeypatch):
+async def test_loose_permissions_and_a_full_disk_are_reported(world, monkeypatch):
     (world.home / ".env").touch()
     (world.home / ".env").chmod(0o644)
     world.home.chmod(0o755)
@@ -163,9 +165,9 @@ async def test_the_pinned_model_streams_and_calls_a_tool(world, monkeypatch, api
     # A busy machine must not look like a proxy that holds the reply back.
     monkeypatch.setattr("otto.setup.doctor.model_checks.BUFFERED_WAIT_SECONDS", 60)
     world.connect(api).routes(pins={"reason": MODELS[api]})
-    world.vendor.respond, world.vendor.models = healthy, ["other"]
+    world.vendor.respond, world.vendor.models = count_or_call_tool, ["other"]
     name, model = MODELS[api].split(":")
-    found = await endpoints(world)
+    found = await endpoint_findings(world)
     assert [found[name + part].status for part in ("", " streaming", " tool call")] == ["ok"] * 3
     assert world.vendor.requests[-1].model == model
 
@@ -181,36 +183,42 @@ async def test_the_pinned_model_streams_and_calls_a_tool(world, monkeypatch, api
         ([Fail(400, "tiny does not support tools")], "fail", "was refused"),
     ],
 )
-async def test_dropped_tools_are_told_from_a_model_that_did_not_call(world, steps, status, words):
-    world.connect().vendor.script(COUNTING, *steps)
-    found = (await endpoints(world))["local tool call"]
+async def test_a_server_that_drops_tools_is_distinguished_from_a_model_that_does_not_call_them(
+    world, steps, status, words
+):
+    world.connect().vendor.script(COUNTING_REPLY, *steps)
+    found = (await endpoint_findings(world))["local tool call"]
     assert found.status == status and words in found.message
 
 
 async def test_a_reply_that_is_not_streamed_is_noticed(world):
     whole = {"choices": [{"message": {"role": "assistant", "content": "1, 2, 3"}, "finish_reason": "stop"}]}
-    world.connect().vendor.script(Raw(json.dumps(whole), content_type="application/json"), CALLING)
-    assert "one piece" in (await endpoints(world))["local streaming"].message
+    world.connect().vendor.script(Raw(json.dumps(whole), content_type="application/json"), TOOL_CALL)
+    assert "one piece" in (await endpoint_findings(world))["local streaming"].message
 
 
-def test_pieces_that_were_held_back_are_noticed():
+def test_a_buffered_reply_is_noticed():
     assert check_arrival_times(CHECK, [3.0, 3.001, 3.002]).status == "warn"
     assert check_arrival_times(CHECK, [3.0, 3.1, 3.2]).status == "ok"
 
 
 async def test_a_pinned_model_needs_no_list(world):
     world.connect().routes(pins={"reason": "local:hidden"})
-    world.vendor.respond, world.vendor.list_models = healthy, lambda *_: Raw("", 404)
-    found = await endpoints(world)
+    world.vendor.respond, world.vendor.list_models = count_or_call_tool, lambda *_: Raw("", 404)
+    found = await endpoint_findings(world)
     assert found["local"].status == found["local tool call"].status == "ok"
 
 
 async def test_each_broken_endpoint_is_reported_beside_a_good_one(world):
-    urls = {"good": world.vendor.base_url("chat"), "down": closed_url(), "short": f"{world.vendor.url}/chat"}
+    urls = {
+        "good": world.vendor.base_url("chat"),
+        "down": closed_port_url(),
+        "short": f"{world.vendor.url}/chat",
+    }
     world.routes(endpoints={name: {"base_url": url} for name, url in urls.items()}, pins={"plan": "lost:x"})
     world.env["OPENAI_API_KEY"] = "two words"
-    world.vendor.respond = healthy
-    found = await endpoints(world)
+    world.vendor.respond = count_or_call_tool
+    found = await endpoint_findings(world)
     assert {name for name in found if found[name].status == "fail"} == {"down", "short", "lost", "settings"}
     assert urls["good"] in found["short"].fix and found["good tool call"].status == "ok"
 
@@ -246,14 +254,14 @@ async def test_each_server_is_asked_for_its_loaded_context(path, page, words):
         (None, None, "warn", "doesn't say"),
     ],
 )
-def test_the_loaded_context_is_compared_with_what_otto_believes(loaded, configured, status, words):
+def test_the_loaded_window_is_compared_with_the_one_otto_uses(loaded, configured, status, words):
     endpoint = Endpoint("local", "chat", "", context_window=configured)
     found = check_context_window(CHECK, endpoint, LoadedModel(loaded), configured)
     assert found.status == status and words in found.message
 
 
 @posix_only
-async def test_a_served_model_is_tried_but_never_downloaded(world, tmp_path):
+async def test_a_local_model_is_tested_but_never_downloaded(world, tmp_path):
     (tmp_path / "tiny.gguf").write_bytes(GGUF)
     sources = {
         "here": str(tmp_path / "tiny.gguf"),
@@ -263,7 +271,7 @@ async def test_a_served_model_is_tried_but_never_downloaded(world, tmp_path):
     world.routes(endpoints={name: {"serve": source} for name, source in sources.items()})
     with Site() as hub:
         world.env |= {"PATH": str(FakeLlama(tmp_path).folder), "HF_ENDPOINT": hub.url}
-        found = await endpoints(world)
+        found = await endpoint_findings(world)
     assert (found["later"].status, found["gone"].status, hub.seen) == ("warn", "fail", [])
     assert "silently drops" in found["here tool call"].message and "8,192" in found["here context"].message
 
@@ -272,7 +280,9 @@ async def test_a_served_model_is_tried_but_never_downloaded(world, tmp_path):
 @pytest.mark.real_model
 @pytest.mark.xdist_group("real_model")
 @pytest.mark.timeout(300)
-async def test_the_real_server_is_caught_dropping_tools_by_either_sign(world, monkeypatch):
+async def test_a_real_server_that_drops_tools_is_detected_by_its_template_and_by_token_counts(
+    world, monkeypatch
+):
     monkeypatch.setattr("otto.setup.doctor.model_checks.BUFFERED_WAIT_SECONDS", 300)
     model = needs.variable("OTTO_TEST_GGUF")
     folder = str(Path(needs.program("llama-server")).parent)
@@ -285,8 +295,8 @@ async def test_the_real_server_is_caught_dropping_tools_by_either_sign(world, mo
             )
             world.routes(endpoints={"real": {"base_url": real.base_url, "context_window": 8192}})
             world.env["REAL_API_KEY"] = real.key
-            found = await endpoints(world)
-            async with runtime_of(world) as runtime:
+            found = await endpoint_findings(world)
+            async with open_runtime(world) as runtime:
                 by_count = await ModelChecks(real, "model", runtime.gateway).check_tool_call(CHECK, None)
         finally:
             await local.close()

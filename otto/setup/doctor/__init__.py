@@ -1,1 +1,1 @@
-"""The checks behind `otto doctor`, one area a file."""
+"""The checks that `otto doctor` runs, with a file for each area. `otto.cli.doctor` prints their findings."""

@@ -1,4 +1,4 @@
-"""Every endpoint that Otto could use, tried as a turn would use it."""
+"""The doctor's checks of each endpoint: its connection, streaming, tool calls and context window."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -26,98 +26,110 @@ _AREA = "endpoints"
 async def check_endpoints(
     home: Home, config: Config, gateway: ModelGateway, client: httpx2.AsyncClient
 ) -> list[Finding]:
-    pinned = config.routes.pinned_endpoints
-    names = list(dict.fromkeys([*config.endpoints, *pinned]))
+    """Check every endpoint that is set up or pinned, all at the same time."""
 
-    async def examine(name: str) -> list[Finding]:
-        found: list[Finding] = []
+    async def check_one(name: str) -> list[Finding]:
+        check = DoctorCheck(_AREA, name)
+        findings: list[Finding] = []
         try:
-            async for finding in _endpoint(config.endpoint(name), home, config, gateway, client):
-                found.append(finding)
+            async for finding in _endpoint_findings(config.endpoint(name), home, config, gateway, client):
+                findings.append(finding)
         except ConfigError as error:
-            found.append(
-                DoctorCheck(_AREA, name).fail(str(error), "Do that, or remove its pin in `otto setup`.")
+            findings.append(
+                check.fail(str(error), "Set this endpoint up, or remove its pin, in `otto setup`.")
             )
         except OttoError as error:
-            found.append(DoctorCheck(_AREA, name).fail(str(error), "Mend that, and check again."))
-        return found
+            findings.append(check.fail(str(error), "Fix this, and run `otto doctor` again."))
+        return findings
 
-    findings = [finding for found in await asyncio.gather(*map(examine, names)) for finding in found]
-    told = {finding.message for finding in findings}
-    problems = [problem for problem in endpoint_problems(config.routes, config.env) if problem not in told]
+    names = dict.fromkeys([*config.endpoints, *config.routes.pinned_endpoints])
+    results = await asyncio.gather(*map(check_one, names))
+    findings = [finding for result in results for finding in result]
+    already_reported = {finding.message for finding in findings}
     findings += [
-        DoctorCheck(_AREA, "settings").fail(problem, "Correct that, by hand or in `otto setup`.")
-        for problem in problems
+        DoctorCheck(_AREA, "settings").fail(problem, "Correct this setting, by hand or in `otto setup`.")
+        for problem in endpoint_problems(config.routes, config.env)
+        if problem not in already_reported
     ]
     return findings or [DoctorCheck(_AREA, "all").fail("No model is set up.", "Run `otto setup`.")]
 
 
-async def _endpoint(
+async def _endpoint_findings(
     endpoint: Endpoint, home: Home, config: Config, gateway: ModelGateway, client: httpx2.AsyncClient
 ) -> AsyncIterator[Finding]:
-    name, pin = endpoint.name, _pinned_model(config, endpoint.name)
+    """Check one endpoint. A failure ends the checks, because the later ones depend on the earlier."""
+    name = endpoint.name
     connection = DoctorCheck(_AREA, name)
-    if endpoint.serve and (
-        unready := await asyncio.to_thread(_unready, connection, endpoint.serve, home, config)
-    ):
-        yield unready
+    if endpoint.serve:
+        problem = await asyncio.to_thread(_local_model_problem, connection, endpoint.serve, home, config)
+        if problem:
+            yield problem
+            return
+    probe = await probe_endpoint(endpoint, gateway)
+    pinned_model = _pinned_model(config, name)
+    # A server that lists no models may still answer for a pinned one. The streaming check finds out.
+    pin_may_work = pinned_model and probe.status in ("no_models", "wrong_url") and not probe.better_url
+    if not probe.ok and not pin_may_work:
+        fix = f"Change its base URL to {probe.better_url}" if probe.better_url else probe.fix
+        yield connection.fail(probe.message, fix)
         return
-    result = await probe_endpoint(endpoint, gateway)
-    unlisted = pin and result.status in ("no_models", "wrong_url") and not result.better_url
-    if not result.ok and not unlisted:
-        fix = f"Change its base URL to {result.better_url}" if result.better_url else result.fix
-        yield connection.fail(result.message, fix)
-        return
-    model = pin or gateway.model_for_seat(endpoint, "reason") or result.models[0].name
-    trials = ModelChecks(endpoint, model, gateway)
-    streaming = await trials.check_streaming(DoctorCheck(_AREA, f"{name} streaming"))
-    if result.ok:
-        yield connection.warn(result.message, result.fix) if result.fix else connection.ok(result.message)
+    model = pinned_model or gateway.model_for_seat(endpoint, "reason") or probe.models[0].name
+    model_checks = ModelChecks(endpoint, model, gateway)
+    streaming = await model_checks.check_streaming(DoctorCheck(_AREA, f"{name} streaming"))
+    if probe.ok:
+        yield connection.warn(probe.message, probe.fix) if probe.fix else connection.ok(probe.message)
     elif streaming.status == "fail":
-        yield connection.fail(result.message, result.fix)
+        yield connection.fail(probe.message, probe.fix)
     else:
-        yield connection.ok(f"It lists no chat model, and the pinned {model} works without being listed.")
+        yield connection.ok(f"The server lists no chat model, but the pinned model {model} works.")
     if name not in config.accepted:
         yield connection.warn(
-            "Otto sends it no conversation until you accept it.", "Accept it in `otto setup`."
+            "Otto won't send conversations to this endpoint until you accept it.",
+            "Accept it in `otto setup`.",
         )
     yield streaming
     if streaming.status == "fail":
         return
-    # Only now is the model sure to be loaded.
-    loaded = await _loaded(endpoint, model, gateway, client)
-    yield await trials.check_tool_call(DoctorCheck(_AREA, f"{name} tool call"), loaded.supports_tools)
-    yield check_context_window(
-        DoctorCheck(_AREA, f"{name} context"), endpoint, loaded, gateway.window(endpoint, model)
-    )
+    # This must follow a request, because a local server may load the model only then.
+    loaded = await _loaded_model(endpoint, model, gateway, client)
+    yield await model_checks.check_tool_call(DoctorCheck(_AREA, f"{name} tool call"), loaded.supports_tools)
+    context = DoctorCheck(_AREA, f"{name} context")
+    yield check_context_window(context, endpoint, loaded, gateway.window(endpoint, model))
 
 
-def _pinned_model(config: Config, endpoint: str) -> str | None:
-    # The code seats take models that can't chat.
+def _pinned_model(config: Config, endpoint_name: str) -> str | None:
+    """The first chat model of this endpoint that is pinned to a seat."""
+    # The models of the code seats can't chat.
     pins = (config.routes.pins.get(seat, ()) for seat in SEATS if not seat.startswith("code_"))
-    return next((model.name for models in pins for model in models if model.endpoint == endpoint), None)
+    return next((model.name for models in pins for model in models if model.endpoint == endpoint_name), None)
 
 
-def _unready(check: DoctorCheck, source: str, home: Home, config: Config) -> Finding | None:
-    """A check must not start a download of gigabytes."""
+def _local_model_problem(check: DoctorCheck, source: str, home: Home, config: Config) -> Finding | None:
+    """Why a model that Otto runs itself can't be tested now. The doctor never downloads one."""
     if not find_llama_server(config.env):
         return check.fail("llama-server is not on PATH.", f"Install llama.cpp: {install_command()}")
     try:
         if not find_model_on_disk(home, source):
-            return check.warn(f"{source} is not downloaded, so it wasn't tried.", "Send a message in `otto`.")
+            return check.warn(
+                f"{source} is not downloaded yet, so it wasn't tested.",
+                "Send it a message in `otto`, which downloads it.",
+            )
     except ProviderError as error:
         return check.fail(error.cause, error.fix)
     return None
 
 
-async def _loaded(
+async def _loaded_model(
     endpoint: Endpoint, model: str, gateway: ModelGateway, client: httpx2.AsyncClient
 ) -> LoadedModel:
+    """What the server says about the model that it has loaded. Hosted vendors are not asked."""
     if endpoint.serve:
-        # As published, since `board.models` would put the configured window first.
+        # The catalogue has the server's own figure. The gateway would prefer the one in routes.json.
         [info] = (await gateway.catalogue.fetch(endpoint)).values()
-        enlarge = f'Raise "context_window" for {endpoint.name} in routes.json, if the model allows more.'
-        return LoadedModel(info.context_window, info.tools, enlarge)
-    hosted = [vendor.base_url for vendor in VENDORS.values()]
-    hosted += [preset.base_url for preset in PRESETS.values() if not preset.local]
-    return LoadedModel() if endpoint.base_url in hosted else await query_loaded_model(endpoint, model, client)
+        advice = f'Raise "context_window" for {endpoint.name} in routes.json, if the model allows more.'
+        return LoadedModel(info.context_window, info.tools, how_to_enlarge=advice)
+    hosted_urls = [vendor.base_url for vendor in VENDORS.values()]
+    hosted_urls += [preset.base_url for preset in PRESETS.values() if not preset.local]
+    if endpoint.base_url in hosted_urls:
+        return LoadedModel()
+    return await query_loaded_model(endpoint, model, client)

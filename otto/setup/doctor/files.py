@@ -1,4 +1,4 @@
-"""Otto's home: modes, configuration files, databases and free space."""
+"""The doctor's checks of Otto's home: permissions, configuration files, databases and free space."""
 
 import asyncio
 import os
@@ -22,52 +22,59 @@ from otto.setup.doctor.finding import DoctorCheck, Finding
 from otto.storage.disk_space import disk_space_advice
 from otto.storage.sqlite import primary_code
 
-LOW_BYTES = 500 * 2**20
-FULL_BYTES = 10 * 2**20
+WARN_BELOW_FREE_BYTES = 500 * 2**20
+FAIL_BELOW_FREE_BYTES = 10 * 2**20
 
 
 async def check_files(home: Home, environ: Mapping[str, str]) -> list[Finding]:
-    abandoned = threading.Event()
+    # A thread can't be cancelled, so this tells a long database check to stop after Ctrl+C.
+    cancelled = threading.Event()
     try:
-        return await asyncio.to_thread(lambda: list(_files(home, environ, abandoned)))
+        return await asyncio.to_thread(lambda: list(_file_findings(home, environ, cancelled)))
     finally:
-        abandoned.set()
+        cancelled.set()
 
 
-def _files(home: Home, environ: Mapping[str, str], abandoned: threading.Event) -> Iterator[Finding]:
+def _file_findings(home: Home, environ: Mapping[str, str], cancelled: threading.Event) -> Iterator[Finding]:
     try:
-        yield _home(home.path)
-        if home.env_file.is_file() and (exposed := _exposed("key file mode", home.env_file, 0o600)):
-            yield exposed
-        yield from _configuration(home, environ)
+        yield _check_home_folder(home.path)
+        if home.env_file.is_file():
+            warning = _warn_if_open_to_others("key file mode", home.env_file, 0o600)
+            if warning:
+                yield warning
+        yield from _check_config_files(home, environ)
         for file in sorted(home.path.glob("*.db")):
-            yield _database(file, abandoned)
-        yield _space(next(folder for folder in (home.path, *home.path.parents) if folder.exists()))
+            yield _check_database(file, cancelled)
+        nearest_folder = next(folder for folder in (home.path, *home.path.parents) if folder.exists())
+        yield _check_free_space(nearest_folder)
     except OSError as error:
         message = f"{error.filename or home.path} can't be examined ({error.strerror})."
         yield DoctorCheck("files", "home").fail(message, "Check its permissions, or set OTTO_HOME.")
 
 
-def _home(path: Path) -> Finding:
+def _check_home_folder(path: Path) -> Finding:
     check = DoctorCheck("files", "home")
     if not path.exists():
-        return check.ok(f"{path} is new.")
+        return check.ok(f"{path} doesn't exist yet. Otto will create it.")
     if not path.is_dir() or not os.access(path, os.R_OK | os.W_OK | os.X_OK):
         return check.fail(f"{path} is not a folder that you can write to.", "Set OTTO_HOME to one that is.")
-    return _exposed("home", path, 0o700) or check.ok(str(path))
+    return _warn_if_open_to_others("home", path, 0o700) or check.ok(str(path))
 
 
-def _exposed(subject: str, path: Path, wanted: int) -> Finding | None:
+def _warn_if_open_to_others(subject: str, path: Path, private_mode: int) -> Finding | None:
     mode = stat.S_IMODE(path.stat().st_mode)
-    # Windows has access lists, and its modes mean nothing.
+    # Windows uses access lists, so modes mean nothing there.
     if os.name == "nt" or not mode & 0o077:
         return None
-    shared = mode & stat.S_ISVTX
-    fix = "Set OTTO_HOME to a folder of your own." if shared else f"chmod {wanted:o} {shlex.quote(str(path))}"
+    if mode & stat.S_ISVTX:
+        # The sticky bit marks a shared folder such as /tmp, whose mode must not be changed.
+        fix = "Set OTTO_HOME to a folder of your own."
+    else:
+        fix = f"chmod {private_mode:o} {shlex.quote(str(path))}"
     return DoctorCheck("files", subject).warn(f"{path} is open to other users (mode {mode:o}).", fix)
 
 
-def _configuration(home: Home, environ: Mapping[str, str]) -> Iterator[Finding]:
+def _check_config_files(home: Home, environ: Mapping[str, str]) -> Iterator[Finding]:
     env = environ
     with suppress(ConfigError):
         env = read_env(home, environ)
@@ -82,34 +89,39 @@ def _configuration(home: Home, environ: Mapping[str, str]) -> Iterator[Finding]:
         try:
             read()
         except ConfigError as error:
-            yield check.fail(str(error), "Correct that; Otto can't start until then, and changes nothing.")
+            yield check.fail(
+                str(error), "Correct the file. Otto can't start until you do, and won't change it."
+            )
         else:
             if file.exists():
-                yield check.ok("No mistakes.")
+                yield check.ok("No errors.")
 
 
-def _database(file: Path, abandoned: threading.Event) -> Finding:
+def _check_database(file: Path, cancelled: threading.Event) -> Finding:
     check = DoctorCheck("files", file.name)
     try:
         with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, timeout=2)) as database:
-            database.set_progress_handler(abandoned.is_set, 10_000)
-            verdict = database.execute("PRAGMA integrity_check(1)").fetchone()[0]
+            database.set_progress_handler(cancelled.is_set, 10_000)
+            integrity = database.execute("PRAGMA integrity_check(1)").fetchone()[0]
     except sqlite3.Error as error:
         code = primary_code(error)
         if code == sqlite3.SQLITE_BUSY:
-            return check.warn(f"{file} is locked by another program.", "Close it, and check again.")
+            return check.warn(
+                f"{file} is locked by another program.", "Close that program, and run `otto doctor` again."
+            )
         if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             return check.fail(f"{file} can't be read ({error}).", "Check its permissions and the disk.")
-        verdict = str(error)
-    if verdict == "ok":
+        integrity = str(error)
+    if integrity == "ok":
         return check.ok("Intact.")
-    fix = "Restore it from a backup, or move it away with its -wal and -shm files to start afresh."
-    return check.fail(f"{file} is damaged ({one_line(verdict, 120)}).", fix)
+    fix = "Restore it from a backup, or move it away with its -wal and -shm files to start with an empty one."
+    return check.fail(f"{file} is damaged ({one_line(integrity, 120)}).", fix)
 
 
-def _space(folder: Path) -> Finding:
-    check, free = DoctorCheck("files", "free space"), shutil.disk_usage(folder).free
-    if free >= LOW_BYTES:
+def _check_free_space(folder: Path) -> Finding:
+    check = DoctorCheck("files", "free space")
+    free = shutil.disk_usage(folder).free
+    if free >= WARN_BELOW_FREE_BYTES:
         return check.ok(byte_size(free))
-    report = check.fail if free < FULL_BYTES else check.warn
-    return report(f"Only {byte_size(free)} is left.", disk_space_advice(folder))
+    report = check.fail if free < FAIL_BELOW_FREE_BYTES else check.warn
+    return report(f"Only {byte_size(free)} is free.", disk_space_advice(folder))

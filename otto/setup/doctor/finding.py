@@ -1,4 +1,4 @@
-"""The result of one check."""
+"""A finding, which is one line of `otto doctor`'s report, and a helper that makes findings."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,6 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of one check. `otto doctor --json` prints these fields, so their names are public."""
+
     area: str
     subject: str
     status: Literal["ok", "warn", "fail"]
@@ -15,7 +17,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class DoctorCheck:
-    """Makes findings about one subject. Only a good one may go without a fix."""
+    """Makes findings about one subject. A warning or a failure must always come with a fix."""
 
     area: str
     subject: str

@@ -1,4 +1,4 @@
-"""Which keys are set, and where each comes from."""
+"""The doctor's check of API keys: which are set, and whether the environment overrides a saved one."""
 
 import asyncio
 from collections.abc import Iterator, Mapping
@@ -10,45 +10,51 @@ from otto.config.home import Home
 from otto.config.normalize import trim
 from otto.config.routes import load_routes
 from otto.core.errors import ConfigError
+from otto.setup.connect import key_ending
 from otto.setup.doctor.finding import DoctorCheck, Finding
-
-# Four characters would give away too much of a shorter key.
-_SHORTEST_SHOWN = 12
 
 
 async def check_keys(home: Home, environ: Mapping[str, str]) -> list[Finding]:
-    found = await asyncio.to_thread(lambda: list(_keys(home, environ)))
-    return found or [DoctorCheck("keys", "all").ok("None is set. A local model needs none.")]
+    findings = await asyncio.to_thread(lambda: list(_key_findings(home, environ)))
+    return findings or [DoctorCheck("keys", "all").ok("No key is set. A local model needs none.")]
 
 
-def _keys(home: Home, environ: Mapping[str, str]) -> Iterator[Finding]:
+def _key_findings(home: Home, environ: Mapping[str, str]) -> Iterator[Finding]:
     saved: Mapping[str, str] = {}
-    names = [name for vendor in VENDORS.values() for name in vendor.key_variables]
-    # The check of files reports either one if it is broken.
+    # `check_files` reports a broken .env.
     with suppress(ConfigError):
         saved = read_env(home, {})
-    with suppress(ConfigError):
-        routes = load_routes(home)
-        pinned = routes.pinned_endpoints
-        names += [variable_name(name, "API_KEY") for name in (*routes.endpoints, *pinned)]
-    names += [name for name in saved if name.endswith(("_KEY", "_TOKEN", "_SECRET", "_BASE_URL"))]
-    for name in dict.fromkeys(names):
-        check, here, in_file = (
-            DoctorCheck("keys", name),
-            trim(environ.get(name, "")),
-            trim(saved.get(name, "")),
-        )
-        is_url = name.endswith("_BASE_URL")
-        if here and in_file and here != in_file:
-            used, ignored = ("", "") if is_url else (_ending(here), _ending(in_file))
+    for name in _variables_to_check(home, saved):
+        check = DoctorCheck("keys", name)
+        process_value = trim(environ.get(name, ""))
+        saved_value = trim(saved.get(name, ""))
+        if process_value and saved_value and process_value != saved_value:
             yield check.warn(
-                f"The process environment{used} overrides {home.env_file}{ignored}.",
+                f"The process environment{_hint(name, process_value)} "
+                f"overrides {home.env_file}{_hint(name, saved_value)}.",
                 f"To use the saved one, unset {name} in your shell and its profile.",
             )
-        elif (here or in_file) and not is_url:
-            where = home.env_file if in_file else "the process environment"
-            yield check.ok(f"Set in {where}{_ending(here or in_file)}.")
+        elif (process_value or saved_value) and not _is_url_variable(name):
+            origin = home.env_file if saved_value else "the process environment"
+            yield check.ok(f"Set in {origin}{_hint(name, process_value or saved_value)}.")
 
 
-def _ending(key: str) -> str:
-    return f" (…{key[-4:]})" if len(key) >= _SHORTEST_SHOWN else ""
+def _variables_to_check(home: Home, saved: Mapping[str, str]) -> list[str]:
+    """The key variable of every known endpoint, and the keys and URLs that are saved in .env."""
+    names = [name for vendor in VENDORS.values() for name in vendor.key_variables]
+    # `check_files` reports a broken routes.json.
+    with suppress(ConfigError):
+        routes = load_routes(home)
+        names += [variable_name(name, "API_KEY") for name in (*routes.endpoints, *routes.pinned_endpoints)]
+    names += [name for name in saved if name.endswith(("_KEY", "_TOKEN", "_SECRET", "_BASE_URL"))]
+    return list(dict.fromkeys(names))
+
+
+def _is_url_variable(name: str) -> bool:
+    return name.endswith("_BASE_URL")
+
+
+def _hint(name: str, value: str) -> str:
+    """A key's last characters in brackets, by which the user can tell two keys apart."""
+    ending = key_ending(value)
+    return f" (…{ending})" if ending and not _is_url_variable(name) else ""

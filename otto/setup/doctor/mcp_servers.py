@@ -1,4 +1,4 @@
-"""The person's own MCP servers, each started and asked for its tools. A workspace's are left alone."""
+"""The doctor's check of the user's own MCP servers. A workspace's servers are never started here."""
 
 from otto.config.config import Config
 from otto.config.home import Home
@@ -13,22 +13,24 @@ _AREA = "MCP servers"
 
 
 async def check_mcp_servers(home: Home, config: Config) -> list[Finding]:
-    """Otto works without them, so a fault only warns."""
-    fix = f"Mend its table in {home.config_file}, or set `enabled = false` there."
+    """Start each server and list its tools. A server that fails is a warning, as Otto works without it."""
+    fix = f"Correct this server's settings in {home.config_file}, or set `enabled = false` there."
     try:
-        own = load_user_servers(home.config_file)
+        user_servers = load_user_servers(home.config_file)
     except ConfigError as error:
-        return [DoctorCheck(_AREA, "all").fail(str(error), "Mend that, and check again.")]
-    hub = McpManager(None, home.logs, lambda event: None)
+        return [DoctorCheck(_AREA, "all").fail(str(error), "Fix this, and run `otto doctor` again.")]
+    manager = McpManager(None, home.logs, lambda event: None)
     try:
-        hub.set_servers(own.servers, home.path, config)
-        await hub.wait_until_started(2 * START_SECONDS)
-        states = hub.states()
+        manager.set_servers(user_servers.servers, home.path, config)
+        await manager.wait_until_started(2 * START_SECONDS)
+        states = manager.states()
     finally:
-        await hub.close()
-    return [DoctorCheck(_AREA, "config.toml").warn(warning, fix) for warning in own.warnings] + [
-        DoctorCheck(_AREA, state.name).ok(f"{plural(len(state.tools), 'tool')}.")
-        if state.state == "ready"
-        else DoctorCheck(_AREA, state.name).warn(state.error or "It didn't answer.", fix)
-        for state in states
-    ]
+        await manager.close()
+    findings = [DoctorCheck(_AREA, "config.toml").warn(warning, fix) for warning in user_servers.warnings]
+    for server in states:
+        check = DoctorCheck(_AREA, server.name)
+        if server.state == "ready":
+            findings.append(check.ok(f"{plural(len(server.tools), 'tool')}."))
+        else:
+            findings.append(check.warn(server.error or "The server didn't answer.", fix))
+    return findings

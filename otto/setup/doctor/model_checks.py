@@ -1,4 +1,4 @@
-"""Real requests that show whether a model streams and calls tools."""
+"""The doctor's checks of a model, which send real requests to see whether it streams and calls tools."""
 
 import asyncio
 import time
@@ -15,18 +15,22 @@ from otto.setup.doctor.finding import DoctorCheck, Finding
 
 # A local server may first have to load the model.
 REQUEST_SECONDS = 180
-# No model writes a whole reply this fast after waiting that long, so something held it back.
-BURST_SECONDS, BUFFERED_WAIT_SECONDS = 0.01, 1.0
-# The trial's tool takes over 30 tokens in any template.
-TOOL_TOKENS = 10
+# If a reply starts after a longer wait than the first, and then arrives whole in less than the second,
+# something has buffered it. No model writes that fast.
+BUFFERED_WAIT_SECONDS = 1.0
+BUFFERED_BURST_SECONDS = 0.01
+# The test tool adds over 30 tokens to the prompt in any chat template. Fewer than this means it was dropped.
+MIN_TOOL_TOKENS = 10
+# A hosted model may use many tokens on hidden thinking before it writes anything.
+_HOSTED_OUTPUT_TOKENS = 2048
 
-_TOOL = ToolSpec(
+_TEST_TOOL = ToolSpec(
     "get_weather",
     "Get the current weather in a city.",
     {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
 )
-_OTHER_MODEL = "Pin a model that is trained to call tools, in `otto setup`."
-_TEMPLATE = (
+_OTHER_MODEL_FIX = "Pin a model that is trained to call tools, in `otto setup`."
+_TEMPLATE_FIX = (
     "Use a model whose chat template has tools. Start llama-server with --jinja, and give it "
     "--chat-template-file if the model's own has none. Behind a proxy, check that it passes `tools` on."
 )
@@ -34,63 +38,83 @@ _TEMPLATE = (
 
 @dataclass(frozen=True)
 class ModelChecks:
+    """The checks of one model on one endpoint."""
+
     endpoint: Endpoint
     model: str
     gateway: ModelGateway
 
     async def check_streaming(self, check: DoctorCheck) -> Finding:
+        """Check that a reply arrives piece by piece."""
         arrivals: list[float] = []
         started = time.monotonic()
-        request = self._request("Count from 1 to 30, with commas.", local_limit=48)
+        request = self._make_request("Count from 1 to 30, with commas.", local_output_tokens=48)
         try:
-            await self._ask(request, lambda _: arrivals.append(time.monotonic() - started))
+            await self._send(request, lambda _: arrivals.append(time.monotonic() - started))
         except ProviderError as error:
-            return _failure(check, error)
+            return _finding_from_error(check, error)
         return check_arrival_times(check, arrivals)
 
     async def check_tool_call(self, check: DoctorCheck, template_has_tools: bool | None) -> Finding:
-        bare = self._request("What is the weather in Paris? Use the tool.", local_limit=512)
+        """Check that the model calls a tool. `template_has_tools` is None if the server doesn't say."""
+        request_without_tool = self._make_request(
+            "What is the weather in Paris? Use the tool.", local_output_tokens=512
+        )
         try:
-            reply = await self._ask(replace(bare, tools=(_TOOL,)))
+            reply = await self._send(replace(request_without_tool, tools=(_TEST_TOOL,)))
         except ProviderError as error:
             if error.fault in (Fault.BAD_REQUEST, Fault.NO_MODEL) or "--jinja" in error.cause:
-                return check.fail(f"A request with a tool was refused. {error.cause}", _TEMPLATE)
-            return _failure(check, error)
+                return check.fail(f"A request with a tool was refused. {error.cause}", _TEMPLATE_FIX)
+            return _finding_from_error(check, error)
         if calls := reply.message.calls:
-            if calls[0].name == _TOOL.name and isinstance(calls[0].arguments.get("city"), str):
+            if calls[0].name == _TEST_TOOL.name and isinstance(calls[0].arguments.get("city"), str):
                 return check.ok(f"{self.model} called the tool.")
-            return check.warn(f"{self.model} made a call, with the wrong name or arguments.", _OTHER_MODEL)
-        # The prompt doesn't name the tool, so a model that does has been shown it.
-        if _TOOL.name in reply.message.text:
-            message = f"{self.model} wrote about the tool as text, and the server made no call of it."
-            return check.warn(message, f"Turn on the server's tool-call parsing. {_OTHER_MODEL}")
-        dropped = "The server silently drops `tools`"
+            return check.warn(
+                f"{self.model} called a tool, but with the wrong name or arguments.", _OTHER_MODEL_FIX
+            )
+        # The prompt doesn't name the tool, so a model that names it has been shown it.
+        if _TEST_TOOL.name in reply.message.text:
+            message = f"{self.model} wrote the tool call as text, and the server didn't turn it into a call."
+            return check.warn(message, f"Turn on the server's tool-call parsing. {_OTHER_MODEL_FIX}")
         if template_has_tools is False:
-            return check.fail(f"{dropped}: the model's chat template has no place for them.", _TEMPLATE)
-        with_tool = reply.usage.input
-        without = await self._prompt_tokens(bare) if with_tool else 0
-        if without and with_tool - without < TOOL_TOKENS:
-            message = f"{dropped}: the prompt is {with_tool} tokens with a tool, and {without} without."
-            return check.fail(message, _TEMPLATE)
-        said = "ran out of tokens first" if reply.stop == "length" else "didn't call it"
-        if without or template_has_tools:
-            return check.warn(f"The tool reached {self.model}, which {said}.", _OTHER_MODEL)
-        message = f"{self.model} made no call. With no token counts, Otto can't tell if it saw the tool."
-        return check.warn(message, f"{_OTHER_MODEL} If it is one already, check the server's tool support.")
+            message = "The server silently drops `tools`: the model's chat template has no place for them."
+            return check.fail(message, _TEMPLATE_FIX)
+        return await self._explain_missing_call(check, reply, request_without_tool, template_has_tools)
 
-    def _request(self, prompt: str, local_limit: int) -> Request:
-        # A hosted model may think unseen before it writes, and a local one writes slowly.
-        limit = local_limit if is_on_this_machine(self.endpoint) else 2048
+    async def _explain_missing_call(
+        self, check: DoctorCheck, reply: Reply, request_without_tool: Request, template_has_tools: bool | None
+    ) -> Finding:
+        """Find out whether the model saw the tool, by comparing the prompt's size with and without it."""
+        tokens_with_tool = reply.usage.input
+        tokens_without = await self._count_prompt_tokens(request_without_tool) if tokens_with_tool else 0
+        if tokens_without and tokens_with_tool - tokens_without < MIN_TOOL_TOKENS:
+            return check.fail(
+                f"The server silently drops `tools`: the prompt is {tokens_with_tool} tokens with a tool, "
+                f"and {tokens_without} without.",
+                _TEMPLATE_FIX,
+            )
+        if tokens_without or template_has_tools:
+            outcome = "ran out of tokens first" if reply.stop == "length" else "didn't call it"
+            return check.warn(f"The tool reached {self.model}, which {outcome}.", _OTHER_MODEL_FIX)
+        return check.warn(
+            f"{self.model} made no call. With no token counts, Otto can't tell if it saw the tool.",
+            f"{_OTHER_MODEL_FIX} If this model is one, check that the server supports tools.",
+        )
+
+    def _make_request(self, prompt: str, local_output_tokens: int) -> Request:
+        """A request with one message. A local model gets a low output limit, because it writes slowly."""
+        max_output = local_output_tokens if is_on_this_machine(self.endpoint) else _HOSTED_OUTPUT_TOKENS
         message = Message("user", (Text(prompt),), "harness")
-        return Request("", (message,), model=self.model, max_output=limit, effort="low")
+        return Request("", (message,), model=self.model, max_output=max_output, effort="low")
 
-    async def _prompt_tokens(self, request: Request) -> int:
+    async def _count_prompt_tokens(self, request: Request) -> int:
+        """The request's input tokens, as the server counts them, or 0 if the request fails."""
         try:
-            return (await self._ask(replace(request, max_output=16))).usage.input
+            return (await self._send(replace(request, max_output=16))).usage.input
         except ProviderError:
             return 0
 
-    async def _ask(self, request: Request, on_delta: Callable[[Delta], None] | None = None) -> Reply:
+    async def _send(self, request: Request, on_delta: Callable[[Delta], None] | None = None) -> Reply:
         try:
             async with asyncio.timeout(REQUEST_SECONDS):
                 return await self.gateway.send_check(self.endpoint, request, on_delta)
@@ -100,20 +124,20 @@ class ModelChecks:
 
 
 def check_arrival_times(check: DoctorCheck, arrivals: Sequence[float]) -> Finding:
-    """`arrivals` holds the seconds from the request to each piece of its reply."""
+    """Judge whether a reply was streamed. `arrivals` has the seconds from the request to each piece."""
     fix = "Turn on streaming in the server, and turn off buffering in any proxy (nginx: proxy_buffering off)."
     if not arrivals:
         return check.warn("The reply was empty.", "Check the model's chat template, or pin another model.")
     if len(arrivals) == 1:
         return check.warn("The reply came in one piece, so nothing shows until it is finished.", fix)
-    if arrivals[0] > BUFFERED_WAIT_SECONDS and arrivals[-1] - arrivals[0] < BURST_SECONDS:
-        return check.warn("The reply's pieces all came at once, so something may hold them back.", fix)
+    if arrivals[0] > BUFFERED_WAIT_SECONDS and arrivals[-1] - arrivals[0] < BUFFERED_BURST_SECONDS:
+        return check.warn("The reply's pieces all came at once, so something may be buffering them.", fix)
     return check.ok(f"{len(arrivals)} pieces, the first after {arrivals[0]:.1f} s.")
 
 
-def _failure(check: DoctorCheck, error: ProviderError) -> Finding:
+def _finding_from_error(check: DoctorCheck, error: ProviderError) -> Finding:
     if error.fault is Fault.RATE_LIMIT:
-        return check.warn(error.cause, "Check again in a minute.")
+        return check.warn(error.cause, "Run `otto doctor` again in a minute.")
     if error.fault in (Fault.BAD_REQUEST, Fault.OVERFLOW) or not error.fix:
         return check.fail(one_line(error.cause, 600), "Read the server's log, or pin another model.")
     return check.fail(error.cause, error.fix)

@@ -1,4 +1,4 @@
-"""What confines commands here, and what it can't promise."""
+"""The doctor's check of the sandbox: which back end confines commands, and what it doesn't protect."""
 
 import asyncio
 from collections.abc import Mapping
@@ -10,26 +10,39 @@ from otto.core.errors import ConfigError
 from otto.execution.sandbox.backends import find_backend
 from otto.setup.doctor.finding import DoctorCheck, Finding
 
-_CAREFUL = "For work that you don't trust, use `--permissions ask` or `--container`."
+_GAP_FIX = "For work that you don't trust, use `--permissions ask` or `--container`."
 
 
 async def check_sandbox(environ: Mapping[str, str]) -> list[Finding]:
-    return await asyncio.to_thread(_findings, environ)
+    return await asyncio.to_thread(_sandbox_findings, environ)
 
 
-def _findings(environ: Mapping[str, str]) -> list[Finding]:
+def _sandbox_findings(environ: Mapping[str, str]) -> list[Finding]:
+    """One finding about the back end, and a warning for each gap in its protection."""
     home = Home.locate(environ)
     try:
-        wanted = load_settings(home, read_env(home, environ)).sandbox
+        setting = load_settings(home, read_env(home, environ)).sandbox
     except ConfigError:
-        # The check of the files reports it.
-        wanted = Settings().sandbox
-    found, check = find_backend(environ, wanted), DoctorCheck("sandbox", "back end")
-    if found.name == "none":
-        return [check.warn("There is no sandbox, so `auto` asks before commands.", " ".join(found.gaps))]
-    first, fix = check.ok(f"{found.name} confines commands."), _CAREFUL
-    if found.name == "landlock":
-        other, fix = find_backend(environ, "bubblewrap"), "Use bubblewrap."
-        advice = f"{other.gaps[0]} {other.gaps[-1]}" if other.name == "none" else 'Set `sandbox` to "auto".'
-        first = check.warn("landlock confines commands, with more gaps than bubblewrap.", advice)
-    return [first, *(DoctorCheck("sandbox", "gap").warn(gap, fix) for gap in found.gaps)]
+        # `check_files` reports a broken configuration.
+        setting = Settings().sandbox
+    backend = find_backend(environ, setting)
+    check = DoctorCheck("sandbox", "back end")
+    if backend.name == "none":
+        return [check.warn("There is no sandbox, so `auto` asks before commands.", " ".join(backend.gaps))]
+    if backend.name == "landlock":
+        summary = check.warn(
+            "landlock confines commands, with more gaps than bubblewrap.", _how_to_get_bubblewrap(environ)
+        )
+        gap_fix = "Use bubblewrap."
+    else:
+        summary = check.ok(f"{backend.name} confines commands.")
+        gap_fix = _GAP_FIX
+    return [summary, *(DoctorCheck("sandbox", "gap").warn(gap, gap_fix) for gap in backend.gaps)]
+
+
+def _how_to_get_bubblewrap(environ: Mapping[str, str]) -> str:
+    bubblewrap = find_backend(environ, "bubblewrap")
+    if bubblewrap.name == "none":
+        # For "none", the gaps are the reasons. The first is the cause, and the last says what to do.
+        return f"{bubblewrap.gaps[0]} {bubblewrap.gaps[-1]}"
+    return 'Set `sandbox` to "auto".'

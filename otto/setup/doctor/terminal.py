@@ -1,22 +1,31 @@
-"""Whether the terminal can show the chat, and copy from it."""
+"""The doctor's checks of the terminal: whether it can show the chat, and whether copying works in it."""
 
 import asyncio
 import codecs
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from otto.execution.shells import find_program
 from otto.setup.doctor.finding import DoctorCheck, Finding
 from otto.setup.doctor.programs import command_output
 
-MIN_COLUMNS, MIN_ROWS = 80, 24
-SLOW_ESCAPE_MS = 50
+MIN_COLUMNS = 80
+MIN_ROWS = 24
+MAX_ESCAPE_DELAY_MS = 50
+
+# Each clipboard program, with the variable that shows that its desktop is running.
+_CLIPBOARD_PROGRAMS = {
+    "wl-copy": "WAYLAND_DISPLAY",
+    "xclip": "DISPLAY",
+    "xsel": "DISPLAY",
+    "clip.exe": "WSL_DISTRO_NAME",
+}
 
 
 @dataclass(frozen=True)
 class TerminalInfo:
-    """`colours` is Rich's name for the colour system, or None if there is none."""
+    """What is known about the terminal. `colours` is Rich's name for its colour system, if it has one."""
 
     tty: bool
     columns: int
@@ -26,84 +35,98 @@ class TerminalInfo:
 
 
 async def check_terminal(terminal: TerminalInfo, environ: Mapping[str, str]) -> list[Finding]:
-    return [*_display(terminal, environ), await asyncio.to_thread(_clipboard, environ), *await _tmux(environ)]
+    findings = [_check_tty(terminal, environ)]
+    if terminal.tty:
+        findings += [_check_size(terminal), _check_colours(terminal, environ), _check_encoding(terminal)]
+    findings.append(await asyncio.to_thread(_check_clipboard, environ))
+    if environ.get("TMUX"):
+        findings += await _check_tmux(environ)
+    return findings
 
 
-def _display(terminal: TerminalInfo, environ: Mapping[str, str]) -> Iterator[Finding]:
-    tty, size, colours, utf8 = (DoctorCheck("terminal", name) for name in ("tty", "size", "colours", "UTF-8"))
+def _check_tty(terminal: TerminalInfo, environ: Mapping[str, str]) -> Finding:
+    check = DoctorCheck("terminal", "tty")
     if not terminal.tty:
-        fix = "To check yours, run `otto doctor` in it with no pipe. Scripts can use `otto run`."
-        yield tty.warn("This is not a terminal, which the chat needs.", fix)
-        return
+        fix = "To check your terminal, run `otto doctor` in it with no pipe. Scripts can use `otto run`."
+        return check.warn("This is not a terminal, and the chat needs one.", fix)
     if environ.get("TERM") == "dumb":
-        yield tty.warn("TERM is dumb, so the chat can't be drawn.", "Set TERM, as to xterm-256color.")
-    else:
-        yield tty.ok(environ.get("TERM") or "A terminal.")
-    shape = f"{terminal.columns}×{terminal.rows}"
+        return check.warn(
+            "TERM is dumb, so the chat can't be drawn.", "Set TERM, for example to xterm-256color."
+        )
+    return check.ok(environ.get("TERM") or "A terminal.")
+
+
+def _check_size(terminal: TerminalInfo) -> Finding:
+    check = DoctorCheck("terminal", "size")
+    size = f"{terminal.columns}×{terminal.rows}"
     if terminal.columns < MIN_COLUMNS or terminal.rows < MIN_ROWS:
-        yield size.warn(f"{shape} is cramped.", f"Make the window at least {MIN_COLUMNS}×{MIN_ROWS}.")
-    else:
-        yield size.ok(shape)
+        return check.warn(
+            f"{size} is small for the chat.", f"Make the window at least {MIN_COLUMNS}×{MIN_ROWS}."
+        )
+    return check.ok(size)
+
+
+def _check_colours(terminal: TerminalInfo, environ: Mapping[str, str]) -> Finding:
+    check = DoctorCheck("terminal", "colours")
     if environ.get("NO_COLOR"):
-        yield colours.ok("Off, as NO_COLOR asks.")
-    elif terminal.colours in ("truecolor", "256"):
-        yield colours.ok(terminal.colours)
-    else:
-        fix = "Set TERM=xterm-256color, and COLORTERM=truecolor if the terminal has it."
-        yield colours.warn("16 or fewer, so themes look wrong.", fix)
+        return check.ok("Off, because NO_COLOR is set.")
+    if terminal.colours in ("truecolor", "256"):
+        return check.ok(terminal.colours)
+    fix = "Set TERM=xterm-256color, and COLORTERM=truecolor if the terminal supports it."
+    return check.warn("The terminal has 16 colours or fewer, so themes look wrong.", fix)
+
+
+def _check_encoding(terminal: TerminalInfo) -> Finding:
+    check = DoctorCheck("terminal", "UTF-8")
     if codecs.lookup(terminal.encoding).name == "utf-8":
-        yield utf8.ok("Yes.")
-    else:
-        fix = "Set LANG to a UTF-8 locale, such as C.UTF-8. On Windows, set PYTHONUTF8=1."
-        yield utf8.warn(f"The encoding is {terminal.encoding}, so some characters show as ?.", fix)
+        return check.ok("Yes.")
+    fix = "Set LANG to a UTF-8 locale, such as C.UTF-8. On Windows, set PYTHONUTF8=1."
+    return check.warn(f"The encoding is {terminal.encoding}, so some characters show as ?.", fix)
 
 
-def _clipboard(environ: Mapping[str, str]) -> Finding:
+def _check_clipboard(environ: Mapping[str, str]) -> Finding:
     check = DoctorCheck("terminal", "clipboard")
     if sys.platform in ("darwin", "win32"):
-        return check.ok("The system's own.")
-    needs = {
-        "wl-copy": "WAYLAND_DISPLAY",
-        "xclip": "DISPLAY",
-        "xsel": "DISPLAY",
-        "clip.exe": "WSL_DISTRO_NAME",
-    }
-    for program, variable in needs.items():
+        return check.ok("Otto uses the system's clipboard.")
+    for program, variable in _CLIPBOARD_PROGRAMS.items():
         if environ.get(variable) and find_program(program, environ):
             return check.ok(program)
-    desktop = environ.get("WAYLAND_DISPLAY") or environ.get("DISPLAY")
+    if environ.get("WAYLAND_DISPLAY") or environ.get("DISPLAY"):
+        fix = "Install wl-clipboard or xclip."
+    else:
+        fix = "Allow clipboard access in the terminal's settings."
     return check.warn(
-        "There is no clipboard tool to use, so copying depends on the terminal (OSC 52).",
-        "Install wl-clipboard or xclip." if desktop else "Allow clipboard access in the terminal's settings.",
+        "There is no clipboard program, so copying works only if the terminal supports OSC 52.", fix
     )
 
 
-async def _tmux(environ: Mapping[str, str]) -> list[Finding]:
-    if not environ.get("TMUX"):
-        return []
+async def _check_tmux(environ: Mapping[str, str]) -> list[Finding]:
     program = await asyncio.to_thread(find_program, "tmux", environ)
 
-    async def option(name: str) -> str:
-        return (
-            program and await command_output([program, "show-options", "-sv", name], environ)
-        ) or "unknown"
+    async def read_option(name: str) -> str | None:
+        return await command_output([program, "show-options", "-sv", name], environ) if program else None
 
-    delay, copying = await asyncio.gather(option("escape-time"), option("set-clipboard"))
-    escape, clipboard = (
-        DoctorCheck("terminal", "tmux escape-time"),
-        DoctorCheck("terminal", "tmux set-clipboard"),
+    escape_time, set_clipboard = await asyncio.gather(
+        read_option("escape-time"), read_option("set-clipboard")
     )
-    return [
-        escape.ok(f"{delay} ms")
-        if delay.isdecimal() and int(delay) <= SLOW_ESCAPE_MS
-        else escape.warn(
-            f"It is {delay}, and Esc waits that many milliseconds to stop a turn.",
-            "Add to ~/.tmux.conf: set -s escape-time 10",
-        ),
-        clipboard.ok("on")
-        if copying == "on"
-        else clipboard.warn(
-            f"It is {copying}, and tmux passes on what Otto copies only when it is on.",
-            "Add to ~/.tmux.conf: set -s set-clipboard on",
-        ),
-    ]
+    return [_check_tmux_escape_time(escape_time), _check_tmux_set_clipboard(set_clipboard)]
+
+
+def _check_tmux_escape_time(milliseconds: str | None) -> Finding:
+    check = DoctorCheck("terminal", "tmux escape-time")
+    fix = "Add to ~/.tmux.conf: set -s escape-time 10"
+    if not milliseconds or not milliseconds.isdecimal():
+        return check.warn("Otto can't read this option. If it is high, Esc is slow to stop a turn.", fix)
+    if int(milliseconds) > MAX_ESCAPE_DELAY_MS:
+        return check.warn(f"tmux delays Esc by {milliseconds} ms, so it is slow to stop a turn.", fix)
+    return check.ok(f"{milliseconds} ms")
+
+
+def _check_tmux_set_clipboard(value: str | None) -> Finding:
+    check = DoctorCheck("terminal", "tmux set-clipboard")
+    if value == "on":
+        return check.ok("on")
+    return check.warn(
+        f"This option is {value or 'unknown'}. Text that Otto copies gets through tmux only if it is on.",
+        "Add to ~/.tmux.conf: set -s set-clipboard on",
+    )

@@ -15,8 +15,8 @@ from otto.routing.endpoint_id import is_on_this_machine
 from otto.routing.router import Router
 from otto.setup import connect, seats
 from otto.setup.discover import discover_local_servers
+from otto.setup.download import ModelProgress
 from otto.setup.llama_cpp import SUGGESTED_MODEL, find_llama_server, install_command
-from otto.setup.local_models import ModelProgress
 from otto.setup.probe import ProbeResult, probe_endpoint
 from otto.tui.core_client import CoreClient
 from otto.tui.labels import short_path
