@@ -135,7 +135,8 @@ class RunningApp:
 
     def take_faults(self) -> tuple[str, ...]:
         """The uncaught errors since the last call. The program's exit is reported as one too."""
-        faults, self._faults = self._faults, []
+        faults = self._faults
+        self._faults = []
         if self.exit_code is not None and not self._exit_reported:
             self._exit_reported = True
             last_line = "" if faults else one_line(self.tail.rpartition("\n")[2])

@@ -53,7 +53,8 @@ class _StreamEnds:
 
     def text(self) -> str | None:
         """Decode what was kept, with a note in place of the middle. Return None for binary input."""
-        head, tail = bytes(self._head), bytes(self._tail)
+        head = bytes(self._head)
+        tail = bytes(self._tail)
         encoding = _text_encoding(head + tail)
         if not encoding:
             return None

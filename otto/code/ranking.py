@@ -67,7 +67,9 @@ def rank_uses(parsed: ParsedFiles, parts: Sequence[str]) -> RankedUses:
 
 def _uses_of_member(parsed: ParsedFiles, owner: str, name: str) -> list[_UsesInFile]:
     """The uses of `owner.name`: certain ones, then all in files that mention the owner, then the rest."""
-    certain, likely, possible = [], [], []
+    certain = []
+    likely = []
+    possible = []
     for source, symbols in parsed:
         uses = symbols.uses_of(name)
         if not uses:

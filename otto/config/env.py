@@ -172,7 +172,8 @@ def _parse_variables(path: Path, text: str) -> dict[str, str]:
         if value and values.get(name) and values[name] != value:
             raise config_error(path, line, f"{name} is set twice, here and on line {lines[name]}. Keep one.")
         if not values.get(name):
-            values[name], lines[name] = value, line
+            values[name] = value
+            lines[name] = line
     return values
 
 

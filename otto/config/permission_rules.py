@@ -80,9 +80,11 @@ class PermissionRules:
     def allows(self, tool: str, needs: PermissionNeeds, *, exactly: bool = False) -> bool:
         """Whether the call may run without asking. With `exactly`, wildcards match nothing."""
         if needs.outside_reason:
-            rules, parts = self.outside, needs.outside_parts
+            rules = self.outside
+            parts = needs.outside_parts
         else:
-            rules, parts = self.outside + self.allow, needs.inside_parts
+            rules = self.outside + self.allow
+            parts = needs.inside_parts
         return _all_parts_match(rules, tool, parts, is_command=needs.runs_code, exactly=exactly)
 
     def allows_outside(self, tool: str, needs: PermissionNeeds) -> bool:

@@ -58,7 +58,8 @@ class WorkspaceExecutables:
 def workspace_executables(workspace: Path) -> WorkspaceExecutables:
     """Read the workspace's servers and hooks, and the files that they name. Nothing is run."""
     loaded = load_workspace_servers(workspace)
-    servers, warnings = loaded.servers, loaded.warnings
+    servers = loaded.servers
+    warnings = loaded.warnings
     hooks_file = workspace / WORKSPACE_FILE
     hooks: tuple[Hook, ...] = ()
     try:

@@ -57,7 +57,7 @@ class RouteBody(TypedDict):
 
     seat: str
     model: ModelName
-    # The endpoints that could be used at the time. The choice lapses when they change.
+    # The endpoints that could be used at the time. If they change, the model is chosen again.
     accepted: list[str]
 
 
@@ -126,7 +126,7 @@ class ToolStartedBody(TypedDict):
     # What the call acts on, as the user would name it.
     target: str
     arguments: Mapping[str, Any]
-    # The sandbox reports each file that the call writes.
+    # Whether the sandbox reports each file that the call writes.
     observed: NotRequired[bool]
 
 
@@ -154,7 +154,7 @@ class ToolResultFields(TypedDict):
     note: NotRequired[str]
     # Any of the user's own words that are in `text`. Compaction keeps them.
     said: NotRequired[str]
-    # The call ran a program. It is "last" if the call wrote nothing after that, and otherwise "first".
+    # Set if the call ran a program: "last" if it wrote no file after that, and otherwise "first".
     ran: NotRequired[Literal["", "first", "last"]]
 
 
@@ -228,12 +228,12 @@ class ModeBody(TypedDict):
     mode: ModeName
     seat: str
     by: Literal["person", "model"]
-    # It moved to a stronger mode after a failure.
+    # Whether it moved to a stronger mode after a failure.
     escalated: bool
 
 
 class ChildFields(TypedDict):
-    """Which work beside the conversation a `child` entry or event belongs to."""
+    """Which job a `child` entry or event belongs to. It is work outside the conversation, such as judging."""
 
     # It is "judge", "check", "document", or the id of a `delegate` call.
     job: str
@@ -242,21 +242,21 @@ class ChildFields(TypedDict):
 
 
 class ChildReplyBody(ChildFields):
-    """A reply in work beside the conversation."""
+    """A reply in a job outside the conversation."""
 
     kind: Literal["reply"]
     body: ReplyBody
 
 
 class ChildToolStartedBody(ChildFields):
-    """The start of a tool call in work beside the conversation."""
+    """The start of a tool call in a job outside the conversation."""
 
     kind: Literal["tool_started"]
     body: ToolStartedBody
 
 
 class ChildToolResultBody(ChildFields):
-    """The result of a tool call in work beside the conversation."""
+    """The result of a tool call in a job outside the conversation."""
 
     kind: Literal["tool_result"]
     body: ToolResultBody
@@ -318,11 +318,11 @@ DocumentBody = Annotated[
 
 
 class VerdictBody(TypedDict):
-    """What checking found of one answer."""
+    """The result of checking one answer against the criteria."""
 
     status: Status
     criteria: list[CriterionMark]
-    # The answer goes back to the model for more work.
+    # Whether the answer goes back to the model for more work.
     rework: bool
 
 
@@ -332,7 +332,7 @@ class TurnFileFields(TypedDict, total=False):
     # The first 200 changed files. `files_changed` counts them all.
     files: list[ChangedFile]
     files_changed: Count
-    # What changed among the things that tools rebuild, such as `node_modules`.
+    # The changed paths that build tools can make again, such as `node_modules`.
     rebuilt: list[str]
     # A sentence for anything else that undo can't take back.
     not_undoable: list[str]
@@ -346,11 +346,11 @@ class TurnDetailFields(TypedDict, total=False):
     error: str
     # Why the turn was cut short, or is unverified.
     reason: str
-    # The turn is still being checked, and a `receipt` entry will follow.
+    # Whether the turn is still being checked. If so, a `receipt` entry will follow.
     pending: bool
     # The earlier turn in which the task began.
     since: Count
-    # The answer is a plan that the user can approve.
+    # Whether the answer is a plan that the user can approve.
     plan: bool
     # Steering messages that came too late for the model to read.
     unsent: list[str]
@@ -394,7 +394,7 @@ class UndoFields(TypedDict):
     # "begun" is logged before any file is touched, and "done" afterwards.
     stage: Literal["begun", "done"]
     skipped: list[SkippedFile]
-    # Another try may restore more files.
+    # Whether another try may restore more files.
     open: bool
     # What the model is told. It may be empty.
     text: str

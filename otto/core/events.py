@@ -98,7 +98,8 @@ def _restored_files(changes: list[FileChange]) -> list[RestoredFile]:
 
 def restored_as(change: FileChange) -> Literal["restored", "removed", "recreated", ""]:
     """What an undo or a redo does to a file, in one word. It is empty for a folder."""
-    existed, exists = _is_file_or_link(change["before"]), _is_file_or_link(change["after"])
+    existed = _is_file_or_link(change["before"])
+    exists = _is_file_or_link(change["after"])
     if existed and exists:
         return "restored"
     if existed:

@@ -11,17 +11,16 @@ from otto.documents.requests import take_while_fitting
 
 MAX_LINES_PER_SECTION = 12
 
-_LINE_CHARS = 200
-_ENTRY_CHARS = 400
+_MAX_LINE_CHARS = 200
+_MAX_CHARS_PER_NAME = 400
 _NAME_AND_FACT = re.compile(r"([^:：]{1,60})[:：]\s*(.+)")
 
 
 def ledger_lines(given: Iterable[str]) -> list[str]:
     """The well-formed `Name: fact` lines among those that a model wrote."""
-    lines = (one_line(line.lstrip(" \t-*•").replace("**", ""), _LINE_CHARS) for line in given)
-    return list(dict.fromkeys(line for line in lines if _NAME_AND_FACT.fullmatch(line)))[
-        :MAX_LINES_PER_SECTION
-    ]
+    lines = (one_line(line.lstrip(" \t-*•").replace("**", ""), _MAX_LINE_CHARS) for line in given)
+    distinct = list(dict.fromkeys(line for line in lines if _NAME_AND_FACT.fullmatch(line)))
+    return distinct[:MAX_LINES_PER_SECTION]
 
 
 def ledger_for(
@@ -42,15 +41,16 @@ def ledger_for(
     outline_names = {
         found[1].strip().casefold() for found in filter(None, map(_NAME_AND_FACT.fullmatch, outline_lines))
     }
-    brief, recent = brief.casefold(), recent.casefold()
+    brief = brief.casefold()
+    recent = recent.casefold()
     ranked = list(reversed(facts))
-    ranked.sort(key=lambda key: (not _mentioned(key, brief), key not in outline_names, key not in recent))
+    ranked.sort(key=lambda key: (not _is_mentioned(key, brief), key not in outline_names, key not in recent))
     lines = {key: f"{name}: {_join_facts(facts[key])}" for key, name in names.items()}
     kept = set(take_while_fitting((lines[key] for key in ranked), tokens))
     return "\n".join(line for line in lines.values() if line in kept)
 
 
-def _mentioned(name: str, brief: str) -> bool:
+def _is_mentioned(name: str, brief: str) -> bool:
     """Whether the brief has the name, or a part of it such as a first name."""
     return name in brief or any(len(part) > 3 and part in brief for part in name.split())
 
@@ -58,6 +58,6 @@ def _mentioned(name: str, brief: str) -> bool:
 def _join_facts(facts: Sequence[str]) -> str:
     """Join the facts about one name. If they are too long, the first and the latest are kept."""
     first, *rest = facts
-    while rest[1:] and len(first) + sum(map(len, rest)) > _ENTRY_CHARS:
+    while len(rest) > 1 and len(first) + sum(map(len, rest)) > _MAX_CHARS_PER_NAME:
         del rest[0]
     return "; then: ".join([first, *rest])

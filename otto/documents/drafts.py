@@ -9,8 +9,8 @@ from otto.documents.continuity import ledger_lines
 from otto.documents.markdown_stats import close_open_fence, count_words, headings_in, normalize_heading
 from otto.documents.state import Outline
 
-_LEDGER = re.compile(r"^[ \t]*(?:```\w*\n)?<ledger>|<ledger>(?=\s*\n)", re.IGNORECASE | re.MULTILINE)
-_WRAPPED = re.compile(r"(`{3,})(?:markdown|md)\n(.*?)(?:\n\1)?", re.DOTALL)
+_LEDGER_TAG = re.compile(r"^[ \t]*(?:```\w*\n)?<ledger>|<ledger>(?=\s*\n)", re.IGNORECASE | re.MULTILINE)
+_MARKDOWN_FENCE = re.compile(r"(`{3,})(?:markdown|md)\n(.*?)(?:\n\1)?", re.DOTALL)
 _UP_TO_LAST_SENTENCE_END = re.compile(r".*(?:\n|[.!?][\"'”’»)*]*(?=\s)|[。！？][」』”]*)", re.DOTALL)
 _SLACK_WORDS = 20
 
@@ -24,8 +24,8 @@ class TargetLength:
 
     def deviation(self, words: int) -> float:
         """The words over (positive) or under (negative) the target, or 0 if within the tolerance."""
-        off = words - self.words
-        return off if abs(off) > max(_SLACK_WORDS, self.words * self.tolerance) else 0
+        difference = words - self.words
+        return difference if abs(difference) > max(_SLACK_WORDS, self.words * self.tolerance) else 0
 
 
 @dataclass(frozen=True)
@@ -56,16 +56,25 @@ class SectionDraft:
 def split_reply(reply: str) -> tuple[str, list[str] | None]:
     """Return the reply's prose, and its ledger lines, which are None if it ended before them."""
     reply = printable(reply).strip()
-    mark = next(reversed(list(_LEDGER.finditer(reply))), None)
-    prose, rest = (reply[: mark.start()].strip(), reply[mark.end() :]) if mark else (reply, None)
-    if rest is not None:
-        rest, _, after = rest.partition("</ledger>")
-        # The ledger came first, or the document is about such tags.
-        if count_words(after) > count_words(rest) + _SLACK_WORDS:
-            prose, rest = (reply, "") if prose else (after.strip(), rest)
-    if wrapped := _WRAPPED.fullmatch(prose):
-        prose = wrapped[2]
-    return prose, None if rest is None else ledger_lines(rest.splitlines())
+    tags = list(_LEDGER_TAG.finditer(reply))
+    if not tags:
+        return _without_markdown_fence(reply), None
+    prose = reply[: tags[-1].start()].strip()
+    ledger, _, after = reply[tags[-1].end() :].partition("</ledger>")
+    if count_words(after) > count_words(ledger) + _SLACK_WORDS:
+        if prose:
+            # There is text on both sides, so the tags are part of the document itself.
+            prose = reply
+            ledger = ""
+        else:
+            # The writer put the ledger first.
+            prose = after.strip()
+    return _without_markdown_fence(prose), ledger_lines(ledger.splitlines())
+
+
+def _without_markdown_fence(prose: str) -> str:
+    fenced = _MARKDOWN_FENCE.fullmatch(prose)
+    return fenced[2] if fenced else prose
 
 
 def drop_unfinished_sentence(prose: str) -> str:
@@ -76,18 +85,20 @@ def drop_unfinished_sentence(prose: str) -> str:
 
 def make_draft(prose: str, ledger: Sequence[str], outline: Outline, index: int) -> SectionDraft:
     """Give the section exactly the outline's headings, and move any others to a lower level."""
-    section, lines = outline.sections[index], prose.split("\n")
-    own_headings, found = {normalize_heading(heading) for heading in section.headings}, headings_in(prose)
+    section = outline.sections[index]
+    lines = prose.split("\n")
+    own_headings = {normalize_heading(heading) for heading in section.headings}
+    found = headings_in(prose)
     later_headings = {
         normalize_heading(heading) for other in outline.sections[index + 1 :] for heading in other.headings
     } - own_headings
-    wanted, start, end = list(section.headings), 0, len(lines)
+    wanted = list(section.headings)
+    start = 0
+    end = len(lines)
     opening = None if section.continues or not wanted else wanted.pop(0)
     for heading in found:
-        key, words_before = (
-            normalize_heading(heading.text),
-            count_words("\n".join(lines[start : heading.line])),
-        )
+        key = normalize_heading(heading.text)
+        words_before = count_words("\n".join(lines[start : heading.line]))
         if wanted and key == normalize_heading(wanted[0]):
             lines[heading.line] = f"## {wanted.pop(0)}"
         elif opening and key == normalize_heading(opening) and words_before <= _SLACK_WORDS:

@@ -21,7 +21,7 @@ from otto.documents.writing import WHOLE_TOLERANCE
 from otto.verification.criteria import CriteriaTracker
 from otto.verification.numbered_steps import MAX_STEP_CHARS
 
-_FIGURE = re.compile(r"(?<!\d)(?:\d{1,3}[,.\s]\d{3}|\d{4,6})(?!\d)")
+_LARGE_NUMBER = re.compile(r"(?<!\d)(?:\d{1,3}[,.\s]\d{3}|\d{4,6})(?!\d)")
 # A smaller number in the criteria, such as a year, is not taken for the document's length.
 _MIN_STATED_WORDS = 3000
 
@@ -36,9 +36,7 @@ class _DocumentPart:
 
 
 class _MeasureTool(AgentTool):
-    """Measures the document. It is a tool so that the judge can cite it as a step, and
-    the receipt show it.
-    """
+    """Measures the document. As a tool, it makes a step that the judge can cite and the receipt shows."""
 
     spec = ToolSpec(
         "measure_document",
@@ -50,12 +48,10 @@ class _MeasureTool(AgentTool):
         self, turn_context: TurnContext, saved: SaveResult, outline: Outline | None, criteria: Sequence[str]
     ) -> None:
         self.faults: list[str] = []
-        self._files, self._saved, self._outline, self._criteria = (
-            DocumentOutput(turn_context),
-            saved,
-            outline,
-            criteria,
-        )
+        self._files = DocumentOutput(turn_context)
+        self._saved = saved
+        self._outline = outline
+        self._criteria = criteria
 
     def effect(self, arguments: Json) -> Effect:
         return Effect.READ
@@ -68,16 +64,20 @@ class _MeasureTool(AgentTool):
         if data is None:
             self.faults = [f"{one_line(self._saved.path)} is missing, or can't be read."]
             return ToolOutput(self.faults[0], False, "missing")
-        return await asyncio.to_thread(self._measure, _text(data))
+        return await asyncio.to_thread(self._measure, _decode_text(data))
 
     def _measure(self, text: str) -> ToolOutput:
-        words, parts = count_words(text), _split_into_parts(text)
+        words = count_words(text)
+        parts = _split_into_parts(text)
         if outline := self._outline:
             self.faults = [*_heading_faults(text, outline), *_length_faults(words, outline, self._criteria)]
         size = f"{plural(words, 'word')}, {plural(len(parts), 'heading')}"
         # The title has no text of its own.
         listed = (part for part in parts if part.body or part.line > 1)
-        rows = [f"line {p.line}: {one_line(p.heading, 80)} ({count_words(p.body):,} words)" for p in listed]
+        rows = [
+            f"line {part.line}: {one_line(part.heading, 80)} ({count_words(part.body):,} words)"
+            for part in listed
+        ]
         lines = [f"Counted by code in the whole file: {size}.", *self.faults, *rows]
         return ToolOutput("\n".join(lines), not self.faults, size)
 
@@ -88,7 +88,7 @@ async def recheck(turn_context: TurnContext, criteria: CriteriaTracker) -> list[
     document = document_since(entries, criteria.since)
     if not document.outline or not (saved := _saved_file(turn_context, document, criteria.since)):
         return []
-    # If the user has said more since the outline was made, the file isn't held to the outline.
+    # If the user has said more since the outline was made, the file need not match the outline.
     outline = (
         document.outline if document.outline.heard == count_user_inputs(entries, criteria.since) else None
     )
@@ -99,12 +99,15 @@ async def recheck(turn_context: TurnContext, criteria: CriteriaTracker) -> list[
         turn_context, DOCUMENT_JOB, {tool.spec.name: tool}, (), max_result_bytes=4 * MAX_STEP_CHARS
     )
     result = await runner.call(tool.spec.name, {"path": saved.path})
-    return [] if result["ok"] else tool.faults or [f"It was not measured: {result['summary']}."]
+    if result["ok"]:
+        return []
+    return tool.faults or [f"It was not measured: {result['summary']}."]
 
 
 def _saved_file(turn_context: TurnContext, document: DocumentState, since: int) -> SaveResult | None:
     """Where the document is. If Otto's write was refused, the worker may have put it in place since."""
-    saved, outline = document.saved, document.outline
+    saved = document.saved
+    outline = document.outline
     if (
         saved
         and outline
@@ -115,7 +118,7 @@ def _saved_file(turn_context: TurnContext, document: DocumentState, since: int) 
     return saved
 
 
-def _text(data: bytes) -> str:
+def _decode_text(data: bytes) -> str:
     return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -130,7 +133,9 @@ def _split_into_parts(text: str) -> list[_DocumentPart]:
 
 def _heading_faults(text: str, outline: Outline) -> list[str]:
     found = [normalize_heading(heading.text) for heading in headings_in(text)]
-    missing, misplaced, position = [], [], 0
+    missing = []
+    misplaced = []
+    position = 0
     for heading in outline.headings:
         if (key := normalize_heading(heading)) in found[position:]:
             position = found.index(key, position) + 1
@@ -144,7 +149,7 @@ def _heading_faults(text: str, outline: Outline) -> list[str]:
 
 def _length_faults(words: int, outline: Outline, criteria: Sequence[str]) -> list[str]:
     """A fault if the length is wrong. A length in the criteria counts too, as the outline may be wrong."""
-    stated = [int(re.sub(r"\D", "", figure)) for text in criteria for figure in _FIGURE.findall(text)]
+    stated = [int(re.sub(r"\D", "", figure)) for text in criteria for figure in _LARGE_NUMBER.findall(text)]
     lengths = [outline.words]
     if max(stated, default=0) >= _MIN_STATED_WORDS:
         lengths.append(max(stated))

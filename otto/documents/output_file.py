@@ -23,8 +23,8 @@ from otto.tools.base import FileTool
 from otto.tools.file_change import MAX_BYTES, content_digest
 from otto.tools.write_file import WriteFile
 
-_MARKDOWN = (".md", ".markdown", ".mdx", ".txt")
-_INSTRUCTIONS = ("agents.md", "claude.md", "skill.md")
+_MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
+_INSTRUCTION_FILE_NAMES = ("agents.md", "claude.md", "skill.md")
 _NAME_CHARS = 50
 _RESULT_BYTES = 2000
 _MAX_LISTED = 40
@@ -35,7 +35,8 @@ class DocumentOutput:
 
     def __init__(self, turn_context: TurnContext) -> None:
         tool = turn_context.environment.tools.get("write_file")
-        self._turn_context, self._tool = turn_context, tool if isinstance(tool, FileTool) else None
+        self._turn_context = turn_context
+        self._tool = tool if isinstance(tool, FileTool) else None
 
     async def listing(self) -> list[str]:
         """Some of the names at the top of the workspace, for the planner."""
@@ -69,15 +70,20 @@ class DocumentOutput:
         named = bool(path.name and re.search(mention, request.replace("\\", "/"), re.ASCII))
         if not named and not _is_safe_name(path):
             path = PurePosixPath(f"{_slug(title)}.md")
-        elif path.suffix.lower() not in _MARKDOWN and (path.suffix or not named):
-            path, named = path.with_suffix(".md"), False
-        if named and replace and (old := await self.read(str(path))) is not None:
-            return str(path), content_digest(old)
+        elif path.suffix.lower() not in _MARKDOWN_SUFFIXES and (path.suffix or not named):
+            path = path.with_suffix(".md")
+            named = False
+        if named and replace:
+            old = await self.read(str(path))
+            if old is not None:
+                return str(path), content_digest(old)
         return await self._unused_name(str(path)), None
 
     async def save(self, outline: Outline, text: str) -> SaveResult:
         """Save the document in the workspace, or else in the output folder, or else in Otto's home."""
-        turn_context, path, why = self._turn_context, outline.path, "There is no workspace"
+        turn_context = self._turn_context
+        path = outline.path
+        why = "There is no workspace"
         if self._tool:
             old = await self.read(path)
             # The file may have appeared, or been edited, while the sections were written.
@@ -162,9 +168,9 @@ def _save_in_folder(folder: Path, outline: Outline, text: str) -> str:
 def _is_safe_name(path: PurePosixPath) -> bool:
     """Whether a model may choose this path: it is not hidden, and no agent reads it as instructions."""
     plain = all(re.fullmatch(r"\w[\w .-]{0,60}", part) for part in path.parts)
-    return plain and bool(path.name) and f"{path.stem.lower()}.md" not in _INSTRUCTIONS
+    return plain and bool(path.name) and f"{path.stem.lower()}.md" not in _INSTRUCTION_FILE_NAMES
 
 
 def _slug(title: str) -> str:
     slug = "-".join(re.findall(r"\w+", title.lower()))[:_NAME_CHARS].strip("-")
-    return slug if slug and f"{slug}.md" not in _INSTRUCTIONS else "document"
+    return slug if slug and f"{slug}.md" not in _INSTRUCTION_FILE_NAMES else "document"

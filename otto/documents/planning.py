@@ -22,7 +22,7 @@ from otto.verification.user_request import request_parts
 SEAT = "plan"
 MAX_SECTIONS = 500
 
-_USUAL_WORDS = 2200
+_USUAL_SECTION_WORDS = 2200
 _TOKENS_PER_SECTION = 90
 _TEXT: Json = {"type": "string"}
 
@@ -35,7 +35,7 @@ def _field(kind: str, description: str) -> Json:
     return {"type": kind, "description": description}
 
 
-_FIELDS = {
+_OUTLINE_FIELDS = {
     "title": _TEXT,
     "path": _field("string", "The file that the person named for it, or else a short new name ending in .md"),
     "replace": _field("boolean", "The person asked for the document to be written to this very file"),
@@ -46,16 +46,22 @@ _FIELDS = {
         "items": _object_schema(heading=_TEXT, words={"type": "integer"}, brief=_TEXT),
     },
 }
-_KEPT = _field("integer", "How many written sections, from the first, stay. `sections` has all that follow")
-_OUTLINE = ToolSpec("set_outline", "Set the plan that the writers follow.", _object_schema(**_FIELDS))
-_NEW_OUTLINE = replace(_OUTLINE, parameters=_object_schema(keep=_KEPT, **_FIELDS))
-_KEEP = ToolSpec("keep_outline", "Go on with the outline as it is.", _object_schema(why=_TEXT))
-_READ = ToolSpec(
+_KEEP_FIELD = _field(
+    "integer", "How many written sections, from the first, stay. `sections` has all that follow"
+)
+_SET_OUTLINE_TOOL = ToolSpec(
+    "set_outline", "Set the plan that the writers follow.", _object_schema(**_OUTLINE_FIELDS)
+)
+_REVISE_OUTLINE_TOOL = replace(
+    _SET_OUTLINE_TOOL, parameters=_object_schema(keep=_KEEP_FIELD, **_OUTLINE_FIELDS)
+)
+_KEEP_OUTLINE_TOOL = ToolSpec("keep_outline", "Go on with the outline as it is.", _object_schema(why=_TEXT))
+_READ_SOURCES_TOOL = ToolSpec(
     "read_sources",
     "Have files read first. Use it only if the document is about them, or must draw on them.",
     _object_schema(what=_field("string", "Which files or folders, and what to learn from them")),
 )
-_AGAIN = (
+_REPLAN_INSTRUCTIONS = (
     "The person has said more since this outline was made. The writers see their words too, so call "
     "keep_outline unless the sections, their lengths or the file must change, or written ones be redone."
 )
@@ -72,36 +78,40 @@ class OutlinePlanner:
     """Makes one request for an outline, and a second if the first reply can't be used."""
 
     def __init__(self, requests: DocumentRequests, files: DocumentOutput, document: DocumentState) -> None:
-        self._requests, self._files, self._document = requests, files, document
-        self._entries, self._since = list(requests.turn_context.journal.entries), requests.criteria.since
+        self._requests = requests
+        self._files = files
+        self._document = document
+        self._entries = list(requests.turn_context.journal.entries)
+        self._since = requests.criteria.since
         self._request = "\n\n".join(request_parts(self._entries, self._since))
 
     async def plan(self) -> Outline | NeedsSources:
-        requests, document = self._requests, self._document
+        requests = self._requests
+        document = self._document
         names = await self._files.listing() if document.notes is None else []
-        spec = _NEW_OUTLINE if document.outline else _OUTLINE
+        spec = _REVISE_OUTLINE_TOOL if document.outline else _SET_OUTLINE_TOOL
         may_read = document.notes is None and bool(names or requests.turn_context.environment.extra_folders)
         tools = [spec]
         if document.outline:
-            tools.append(_KEEP)
+            tools.append(_KEEP_OUTLINE_TOOL)
         if may_read:
-            tools.append(_READ)
+            tools.append(_READ_SOURCES_TOOL)
         longest = await max_section_words(requests, self._request)
         max_sections = max(3, min(MAX_SECTIONS, int(await requests.reply_tokens(SEAT) / _TOKENS_PER_SECTION)))
-        instructions = [f"Plan the document, with at most {min(longest, _USUAL_WORDS):,} words a section."]
+        instructions = [
+            f"Plan the document, with at most {min(longest, _USUAL_SECTION_WORDS):,} words a section."
+        ]
         if max_sections < 100:
             instructions.append(
                 f"Your reply has room for {max_sections} sections; make them longer if need be."
             )
         if document.outline:
-            instructions.append(_AGAIN)
+            instructions.append(_REPLAN_INSTRUCTIONS)
         passages = await asyncio.to_thread(SourcePassages, self._entries, self._since)
 
         def parts(budget: TokenBudget) -> list[str]:
-            task, requirements = (
-                budget.spend(from_otto(" ".join(instructions))),
-                requests.user_requirements(budget),
-            )
+            task = budget.spend(from_otto(" ".join(instructions)))
+            requirements = requests.user_requirements(budget)
             return [
                 *requirements,
                 budget.data("the outline so far", self._outline_so_far(), 0.7, 8000),
@@ -111,12 +121,12 @@ class OutlinePlanner:
                 task,
             ]
 
-        for last in (False, True):
+        for is_last_attempt in (False, True):
             reply = await requests.ask(SEAT, read_prompt("outline"), parts, tools)
             try:
                 return await self._parse_reply(reply, tools, longest)
             except InvalidStructuredOutput as fault:
-                if last:
+                if is_last_attempt:
                     cause = f"{reply.message.model} gave no usable outline: {fault}."
                     raise OttoError(f"{cause} Try again, or use another model.") from None
                 instructions.append(
@@ -125,16 +135,15 @@ class OutlinePlanner:
         raise AssertionError
 
     async def _parse_reply(self, reply: Reply, tools: list[ToolSpec], longest: int) -> Outline | NeedsSources:
-        old, written = self._document.outline, len(self._document.written)
-        called, user_inputs = (
-            {call.name for call in reply.message.calls},
-            count_user_inputs(self._entries, self._since),
-        )
-        if _READ in tools and _READ.name in called:
+        old = self._document.outline
+        written = len(self._document.written)
+        called = {call.name for call in reply.message.calls}
+        user_inputs = count_user_inputs(self._entries, self._since)
+        if _READ_SOURCES_TOOL in tools and _READ_SOURCES_TOOL.name in called:
             return NeedsSources(
-                " ".join(one_line(str(c.arguments.get("what", "")), 1000) for c in reply.message.calls)
+                " ".join(one_line(str(call.arguments.get("what", "")), 1000) for call in reply.message.calls)
             )
-        if old and called == {_KEEP.name}:
+        if old and called == {_KEEP_OUTLINE_TOOL.name}:
             return old.model_copy(update={"kept": written, "heard": user_inputs})
         form = parse_structured_reply(reply, tools[0])
         keep = _parse_number(form.get("keep"))
@@ -155,7 +164,8 @@ class OutlinePlanner:
         old_path = old.path if old else ""
         given = form["path"] if isinstance(form.get("path"), str) else old_path
         if old and given == old.path:
-            path, replaces = old.path, old.replaces
+            path = old.path
+            replaces = old.replaces
         else:
             path, replaces = await self._files.choose_path(
                 given, title, self._request, replace=form.get("replace") is True
@@ -173,16 +183,16 @@ class OutlinePlanner:
         )
 
     def _outline_so_far(self) -> str:
-        outline, written = self._document.outline, self._document.written
+        outline = self._document.outline
+        written = self._document.written
         if not outline:
             return ""
         lines = [f"{outline.title}, in {outline.path}, {outline.words:,} words", *outline.ledger]
         for position, section in enumerate(outline.sections):
-            size = (
-                f"written, {written[position].words}"
-                if position < len(written)
-                else f"to write, {section.words}"
-            )
+            if position < len(written):
+                size = f"written, {written[position].words}"
+            else:
+                size = f"to write, {section.words}"
             lines.append(f"{position + 1}. {section.heading} ({size} words): {section.brief}")
         return "\n".join(lines)
 
@@ -193,7 +203,8 @@ def _parse_sections(items: object, *, may_be_empty: bool) -> list[PlannedSection
     planned = []
     for item in items:
         fields = item if isinstance(item, dict) else {}
-        heading, words = _parse_heading(fields.get("heading")), _parse_number(fields.get("words"))
+        heading = _parse_heading(fields.get("heading"))
+        words = _parse_number(fields.get("words"))
         if not heading or not words:
             raise InvalidStructuredOutput("each section needs a `heading`, and its length in `words`")
         planned.append(PlannedSection(heading, words, one_line(str(fields.get("brief") or ""), 800)))

@@ -77,7 +77,8 @@ class DocumentRequests:
     """Sends the planner's and the writer's requests."""
 
     def __init__(self, turn_context: TurnContext, criteria: CriteriaTracker) -> None:
-        self.turn_context, self.criteria = turn_context, criteria
+        self.turn_context = turn_context
+        self.criteria = criteria
         self._client = new_model_client(turn_context, DOCUMENT_JOB)
         self._window_limit = float("inf")
 
@@ -90,20 +91,21 @@ class DocumentRequests:
 
     async def reply_tokens(self, seat: str) -> float:
         """How long a reply from this seat can be."""
-        model, router = await self.model(seat), self.turn_context.router
+        model = await self.model(seat)
+        router = self.turn_context.router
         limit = router.describe(model).max_output or float("inf")
         return min(min(router.window(model), self._window_limit) * (0.95 - INPUT_SHARE), limit * 0.9)
 
     def user_requirements(self, budget: TokenBudget) -> list[str]:
         """The user's messages, the criteria and the instructions. They seldom change, so they go first."""
         messages = budget.spend(self.turn_context.user_messages(budget.share(0.5)))
-        points = self.criteria.current["criteria"] if self.criteria.current else ()
-        done = budget.data(
-            "what the whole document must meet", "\n".join(f"- {point}" for point in points), 0.2
+        criteria_texts = self.criteria.current["criteria"] if self.criteria.current else ()
+        criteria_block = budget.data(
+            "what the whole document must meet", "\n".join(f"- {point}" for point in criteria_texts), 0.2
         )
         return [
             messages,
-            done,
+            criteria_block,
             budget.data("the person's standing instructions", self._instructions, 0.2, 2000),
         ]
 

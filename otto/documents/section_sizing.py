@@ -11,7 +11,8 @@ from otto.documents.state import OutlineSection
 # So 42,000 words make at most 24 sections, which is 48 calls if every one is revised.
 SECTIONS_ALWAYS_ALLOWED = 24
 WORDS_PER_SECTION = 1900
-# With too many sections, there are always two neighbours that together are no longer than this.
+# If there are too many sections, their average is under `WORDS_PER_SECTION`. So two neighbours can usually be
+# joined without passing this limit.
 MAX_SECTION_WORDS = 2 * WORDS_PER_SECTION
 
 
@@ -28,7 +29,7 @@ class PlannedSection:
 def size_sections(
     planned: Sequence[PlannedSection], words: int, longest: int, kept: Sequence[OutlineSection]
 ) -> list[OutlineSection]:
-    """The sections that follow `kept`: `words` long in all, and none longer than `longest`."""
+    """Resize the planned sections that follow `kept`, to total `words` with none longer than `longest`."""
     previous_heading = next(
         (heading for section in reversed(kept) for heading in reversed(section.headings)), ""
     )
@@ -46,20 +47,20 @@ def size_sections(
         )
         if size > longest:
             break
-        groups[position : position + 2], sizes[position : position + 2] = (
-            [groups[position] + groups[position + 1]],
-            [size],
-        )
+        groups[position : position + 2] = [groups[position] + groups[position + 1]]
+        sizes[position : position + 2] = [size]
     return [_join_into_section(group) for group in groups]
 
 
 def _scale_lengths(planned: Sequence[PlannedSection], words: int) -> list[PlannedSection]:
     """Scale the lengths so that they add up to `words`, which a model's own figures seldom do."""
-    given, scaled = sum(item.words for item in planned), []
+    given = sum(item.words for item in planned)
+    scaled = []
     for item in planned:
         share = max(1, round(words * item.words / given))
         scaled.append(replace(item, words=share))
-        words, given = words - share, given - item.words
+        words -= share
+        given -= item.words
     return scaled
 
 
@@ -79,13 +80,14 @@ def _split(item: PlannedSection, longest: int) -> list[PlannedSection]:
 
 
 def _join_into_section(group: Sequence[PlannedSection]) -> OutlineSection:
-    first, headings = group[0], [item.heading for item in group if not item.continues]
+    first = group[0]
+    headings = [item.heading for item in group if not item.continues]
     names = [f"{first.heading}, continued", *headings] if first.continues else headings
     briefs = "\n".join(f"{item.heading} ({item.words:,} words): {item.brief}" for item in group)
     return OutlineSection(
         heading=" / ".join(names) if len(names) < 3 else f"{names[0]} … {names[-1]}",
         words=sum(item.words for item in group),
-        brief=briefs if group[1:] else first.brief,
+        brief=briefs if len(group) > 1 else first.brief,
         headings=headings,
         continues=first.continues,
     )

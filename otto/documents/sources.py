@@ -27,8 +27,15 @@ _PATH_LIKE = re.compile(
 _MAX_NAMES = 50
 _SEARCHED_CHARS = 20_000
 _EARLIER_TURNS = 2
-_NO_SOURCE = ("list_files", "write_file", "edit_file", "measure_document", "switch_mode", "ask_user")
-_READING = replace(
+_TOOLS_THAT_READ_NO_SOURCE = (
+    "list_files",
+    "write_file",
+    "edit_file",
+    "measure_document",
+    "switch_mode",
+    "ask_user",
+)
+_READING_MODE = replace(
     MODES["find"], seat=SOLVE.seat, guidance="Read what matters in full, and keep names and numbers exact."
 )
 
@@ -42,7 +49,7 @@ async def named_sources(files: DocumentOutput, request: str) -> list[str]:
 async def read_sources(turn_context: TurnContext, since: int, what: str) -> str:
     """Have a subagent read the sources, and return its notes."""
     report = await run_subagent(
-        turn_context, DOCUMENT_JOB, _READING, read_prompt("sources").format(what=what)
+        turn_context, DOCUMENT_JOB, _READING_MODE, read_prompt("sources").format(what=what)
     )
     if not report.ok:
         turn_context.budget.check()
@@ -57,11 +64,18 @@ async def read_sources(turn_context: TurnContext, since: int, what: str) -> str:
 
 
 class SourcePassages:
-    """The passages of what this task has read, and of the last answers, which "the above" may refer to."""
+    """The passages that a document may draw on: what this task has read, and Otto's last answers.
+
+    The answers are included because a request such as "write up the above" refers to them.
+    """
 
     def __init__(self, entries: Sequence[Entry], since: int) -> None:
         before = entries[turn_start_index(entries, since - _EARLIER_TURNS) : turn_start_index(entries, since)]
-        texts = [("an earlier answer to the person", e.body["text"]) for e in before if e.kind == "turn_end"]
+        texts = [
+            ("an earlier answer to the person", entry.body["text"])
+            for entry in before
+            if entry.kind == "turn_end"
+        ]
         texts += [
             (step.result["target"], _LINE_NUMBER.sub("", step.result["text"]))
             for step in _reading_steps(entries, since)
@@ -78,10 +92,13 @@ class SourcePassages:
         wanted = stems_in(topic)
         matches = [dict.fromkeys(wanted & stems, 1) for stems in self._stems.values()]
         scores = dict(zip(self._stems, score_matches(matches), strict=True))
-        kept = set(take_while_fitting(sorted(scores, key=scores.__getitem__, reverse=True), tokens))
+        best_first = sorted(scores, key=lambda passage: scores[passage], reverse=True)
+        kept = set(take_while_fitting(best_first, tokens))
         return "\n\n".join(passage for passage in scores if passage in kept)
 
 
 def _reading_steps(entries: Sequence[Entry], since: int) -> list[Step]:
     steps = (step for step in steps_since(entries, since) if step.job in (None, DOCUMENT_JOB))
-    return [step for step in steps if step.result["ok"] and step.result["name"] not in _NO_SOURCE]
+    return [
+        step for step in steps if step.result["ok"] and step.result["name"] not in _TOOLS_THAT_READ_NO_SOURCE
+    ]

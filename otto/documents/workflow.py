@@ -53,7 +53,7 @@ def record_reply(journal: Journal, text: str) -> None:
 
 
 class _DocumentWorkflow:
-    """One turn's work on a document. `between_calls` takes in what the user says meanwhile."""
+    """One turn's work on a document. `between_calls` reads any new steering messages."""
 
     def __init__(
         self,
@@ -61,14 +61,19 @@ class _DocumentWorkflow:
         criteria: CriteriaTracker,
         between_calls: Callable[[], Awaitable[None]],
     ) -> None:
-        self._turn_context, self._criteria, self._between_calls = turn_context, criteria, between_calls
-        self._requests, self._files = DocumentRequests(turn_context, criteria), DocumentOutput(turn_context)
+        self._turn_context = turn_context
+        self._criteria = criteria
+        self._between_calls = between_calls
+        self._requests = DocumentRequests(turn_context, criteria)
+        self._files = DocumentOutput(turn_context)
         self._document = document_since(turn_context.journal.entries, criteria.since)
         self._passages: SourcePassages | None = None
         self._outline_recorded = False
 
     async def run(self) -> str:
-        turn_context, criteria, document = self._turn_context, self._criteria, self._document
+        turn_context = self._turn_context
+        criteria = self._criteria
+        document = self._document
         while True:
             await self._between_calls()
             await criteria.wait_until_ready()
@@ -79,16 +84,16 @@ class _DocumentWorkflow:
                     "document", f"The document workflow has stopped, so go on yourself. {progress}"
                 )
                 return ""
-            if not outline or outline.heard != count_user_inputs(
-                turn_context.journal.entries, criteria.since
-            ):
+            user_inputs = count_user_inputs(turn_context.journal.entries, criteria.since)
+            if not outline or outline.heard != user_inputs:
                 await self._plan()
             elif not self._outline_recorded and not document.finished:
                 await self._record_outline(outline.model_copy(update={"kept": len(document.written)}))
             elif turn_context.permission_mode == "plan":
-                return _outline_as_plan(outline) + (
-                    f"\n\n{await self.save_progress()}" if document.written else ""
-                )
+                plan = _outline_as_plan(outline)
+                if document.written:
+                    plan += f"\n\n{await self.save_progress()}"
+                return plan
             elif not document.finished:
                 await self._write_section(outline)
             else:
@@ -102,15 +107,18 @@ class _DocumentWorkflow:
         done = f"{len(document.written)} of {plural(len(document.outline.sections), 'section')}"
         where = ""
         if document.written:
-            where = f", kept in {_code(await self._files.save_in_home(document.outline, document.text))}"
+            path = await self._files.save_in_home(document.outline, document.text)
+            where = f", kept in {_as_inline_code(path)}"
         title = escape_markdown(document.outline.title)
         return f"**{title}** is unfinished: {done} ({document.words:,} words){where}."
 
     async def _plan(self) -> None:
-        document, since = self._document, self._criteria.since
+        document = self._document
+        since = self._criteria.since
         request = "\n".join(request_parts(self._turn_context.journal.entries, since))
-        first = document.notes is None and not document.outline
-        if first and (names := await named_sources(self._files, request)):
+        is_first_plan = document.notes is None and not document.outline
+        names = await named_sources(self._files, request) if is_first_plan else []
+        if names:
             plan: Outline | NeedsSources = NeedsSources(f"The request names {listing(names, 50)}.")
         else:
             plan = await OutlinePlanner(self._requests, self._files, document).plan()
@@ -161,7 +169,8 @@ class _DocumentWorkflow:
         )
 
     async def _save(self, outline: Outline) -> str:
-        document, saved = self._document, self._document.saved
+        document = self._document
+        saved = self._document.saved
         # A file that an earlier turn saved may have been improved since.
         data = await self._files.read_saved(saved) if saved and not saved.why else None
         if not saved or data is None:
@@ -176,11 +185,11 @@ class _DocumentWorkflow:
 
 def _final_answer(outline: Outline, saved: SaveResult, words: int) -> str:
     size = f"{plural(words, 'word')} in {plural(len(outline.headings), 'section')}"
-    answer = f"**{escape_markdown(outline.title)}** is in {_code(saved.path)}: {size}."
+    answer = f"**{escape_markdown(outline.title)}** is in {_as_inline_code(saved.path)}: {size}."
     if saved.why:
         return f"{answer} {escape_markdown(saved.why)}, so that is Otto's own folder."
     if saved.path != outline.path:
-        return f"{answer} {_code(outline.path)} changed meanwhile, so it was left alone."
+        return f"{answer} {_as_inline_code(outline.path)} changed meanwhile, so it was left alone."
     if outline.replaces:
         return f"{answer} It replaces the file that was there, which undo brings back."
     return answer
@@ -188,7 +197,7 @@ def _final_answer(outline: Outline, saved: SaveResult, words: int) -> str:
 
 def _outline_as_plan(outline: Outline) -> str:
     title = escape_markdown(outline.title)
-    lead = f"Plan mode stops at the outline. **{title}** would go in {_code(outline.path)}"
+    lead = f"Plan mode stops at the outline. **{title}** would go in {_as_inline_code(outline.path)}"
     rows = (
         f"{number}. **{escape_markdown(section.heading)}** ({plural(section.words, 'word')}) "
         f"{escape_markdown(section.brief)}"
@@ -197,5 +206,5 @@ def _outline_as_plan(outline: Outline) -> str:
     return "\n".join([f"{lead}, at {plural(outline.words, 'word')}:", "", *map(str.rstrip, rows)])
 
 
-def _code(path: str) -> str:
+def _as_inline_code(path: str) -> str:
     return escape_markdown(path) if "`" in path else f"`{path}`"

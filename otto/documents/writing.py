@@ -42,6 +42,9 @@ _MAX_LENGTH_ADJUSTMENT = 0.25
 _MIN_LENGTH_SHARE = 0.1
 _MIN_WORDS_PER_REPLY = 100
 _MIN_SECTION_WORDS = 200
+_SAMPLE_CHARS = 4000
+_MIN_TOKENS_PER_WORD = 1.5
+_MAX_TOKENS_PER_WORD = 4
 # The most that each part of a section's request may take.
 _LEDGER_TOKENS = 1200
 _OUTLINE_TOKENS = 700
@@ -50,15 +53,17 @@ _NOTES_TOKENS = 3000
 _PASSAGE_TOKENS = 6000
 _LEDGER_REPLY_TOKENS = 250
 # For the cost estimate: what judging uses, and the share of sections that need a revision.
-_JUDGING = Usage(15_000, output=1000)
+_JUDGE_USAGE = Usage(15_000, output=1000)
 _REVISED_SHARE = 0.25
 
 
 def tokens_per_word(sample: str) -> float:
-    """An estimate for text in the same script as `sample`."""
-    letters = re.sub(r"[\d!-@\[-`{-~]+", " ", sample[:4000])
-    size = text_tokens(" ".join(letters.split())) / max(1, count_words(letters))
-    return 1.5 if letters.isascii() else min(4, max(1.5, size))
+    """The estimated tokens in a word, for text in the same writing system as `sample`."""
+    letters = re.sub(r"[\d!-@\[-`{-~]+", " ", sample[:_SAMPLE_CHARS])
+    if letters.isascii():
+        return _MIN_TOKENS_PER_WORD
+    measured = text_tokens(" ".join(letters.split())) / max(1, count_words(letters))
+    return min(_MAX_TOKENS_PER_WORD, max(_MIN_TOKENS_PER_WORD, measured))
 
 
 async def max_section_words(requests: DocumentRequests, sample: str) -> int:
@@ -70,21 +75,24 @@ async def max_section_words(requests: DocumentRequests, sample: str) -> int:
 
 async def estimate_cost(requests: DocumentRequests, outline: Outline, notes: str | None) -> Cost:
     """The likely cost of the remaining sections, their revisions and the verdict, without any thinking."""
-    router, left = requests.turn_context.router, outline.sections[outline.kept :]
-    writer, judge = await requests.model(SEAT), await requests.model(JUDGE_SEAT)
+    router = requests.turn_context.router
+    left = outline.sections[outline.kept :]
+    writer = await requests.model(SEAT)
+    judge = await requests.model(JUDGE_SEAT)
     budget = TokenBudget(router.window(writer) * INPUT_SHARE)
     read = text_tokens(
         "".join([read_prompt("section"), *requests.user_requirements(TokenBudget(budget.left))])
     )
     read += _LEDGER_TOKENS + _OUTLINE_TOKENS + _TAIL_TOKENS
-    read += 0 if notes is None else min(text_tokens(notes), _NOTES_TOKENS) + _PASSAGE_TOKENS
+    if notes is not None:
+        read += min(text_tokens(notes), _NOTES_TOKENS) + _PASSAGE_TOKENS
     words = sum(section.words for section in left) / max(1, len(left))
     written = words * tokens_per_word(" ".join(section.brief for section in left)) + _LEDGER_REPLY_TOKENS
     section_usage = Usage(round(min(read, budget.left)), output=round(written))
     cost = Cost()
     for model, usage, times in (
         (writer, section_usage, len(left) * (1 + _REVISED_SHARE)),
-        (judge, _JUDGING, 1),
+        (judge, _JUDGE_USAGE, 1),
     ):
         price = await asyncio.to_thread(
             router.gateway.prices.cost_of, router.endpoints[model.endpoint], model.name, usage
@@ -104,13 +112,12 @@ class SectionWriter:
         between_calls: Callable[[], Awaitable[None]],
     ) -> None:
         assert document.outline
-        self._requests, self._document, self._passages, self._between_calls = (
-            requests,
-            document,
-            passages,
-            between_calls,
-        )
-        self._outline, self._index = document.outline, len(document.written)
+        self._requests = requests
+        self._document = document
+        self._passages = passages
+        self._between_calls = between_calls
+        self._outline = document.outline
+        self._index = len(document.written)
         self._section = self._outline.sections[self._index]
         self._length = self._target_length()
 
@@ -122,7 +129,11 @@ class SectionWriter:
         else:
             draft = self._make_draft(prose, ledger)
             if faults := draft.faults(self._length):
-                draft = min(await self._revise(draft, faults), draft, key=lambda d: d.sort_key(self._length))
+                draft = min(
+                    await self._revise(draft, faults),
+                    draft,
+                    key=lambda version: version.sort_key(self._length),
+                )
         if draft.words < self._length.words * _MIN_LENGTH_SHARE:
             raise OttoError(
                 f"{reply.message.model} wrote {plural(draft.words, 'word')} of the {self._length.words:,} in "
@@ -140,8 +151,10 @@ class SectionWriter:
         words = round(
             self._section.words * min(1 + _MAX_LENGTH_ADJUSTMENT, max(1 - _MAX_LENGTH_ADJUSTMENT, scale))
         )
-        near = SECTION_TOLERANCE if left[1:] else self._outline.words * WHOLE_TOLERANCE / 2 / max(1, words)
-        return TargetLength(words, min(SECTION_TOLERANCE, max(WHOLE_TOLERANCE, near)))
+        if len(left) > 1:
+            return TargetLength(words, SECTION_TOLERANCE)
+        tolerance = self._outline.words * WHOLE_TOLERANCE / 2 / max(1, words)
+        return TargetLength(words, min(SECTION_TOLERANCE, max(WHOLE_TOLERANCE, tolerance)))
 
     async def _revise(self, draft: SectionDraft, faults: list[str]) -> SectionDraft:
         await self._between_calls()
@@ -179,8 +192,9 @@ class SectionWriter:
         return make_draft(prose, ledger or (), self._outline, self._index)
 
     async def _ask(self, extra_instructions: str = "", draft: str = "", *, continuing: bool = False) -> Reply:
-        """Make one request. If `draft` doesn't fit, its end is sent when `continuing`, and otherwise none."""
-        document, section = self._document, self._section
+        """Make one request. If `draft` is too long, it is left out, or when `continuing` cut to its end."""
+        document = self._document
+        section = self._section
         topic = f"{section.heading}\n{section.brief}"
         before = document.written[-1].text if document.written else ""
         lines = [line for written in document.written for line in written.ledger]
@@ -208,12 +222,13 @@ class SectionWriter:
         return await self._requests.ask(SEAT, read_prompt("section"), parts)
 
     def _instructions(self, tokens: float) -> str:
-        section, total = self._section, len(self._outline.sections)
+        section = self._section
+        total = len(self._outline.sections)
         lines = [f"Write section {self._index + 1} of {total}, in {self._length.words:,} words."]
         if section.continues:
             lines.append("It goes straight on from the text before, so it opens with no heading.")
         if section.headings:
-            lines.append("Its headings, in order:" if section.headings[1:] else "Its heading:")
+            lines.append("Its headings, in order:" if len(section.headings) > 1 else "Its heading:")
             lines += [f"## {heading}" for heading in section.headings]
         if section.brief:
             lines.append(f"It covers: {clip_to_tokens(section.brief, tokens)}")
@@ -225,14 +240,12 @@ class SectionWriter:
         """The headings of the nearest sections, with the briefs of the two on each side."""
         lines = []
         for position, section in enumerate(self._outline.sections):
-            brief = (
-                f": {clip_to_tokens(section.brief, tokens / 6)}"
-                if 0 < abs(position - self._index) <= 2
-                else ""
-            )
-            lines.append(
-                f"{position + 1}. {section.heading}{' (yours)' if position == self._index else brief}"
-            )
+            line = f"{position + 1}. {section.heading}"
+            if position == self._index:
+                line += " (yours)"
+            elif abs(position - self._index) <= 2:
+                line += f": {clip_to_tokens(section.brief, tokens / 6)}"
+            lines.append(line)
         nearest = sorted(range(len(lines)), key=lambda position: abs(position - self._index))
         kept = set(take_while_fitting((lines[position] for position in nearest), tokens))
         return "\n".join([self._outline.title, *(line for line in lines if line in kept)])

@@ -1,4 +1,4 @@
-"""Slash commands that people write: Markdown prompts with `$ARGUMENTS`."""
+"""Slash commands that the user writes: Markdown prompts with `$ARGUMENTS`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -40,6 +40,7 @@ def load_commands(search_paths: SearchPaths) -> tuple[tuple[CommandFile, ...], t
 
 
 def _command_files(folder: Path, prefix: str, warnings: list[str]) -> Iterator[tuple[str, Path]]:
+    """Yield each command's name and file. A command in a subfolder is named `folder:name`."""
     for entry in visible_entries(folder):
         name = prefix + "-".join(well_formed(entry.name).lower().split())
         if name.endswith(".md"):

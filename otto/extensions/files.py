@@ -18,8 +18,10 @@ def real_path(path: Path) -> Path:
 def folders_from_repository_root(workspace: Path) -> list[Path]:
     """The folders from the repository's root down to the workspace."""
     upwards = [workspace, *workspace.parents]
-    root = next((depth for depth, folder in enumerate(upwards) if os.path.lexists(folder / ".git")), 0)
-    return upwards[root::-1]
+    for depth, folder in enumerate(upwards):
+        if os.path.lexists(folder / ".git"):
+            return list(reversed(upwards[: depth + 1]))
+    return [workspace]
 
 
 def read_text(file: Path, boundary: Path | None, limit: int) -> str:

@@ -14,7 +14,7 @@ from otto.extensions.files import InvalidExtensionFile, read_text
 MAX_FILE_BYTES = 256 * 1024
 MAX_FRONT_MATTER_CHARS = 16 * 1024
 
-_FENCED = lazy_compile(r"---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = lazy_compile(r"---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 # Common but invalid YAML, such as `description: Use when: ...` and `argument-hint: [a] [b]`.
 _LOOSE_VALUE = lazy_compile(r"(?m)^([\w-]+):[ \t]+(?![|>][+-]?[ \t]*$|['\"].*['\"][ \t]*$)(\S.*)$")
 
@@ -48,7 +48,7 @@ def visible_entries(folder: Path) -> list[os.DirEntry[str]]:
 def _parse(text: str) -> FrontMatterDocument:
     if not text.startswith("---"):
         return FrontMatterDocument({}, text)
-    if not (found := _FENCED.match(text)):
+    if not (found := _FRONT_MATTER.match(text)):
         raise InvalidExtensionFile("its front matter never ends. Close it with a line of ---.")
     if len(found[1]) > MAX_FRONT_MATTER_CHARS:
         raise InvalidExtensionFile(
@@ -56,6 +56,7 @@ def _parse(text: str) -> FrontMatterDocument:
         )
     import yaml
 
+    # If the YAML is invalid as written, it is tried again with each loose value as a block of text.
     for head in (found[1], _LOOSE_VALUE.sub(r"\1: >-\n  \2", found[1])):
         try:
             fields = yaml.load(head, yaml.BaseLoader) or {}

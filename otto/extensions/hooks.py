@@ -70,9 +70,7 @@ class HookRunner:
             self.warn(f"A turn_end hook objects: {one_line(hook_output.block_reason, 500)}")
 
     async def run_hooks(self, event: str, details: Mapping[str, object], tool: str = "") -> HookOutput:
-        """Run an event's hooks in order until one blocks. A hook that fails is reported
-        and blocks nothing.
-        """
+        """Run an event's hooks in order until one blocks. A hook that fails only causes a warning."""
         outputs: list[str] = []
         for hook in [hook for hook in self.current_hooks() if hook.on == event and hook.applies_to(tool)]:
             name = f"The {event} hook `{one_line(hook.command, 60)}`"
@@ -97,10 +95,12 @@ class HookRunner:
         feeding = asyncio.create_task(
             _write_input(process, self.mask_secrets(json.dumps(payload)).encode() + b"\n")
         )
-        output, size = b"", 0
+        output = b""
+        size = 0
         try:
             while piece := await process.read():
-                output, size = (output + piece)[:MAX_OUTPUT_BYTES], size + len(piece)
+                output = (output + piece)[:MAX_OUTPUT_BYTES]
+                size += len(piece)
             text = self.mask_secrets(printable(output.decode(errors="replace"))).strip()
             if size > MAX_OUTPUT_BYTES:
                 text += f"\n[… {byte_size(size - MAX_OUTPUT_BYTES)} more of the hook's output were not kept.]"

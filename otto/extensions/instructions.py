@@ -43,4 +43,8 @@ def _instruction_file(folder: Path) -> Path | None:
         present = sorted(entry.name for entry in folder.iterdir())
     except OSError:
         present = [name for name in _NAMES if os.path.lexists(folder / name)]
-    return next((folder / name for want in _NAMES for name in present if name.lower() == want.lower()), None)
+    for wanted in _NAMES:
+        for name in present:
+            if name.lower() == wanted.lower():
+                return folder / name
+    return None

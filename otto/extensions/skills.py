@@ -12,7 +12,7 @@ from otto.extensions.search_paths import SearchPaths
 
 MAX_SKILLS = 300
 DESCRIPTION_CHARS = 1024
-# Past this, each description is shortened.
+# If the descriptions together are longer than this, each one is shortened.
 LISTING_CHARS = 16_000
 
 _NAME = lazy_compile(r"\w[\w.:-]{0,63}")

@@ -23,7 +23,7 @@ MAX_SUMMARY_TOKENS = 6000
 
 _WINDOW_SHARE = 0.6
 _MIN_SUMMARY_TOKENS = 200
-_LESSON = {
+_LESSON_SCHEMA = {
     "type": "object",
     "properties": {
         "text": {"type": "string", "description": f"The advice, in under {MAX_TEXT} characters."},
@@ -40,7 +40,7 @@ SAVE_LESSONS = ToolSpec(
     "Save up to three lessons about method. The list may be empty.",
     {
         "type": "object",
-        "properties": {"lessons": {"type": "array", "items": _LESSON}},
+        "properties": {"lessons": {"type": "array", "items": _LESSON_SCHEMA}},
         "required": ["lessons"],
     },
 )
@@ -73,8 +73,9 @@ def _request(entries: Sequence[Entry], window: int) -> Request:
 
 
 def _usable_lessons(offered: Sequence[object], paths: set[str]) -> Iterator[Lesson]:
-    """The valid lessons that name none of `paths`. A long one is dropped, as a cut could
-    reverse its sense.
+    """The valid lessons that name none of `paths`.
+
+    A lesson that is too long is dropped, because cutting it could reverse its meaning.
     """
     for item in offered:
         try:
@@ -89,7 +90,9 @@ def _usable_lessons(offered: Sequence[object], paths: set[str]) -> Iterator[Less
 def _task_paths(entries: Sequence[Entry]) -> set[str]:
     """This task's workspace and changed files. A lesson that names one is not general advice."""
     folders = {entry.body.get("workspace") or "" for entry in entries if entry.kind == "prompt"}
-    changed = {path for e in entries if e.kind == "tool_result" for path in e.body.get("changed", ())}
+    changed = {
+        path for entry in entries if entry.kind == "tool_result" for path in entry.body.get("changed", ())
+    }
     names = {name for path in changed for name in (path, Path(path).name) if "." in name or "/" in name}
     return {
         path

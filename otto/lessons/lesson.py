@@ -1,4 +1,4 @@
-"""The `Lesson` type, and its validation."""
+"""A lesson, which is one piece of saved advice, and how it is read from JSON."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,12 +10,15 @@ from otto.search.words import words_in
 MAX_TEXT = 400
 MAX_WHEN = 160
 
-_LATEST = 1e11
+_MAX_TIMESTAMP = 1e11
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """A piece of advice. `when` names the kind of task that it suits, and `at` is its date, or 0."""
+    """A piece of advice. `when` names the kind of task that it suits.
+
+    `at` is the time when it was learned, in seconds since 1970, or 0 if that is unknown.
+    """
 
     text: str
     when: str = ""
@@ -27,11 +30,12 @@ class Lesson:
         fields = {"text": item} if isinstance(item, str) else item
         if not isinstance(fields, dict):
             raise ValueError('must be an object, such as {"text": "…", "when": "…"}')
-        text, when = _text(fields, "text", MAX_TEXT), _text(fields, "when", MAX_WHEN)
+        text = _read_text_field(fields, "text", MAX_TEXT)
+        when = _read_text_field(fields, "when", MAX_WHEN)
         if not any(map(str.isalnum, text)):
             raise ValueError("has no words in `text`")
         at = fields.get("at") or 0
-        if type(at) not in (int, float) or not 0 <= at < _LATEST:
+        if type(at) not in (int, float) or not 0 <= at < _MAX_TIMESTAMP:
             raise ValueError("has an `at` that is not a time in seconds since 1970")
         return cls(text, when, int(at))
 
@@ -51,7 +55,7 @@ class Lesson:
         return hashlib.sha256(self.text.encode()).hexdigest()[:8]
 
 
-def _text(fields: dict[str, Any], name: str, limit: int) -> str:
+def _read_text_field(fields: dict[str, Any], name: str, limit: int) -> str:
     value = fields.get(name)
     if not isinstance(value, str | None):
         raise ValueError(f"has a `{name}` that is not text")

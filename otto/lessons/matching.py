@@ -9,27 +9,27 @@ from otto.search.keywords import score_matches
 from otto.search.words import STEM_CHARS, filler_words, stem, stems_in
 
 # Only the start and the end of a long request are matched, as its middle is usually pasted text.
-_HEAD = 600
-_TAIL = 300
+_HEAD_CHARS = 600
+_TAIL_CHARS = 300
 _COMMON_WEIGHT = 0.25
 _WHEN_WEIGHT = 1.5
 # The weight that a lesson must share with the request. A longer request shares more words by chance.
-_NEEDED = 0.8
-_NEEDED_PER_WORD = 0.1
+_MIN_SHARED_WEIGHT = 0.8
+_EXTRA_WEIGHT_PER_WORD = 0.1
 # Two lessons say the same if they have this share of their words in common.
-_ALIKE = 0.7
+_MIN_DUPLICATE_OVERLAP = 0.7
 
 
 def best_match(request: str, lessons: Sequence[Lesson]) -> Lesson | None:
     """The lesson that best suits the request, if any does. A tie goes to the newest."""
-    if len(request) > _HEAD + _TAIL:
-        request = f"{request[:_HEAD]} {request[-_TAIL:]}"
+    if len(request) > _HEAD_CHARS + _TAIL_CHARS:
+        request = f"{request[:_HEAD_CHARS]} {request[-_TAIL_CHARS:]}"
     asked = {word_stem for word_stem in stems_in(request) if not word_stem.isdigit()}
     if not lessons or not asked:
         return None
     common = {stem(word) for word in word_list("common")}
     weights = {word_stem: _COMMON_WEIGHT if word_stem in common else 1.0 for word_stem in asked}
-    needed = _NEEDED + _NEEDED_PER_WORD * sum(weights.values())
+    needed = _MIN_SHARED_WEIGHT + _EXTRA_WEIGHT_PER_WORD * sum(weights.values())
     matches = _shared_stems(lessons, weights)
     candidates = [
         (score, index)
@@ -76,10 +76,12 @@ def new_lessons(offered: Sequence[Lesson], kept: Sequence[Lesson]) -> list[Lesso
 def _comparable_words(lesson: Lesson) -> tuple[set[str], set[str]]:
     """The lesson's words that can reverse its meaning, such as "not" or "before", and its other stems."""
     found, _ = lesson.words
-    direction = (found & word_list("order")) | ({"not"} if found & word_list("negations") else set())
+    direction = found & word_list("order")
+    if found & word_list("negations"):
+        direction.add("not")
     return direction, stems_in(lesson.text) or found or {lesson.text}
 
 
 def _are_alike(first: set[str], second: set[str]) -> bool:
     shared = len(first & second)
-    return shared >= _ALIKE * (len(first) + len(second) - shared)
+    return shared >= _MIN_DUPLICATE_OVERLAP * (len(first) + len(second) - shared)

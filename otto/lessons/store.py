@@ -14,12 +14,12 @@ from otto.lessons.matching import best_match, new_lessons
 from otto.storage.exports import save_export
 from otto.storage.lock import file_lock
 
-# At four bytes a character, this many of the longest still fit the limit on a file's size.
+# This many lessons of the maximum length, at four bytes a character, fit the limit on a file's size.
 MAX_LESSONS = 300
 
 
 class LessonStore:
-    """The lessons of one home. `access` is the `lessons` setting; listing and exporting always work."""
+    """The lessons in Otto's home. `access` is the `lessons` setting, which never stops a list or export."""
 
     def __init__(self, file: Path, access: str) -> None:
         self.file = file

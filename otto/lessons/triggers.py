@@ -6,31 +6,31 @@ from collections.abc import Iterator, Sequence
 from otto.core.entries import Entry
 from otto.core.text import one_line
 
-# A single failure is normal: it is how a bug is reproduced.
+# How many failures count as trouble. A single one is normal, because that is how a bug is reproduced.
 SAME_FAILURES = 2
 FAILURES_IN_A_ROW = 3
 
-_HOLDS = {
+_SIGN_BY_HOLD_KEY = {
     "evidence": "It answered after changing code, with nothing passing since the change.",
     "claimed_action": "It claimed an action that no tool call shows.",
 }
 
 
 def signs_of_trouble(entries: Sequence[Entry]) -> list[str]:
-    """A sentence for each such sign in one finished turn."""
-    signs = [sign for entry in entries for sign in _signs(entry)]
+    """A sentence for each sign that a finished turn went badly, such as a rejected answer."""
+    signs = [sign for entry in entries for sign in _signs_in(entry)]
     return list(dict.fromkeys([*signs, *_repeated_failures(entries)]))
 
 
-def _signs(entry: Entry) -> Iterator[str]:
+def _signs_in(entry: Entry) -> Iterator[str]:
     if entry.kind == "verdict" and entry.body["status"] == "rejected":
         unmet = [item for item in entry.body["criteria"] if item["met"] == "no"]
         for item in unmet:
             yield f"The answer was rejected on: {one_line(item['text'])} Why: {one_line(item['why'], 300)}"
         if not unmet:
             yield "The answer was rejected."
-    elif entry.kind == "hold" and entry.body["key"] in _HOLDS:
-        yield _HOLDS[entry.body["key"]]
+    elif entry.kind == "hold" and entry.body["key"] in _SIGN_BY_HOLD_KEY:
+        yield _SIGN_BY_HOLD_KEY[entry.body["key"]]
     elif entry.kind == "mode" and entry.body.get("escalated"):
         yield "The attempt failed, and the work went to a stronger model."
     elif entry.kind == "tool_result" and entry.body.get("note", "").startswith("Stuck:"):

@@ -30,9 +30,8 @@ def _format_steps(entries: Sequence[Entry], tokens: float) -> str:
     if text_tokens(text) > tokens:
         lines: list[str] = []
         for index, (line, _) in enumerate(steps):
-            if index == len(steps) - 1 or any(
-                went_badly for _, went_badly in steps[max(0, index - 2) : index + 1]
-            ):
+            this_and_two_before = steps[max(0, index - 2) : index + 1]
+            if index == len(steps) - 1 or any(went_badly for _, went_badly in this_and_two_before):
                 lines.append(line)
             elif lines[-1:] != ["…"]:
                 lines.append("…")
@@ -49,7 +48,8 @@ def _step_lines(entries: Sequence[Entry]) -> Iterator[tuple[str, bool]]:
             number += 1
             call = one_line(f"{body['name']} {body['target']}", 300)
             lines = [f"{number}. {call} -> {body['outcome']}: {one_line(body['summary'], 120)}"]
-            if failed := body["outcome"] == "error":
+            failed = body["outcome"] == "error"
+            if failed:
                 lines.append(clip(body["text"].strip(), _FAILURE_CHARS))
             if "note" in body:
                 lines.append(f"Told: {one_line(body['note'], 300)}")

@@ -13,7 +13,7 @@ _Origin = tuple[str, bytes]
 
 
 def new_client() -> httpx2.AsyncClient:
-    """A client that follows the proxy rule.
+    """A client that uses the proxy that `proxy_for` chooses for each host.
 
     It follows no redirect, because that could carry a key to another host.
     """

@@ -213,7 +213,8 @@ def file_change(file: ChangedFile) -> str:
 
 def line_counts(file: ChangedFile) -> tuple[str, str]:
     """The lines added and removed, as "+2" and "-1". A count that is zero or unknown gives ""."""
-    added, removed = file.get("added"), file.get("removed")
+    added = file.get("added")
+    removed = file.get("removed")
     return f"+{added:,}" if added else "", f"-{removed:,}" if removed else ""
 
 

@@ -51,7 +51,8 @@ class _MarkdownRenderer(ConversationRenderer):
 
     def take_blocks(self) -> list[str]:
         """Return the blocks that were added since the last call."""
-        blocks, self._blocks = self._blocks, []
+        blocks = self._blocks
+        self._blocks = []
         return blocks
 
     def show_reply(self, reply: AssembledReply) -> None:

@@ -51,7 +51,9 @@ class ProviderAdapter:
         self._client = client
         self._stall_seconds = stall_seconds
         self._history_converter = HistoryConverter(wire_format)
-        self._last_url: tuple[object, httpx2.URL] = None, httpx2.URL()
+        # Building a URL is slow, so the last one is kept, with the path and query that it was built for.
+        self._last_url = httpx2.URL()
+        self._last_url_key: object = None
         self._uses_infill = code_completion.uses_infill(wire_format.endpoint)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
@@ -98,9 +100,8 @@ class ProviderAdapter:
         models_by_name: dict[str, ModelInfo] = {}
         cursors: list[str | None] = [None]
         while len(cursors) <= MAX_PAGES:
-            async with self._send(
-                errors, "models", self._format.model_page_query(cursors[-1]), {}, None
-            ) as chunks:
+            query = self._format.model_page_query(cursors[-1])
+            async with self._send(errors, "models", query, {}, None) as chunks:
                 text = await self._read_text(chunks, MAX_LIST_BYTES)
             try:
                 body = loads(text)
@@ -148,9 +149,8 @@ class ProviderAdapter:
         if self._uses_infill is None:
             try:
                 async with self._send(errors, "models", {}, {}, None) as chunks:
-                    self._uses_infill = code_completion.is_llama_cpp(
-                        loads(await self._read_text(chunks, MAX_LIST_BYTES))
-                    )
+                    listing = loads(await self._read_text(chunks, MAX_LIST_BYTES))
+                    self._uses_infill = code_completion.is_llama_cpp(listing)
             except ValueError:
                 self._uses_infill = False
             except ProviderError as error:
@@ -201,9 +201,12 @@ class ProviderAdapter:
 
         A network error, here or in the caller's `with` block, is raised as a `ProviderError`.
         """
-        if (url_key := (path, *query.items())) != self._last_url[0]:
-            self._last_url = url_key, self._url(errors, path, query)
-        url, key = self._last_url[1], (self._format.endpoint.key or "").strip()
+        url_key = (path, *query.items())
+        if url_key != self._last_url_key:
+            self._last_url = self._url(errors, path, query)
+            self._last_url_key = url_key
+        url = self._last_url
+        key = (self._format.endpoint.key or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise errors.error(Fault.AUTH, "it holds a character that can't be sent")
         headers = self._format.headers(key) | dict(headers)
@@ -236,8 +239,10 @@ class ProviderAdapter:
         self, chunks: Chunks, decoder: ReplyDecoder, errors: ErrorBuilder
     ) -> AsyncGenerator[Delta, None]:
         """Decode the stream and yield its deltas until the reply is complete."""
-        parser, clock = EventParser(), asyncio.get_running_loop().time
-        deadline, size = clock() + self._stall_seconds, 0
+        parser = EventParser()
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + self._stall_seconds
+        size = 0
         while not decoder.ended:
             try:
                 async with asyncio.timeout_at(deadline):
@@ -254,15 +259,13 @@ class ProviderAdapter:
             for name, data in events:
                 decoder.began = True
                 with classify_decoding_errors(errors):
-                    made_progress = not decoder.ended and decode_event(
-                        decoder, name, data, last=chunk is None
-                    )
+                    is_last = chunk is None
+                    made_progress = not decoder.ended and decode_event(decoder, name, data, last=is_last)
                 for delta in decoder.reply.take_deltas():
                     yield delta
                 if made_progress:
-                    deadline = clock() + min(
-                        self._stall_seconds, USAGE_SECONDS if decoder.stop else self._stall_seconds
-                    )
+                    wait_seconds = USAGE_SECONDS if decoder.stop else self._stall_seconds
+                    deadline = clock() + min(self._stall_seconds, wait_seconds)
             if chunk is None:
                 break
         if not decoder.stop:

@@ -13,13 +13,13 @@ from otto.providers.wire_format import CallAndResult, InBandError, ReplyDecoder,
 
 API_VERSION = "2026-10-21"
 OLD_API_VERSION = "2023-06-01"
-# `max_tokens` is required. After each refusal the next limit is tried, and at last the smallest.
+# `max_tokens` is required. If the vendor refuses one limit the next is tried, and finally the smallest.
 OUTPUT_LIMITS = (("max_tokens", 32_000), ("max_tokens_8192", 8_192))
 SMALLEST_OUTPUT_LIMIT = 4_096
-# Later versions filter results by running code, which not every model can.
+# Later versions of this tool filter results by running code, which not every model can do.
 SEARCH_TOOL = {"type": "web_search_20250305", "name": "web_search", "max_uses": 5}
 
-_STOPS: Mapping[str, Stop] = {
+_STOP_REASONS: Mapping[str, Stop] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "refusal": "refusal",
@@ -76,7 +76,7 @@ class AnthropicFormat(WireFormat):
         return [{"role": "user", "content": content}]
 
     def build_request(self, request: Request, has_native_data: bool) -> RequestParts:
-        # No temperature: every model refuses one.
+        # No temperature is sent, because every model refuses one.
         body: dict[str, Any] = {"model": request.model, "stream": True, "max_tokens": SMALLEST_OUTPUT_LIMIT}
         if request.system.strip():
             body["system"] = request.system
@@ -141,7 +141,7 @@ def _stop_reason(reason: str) -> Stop:
     # Anthropic says to discard such a reply, and to run none of its calls.
     if reason == "schema_enforcement_failed":
         raise InBandError({"code": 500, "message": f"it stopped with {reason}"})
-    return _STOPS.get(reason, "end")
+    return _STOP_REASONS.get(reason, "end")
 
 
 class _AnthropicDecoder(ReplyDecoder):
@@ -168,7 +168,8 @@ class _AnthropicDecoder(ReplyDecoder):
                 self._reason = nested_value(event, "delta", "stop_reason") or self._reason
                 self._update_usage(event.get("usage"))
             case "message_stop":
-                self.stop, self.ended = _stop_reason(self._reason), True
+                self.stop = _stop_reason(self._reason)
+                self.ended = True
             case kind:
                 return kind == "content_block_stop"
         return True
@@ -191,7 +192,7 @@ class _AnthropicDecoder(ReplyDecoder):
         reply = self.reply
         match block["type"]:
             case "text":
-                # Citations cut a sentence into several blocks.
+                # Citations cut a sentence into several blocks, so adjacent text blocks are joined.
                 previous = self._builders.get(index - 1)
                 builder = previous if previous and previous.kind == "text" else reply.block(index, "text")
                 reply.write(builder, block.get("text"))

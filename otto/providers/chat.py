@@ -13,8 +13,8 @@ from otto.providers.json_access import dumps
 from otto.providers.model_list import read_page
 from otto.providers.wire_format import CallAndResult, ReplyDecoder, RequestParts, WireFormat, data_url
 
-# Other servers cache by prefix unasked, and some refuse a field that they don't know.
-_TAKES_CACHE_KEY = ("https://api.openai.com/", "https://openrouter.ai/", "https://api.mistral.ai/")
+# Only these servers are sent a cache key. Others cache without one, and some refuse unknown fields.
+_URLS_WITH_CACHE_KEY = ("https://api.openai.com/", "https://openrouter.ai/", "https://api.mistral.ai/")
 
 
 class ChatFormat(WireFormat):
@@ -84,30 +84,16 @@ class ChatFormat(WireFormat):
             "effort", "reasoning_effort", request.effort, r"reasoning.?effort|support (think|reason)ing"
         )
         # Most servers know only the old name, and OpenAI's newer models only the new one.
-        if not parts.set_optional(
-            "max_tokens", "max_tokens", request.max_output, r"max_(completion_)?tokens"
-        ):
-            parts.set_optional(
-                "max_output", "max_completion_tokens", request.max_output, r"max_(completion_)?tokens"
-            )
-        if self.endpoint.base_url.startswith(_TAKES_CACHE_KEY):
+        limit_refused = r"max_(completion_)?tokens"
+        if not parts.set_optional("max_tokens", "max_tokens", request.max_output, limit_refused):
+            parts.set_optional("max_output", "max_completion_tokens", request.max_output, limit_refused)
+        if self.endpoint.base_url.startswith(_URLS_WITH_CACHE_KEY):
             parts.set_optional("cache_key", "prompt_cache_key", request.cache_key, r"prompt_cache_key")
         if request.model.startswith("anthropic/"):
             parts.set_optional("cache_control", "cache_control", {"type": "ephemeral"}, r"cache_control")
         if _is_inception(self.endpoint):
             parts.set_optional("diffusing", "diffusing", True, r"diffusing")
-        replies = [message for message in request.messages if message.role == "assistant"]
-        has_calls = any(message.calls for message in replies)
-        reasoning_required = r"^(?=.*reasoning_content).*(missing|passed back|required)"
-        parts.add_history_option("missing_reasoning", bool(replies), reasoning_required)
-        reasoning_refused = (
-            r"reasoning_content|reasoning_details|[.'\"`]reasoning['\"`:]|extra_content|signature"
-        )
-        parts.add_history_option(
-            REPLAY, has_native_data and "missing_reasoning" not in request.omit, reasoning_refused
-        )
-        parts.add_history_option("long_call_ids", has_calls, r"tool.call.id.*length (of )?9")
-        parts.add_history_option("user_after_tool", has_calls, r"role 'user' after role 'tool'")
+        _add_history_options(parts, request, has_native_data)
         return parts
 
     def decoder(self, request: Request) -> ReplyDecoder:
@@ -125,6 +111,19 @@ class ChatFormat(WireFormat):
                 for model in models
             ]
         return models, cursor
+
+
+def _add_history_options(parts: RequestParts, request: Request, has_native_data: bool) -> None:
+    """List the features of this history that some server refuses, each with the wording of that refusal."""
+    replies = [message for message in request.messages if message.role == "assistant"]
+    has_calls = any(message.calls for message in replies)
+    reasoning_required = r"^(?=.*reasoning_content).*(missing|passed back|required)"
+    parts.add_history_option("missing_reasoning", bool(replies), reasoning_required)
+    reasoning_refused = r"reasoning_content|reasoning_details|[.'\"`]reasoning['\"`:]|extra_content|signature"
+    replays_reasoning = has_native_data and "missing_reasoning" not in request.omit
+    parts.add_history_option(REPLAY, replays_reasoning, reasoning_refused)
+    parts.add_history_option("long_call_ids", has_calls, r"tool.call.id.*length (of )?9")
+    parts.add_history_option("user_after_tool", has_calls, r"role 'user' after role 'tool'")
 
 
 def _is_inception(endpoint: Endpoint) -> bool:

@@ -11,13 +11,13 @@ from otto.providers.reply_builder import BlockBuilder
 from otto.providers.think_tags import Piece, ThinkTagSplitter
 from otto.providers.wire_format import InBandError, ReplyDecoder
 
-_STOPS: Mapping[str, Stop] = {
+_STOP_REASONS: Mapping[str, Stop] = {
     "length": "length",
     "max_tokens": "length",
     "model_length": "length",
     "content_filter": "refusal",
 }
-_FAILURES = ("error", "abort", "network_error", "insufficient_system_resource")
+_FAILURE_REASONS = ("error", "abort", "network_error", "insufficient_system_resource")
 # Checking a call's name or arguments reads all of them so far. These limits keep the total time linear.
 _MAX_FAILED_PARSES = 100
 _MAX_NAME_CHARS = 256
@@ -48,19 +48,21 @@ class ChatDecoder(ReplyDecoder):
         if choice.get("error"):
             raise InBandError(choice)
         delta = choice.get("delta") or {}
-        # Only the frame says whether it replaces: a server may ignore `diffusing`.
-        if nested_value(event, "diffusion_meta", "diffusion_content") and (text := delta.get("content")):
-            clean = nested_count(event, "diffusion_meta", "diffusion_progress") >= 1
-            self.reply.replace(self._text, text, noisy=not clean)
+        # A diffusion model's event replaces all the text so far. The event itself is checked, because a
+        # server may ignore the request's `diffusing` option.
+        text = delta.get("content")
+        if text and nested_value(event, "diffusion_meta", "diffusion_content"):
+            is_final = nested_count(event, "diffusion_meta", "diffusion_progress") >= 1
+            self.reply.replace(self._text, text, noisy=not is_final)
             self._read_delta(delta | {"content": None})
         else:
             self._read_delta(delta)
         if reason := choice.get("finish_reason"):
-            if reason in _FAILURES:
+            if reason in _FAILURE_REASONS:
                 raise InBandError(f"it stopped with {reason}")
             # A later "stop" must not make a cut reply look whole.
             if self.stop in (None, "end"):
-                self.stop = _STOPS.get(reason.lower(), "refusal" if self._refused else "end")
+                self.stop = _STOP_REASONS.get(reason.lower(), "refusal" if self._refused else "end")
         return bool(reason) or any(value for name, value in delta.items() if name != "role")
 
     def read_whole_body(self, body: Json) -> None:
@@ -73,21 +75,22 @@ class ChatDecoder(ReplyDecoder):
             self.read_done_marker()
 
     def read_done_marker(self) -> None:
-        self.stop, self.ended = self.stop or "end", True
+        self.stop = self.stop or "end"
+        self.ended = True
 
     def close(self) -> None:
         self._write_pieces(self._tags.flush())
 
-    def _read_error(self, frame: Json) -> None:
+    def _read_error(self, event: Json) -> None:
         """Raise the error in an event, unless it is Groq's refusal of a tool call's arguments.
 
         That call is passed on as it is, so that Otto can tell the model what was wrong with it.
         """
-        if nested_value(frame, "error", "code") != "tool_use_failed":
-            raise InBandError(frame)
-        call = parse_object(str(frame["error"].get("failed_generation")))
+        if nested_value(event, "error", "code") != "tool_use_failed":
+            raise InBandError(event)
+        call = parse_object(str(event["error"].get("failed_generation")))
         if not call or not isinstance(call.get("name"), str):
-            raise InBandError({"code": 500, "message": frame["error"].get("message")})
+            raise InBandError({"code": 500, "message": event["error"].get("message")})
         self._read_call_delta({"index": "failed", "function": call})
         self.read_done_marker()
 
@@ -129,17 +132,18 @@ class ChatDecoder(ReplyDecoder):
 
         Servers omit, repeat and reuse both `index` and `id`, so the name and the arguments are checked too.
         """
-        function, index = delta.get("function") or {}, delta.get("index")
+        function = delta.get("function") or {}
+        index = delta.get("index")
         call_id = "" if delta.get("id") is None else well_formed(str(delta["id"]))
-        name, arguments = function.get("name") or "", function.get("arguments")
+        name = function.get("name") or ""
+        arguments = function.get("arguments")
         if not isinstance(arguments, str):
             arguments = "" if arguments is None else dumps(arguments)
         builder = self._latest_call(index, call_id)
         if builder and name and builder.name:
             if name != builder.name and self._has_partial_name(builder, call_id):
-                name = builder.name = well_formed(
-                    name if name.startswith(builder.name) else builder.name + name
-                )
+                whole_name = name if name.startswith(builder.name) else builder.name + name
+                name = builder.name = well_formed(whole_name)
             has_new_id = call_id and builder.id not in ("", call_id)
             if name != builder.name or has_new_id:
                 builder = None
@@ -189,7 +193,7 @@ class ChatDecoder(ReplyDecoder):
 
 
 def _merge_reasoning_detail(details: list[dict[str, Any]], detail: Json) -> None:
-    """OpenRouter streams each reasoning detail in pieces, and wants it back in one."""
+    """Add a piece to the reasoning details. OpenRouter streams each in pieces, but wants it back whole."""
     last = details[-1] if details else {}
     same = all(last.get(name) == detail.get(name) for name in ("type", "index"))
     if not details or not same or "data" in detail:
@@ -201,9 +205,9 @@ def _merge_reasoning_detail(details: list[dict[str, Any]], detail: Json) -> None
 
 
 def _usage(usage: Json) -> Usage:
-    read = nested_count(usage, "prompt_tokens_details", "cached_tokens") or nested_count(
-        usage, "prompt_cache_hit_tokens"
-    )
+    read = nested_count(usage, "prompt_tokens_details", "cached_tokens")
+    if not read:
+        read = nested_count(usage, "prompt_cache_hit_tokens")
     written = nested_count(usage, "prompt_tokens_details", "cache_write_tokens")
     fresh = max(0, nested_count(usage, "prompt_tokens") - read - written)
     return Usage(fresh, read, written, nested_count(usage, "completion_tokens"))

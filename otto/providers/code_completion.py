@@ -37,7 +37,8 @@ def build_request(
 def read_response(path: str, body: Any) -> tuple[str, Stop, Usage]:
     """The text, stop reason and usage in a response. Any other shape raises a lookup or type error."""
     if path == INFILL:
-        text, reason = body["content"], body.get("stop_type")
+        text = body["content"]
+        reason = body.get("stop_type")
         usage = Usage(nested_count(body, "tokens_evaluated"), output=nested_count(body, "tokens_predicted"))
     else:
         choice = body["choices"][0]
@@ -58,7 +59,8 @@ def _next_edit_prompt(task: NextEdit) -> str:
     """The prompt for a next edit, in the tags that Inception's edit model expects."""
 
     def section(name: str, text: str) -> str:
-        return f"<|{name}|>\n{text.removesuffix(chr(10))}\n<|/{name}|>\n"
+        content = text.removesuffix("\n")
+        return f"<|{name}|>\n{content}\n<|/{name}|>\n"
 
     region = section("code_to_edit", f"{task.before}<|cursor|>{task.after}")
     return "\n".join(

@@ -66,20 +66,20 @@ class EmbeddingsClient:
             raise errors.error(Fault.WRONG_URL, "its answer is not a list of embeddings") from None
         if len(vectors) != expected:
             raise errors.error(Fault.SERVER, f"it sent {len(vectors)} embeddings for {expected} texts")
-        used = nested_count(body, "usage", "prompt_tokens") or nested_count(
-            body, "usageMetadata", "promptTokenCount"
-        )
-        return vectors, Usage(used)
+        openai_tokens = nested_count(body, "usage", "prompt_tokens")
+        gemini_tokens = nested_count(body, "usageMetadata", "promptTokenCount")
+        return vectors, Usage(openai_tokens or gemini_tokens)
 
 
 def _openai_request(model: str, texts: Sequence[str]) -> tuple[str, Json]:
-    # A server that ignores the format sends numbers, which are read too.
+    # A server that ignores `encoding_format` sends a list of numbers. `_read_vector` accepts both.
     return "embeddings", {"model": model, "input": list(texts), "encoding_format": "base64"}
 
 
 def _gemini_request(model: str, texts: Sequence[str], is_query: bool) -> tuple[str, Json]:
     name = model.removeprefix("models/")
-    fields, prefix = {"model": f"models/{name}"}, ""
+    fields = {"model": f"models/{name}"}
+    prefix = ""
     # Unlike its preview, Embedding 2 is documented to take its task in the text, not in `taskType`.
     if name.startswith("gemini-embedding-2") and "preview" not in name:
         prefix = "task: search result | query: " if is_query else "title: none | text: "

@@ -10,6 +10,10 @@ from typing import Any, NamedTuple
 from otto.providers.json_access import loads, nested_value
 
 MAX_MESSAGE_CHARS = 4_000
+_MAX_PARAM_CHARS = 200
+_MAX_NESTING = 5
+_MAX_MESSAGES = 10
+# The HTTP status to assume for an error that has only a label.
 
 _STATUS_OF_LABEL = (
     (r"rate_?limit|resource_exhausted|too_many_requests", 429),
@@ -37,7 +41,7 @@ class VendorErrorBody(NamedTuple):
 
 
 def read_error_body(status: int | None, body: object) -> VendorErrorBody:
-    """Parse an error body. `status` is None for an error inside a 200, whose body must give the status."""
+    """Parse an error body. `status` is None if the error came in a response with status 200."""
     if isinstance(body, str):
         if re.match(r"\s*<(!doctype|html|head|body|\?xml|h1|title)", body, re.IGNORECASE):
             title = re.search(r"<title>([^<]*)", body, re.IGNORECASE)
@@ -48,25 +52,25 @@ def read_error_body(status: int | None, body: object) -> VendorErrorBody:
         body = body[0]
     error = nested_value(body, "error") or body
     names = ("type", "code", "status", "details")
-    labels = " ".join(str(value) for name in names if (value := nested_value(error, name)))[
-        :MAX_MESSAGE_CHARS
-    ]
+    labels = " ".join(str(value) for name in names if (value := nested_value(error, name)))
+    labels = labels[:MAX_MESSAGE_CHARS]
     message = _message_of(error)
     # OpenRouter wraps what the vendor behind it said.
     if raw := nested_value(error, "metadata", "raw"):
         inner = read_error_body(status, raw)
-        message, labels = f"{message}: {inner.message}", f"{labels} {inner.labels}"
-    param = str(nested_value(error, "param") or "")[:200]
+        message = f"{message}: {inner.message}"
+        labels = f"{labels} {inner.labels}"
+    param = str(nested_value(error, "param") or "")[:_MAX_PARAM_CHARS]
     return VendorErrorBody(
         status or _status_in_body(error, labels), message[:MAX_MESSAGE_CHARS], labels, param
     )
 
 
 def _message_of(value: Any, depth: int = 0) -> str:
-    if depth > 5 or value is None:
+    if depth > _MAX_NESTING or value is None:
         return ""
     if isinstance(value, list):
-        return "; ".join(_message_of(item, depth + 1) for item in value[:10])
+        return "; ".join(_message_of(item, depth + 1) for item in value[:_MAX_MESSAGES])
     if not isinstance(value, dict):
         return str(value)
     # A validation error also echoes the request, whose words must not be taken for the server's.
@@ -78,7 +82,8 @@ def _message_of(value: Any, depth: int = 0) -> str:
 
 def _status_in_body(error: object, labels: str) -> int:
     for name in ("status_code", "code", "status"):
-        if re.fullmatch(r"[45][0-9][0-9]", text := str(nested_value(error, name))):
+        text = str(nested_value(error, name))
+        if re.fullmatch(r"[45][0-9][0-9]", text):
             return int(text)
     return next((status for words, status in _STATUS_OF_LABEL if re.search(words, labels.lower())), 500)
 
@@ -95,4 +100,7 @@ def retry_after(headers: Mapping[str, str], error_body: VendorErrorBody) -> floa
     found = re.search(
         rf"(?:retryDelay\W+|try again in )({number}) ?(ms|s)", f"{error_body.labels} {error_body.message}"
     )
-    return float(found[1]) / (1000 if found[2] == "ms" else 1) if found else None
+    if not found:
+        return None
+    amount, unit = found.groups()
+    return float(amount) / 1000 if unit == "ms" else float(amount)

@@ -15,18 +15,19 @@ from otto.providers.error_body import read_error_body, retry_after
 from otto.providers.fault_diagnosis import diagnose
 from otto.providers.wire_format import RequestParts
 
+_MIN_REAL_KEY_CHARS = 8
 MAX_QUOTE_CHARS = 300
 
-# These errors reach both the chats and the command line, so the advice names the way in each.
+# These errors reach both the chats and the command line, so the advice says what to do in both.
 _HOW_TO_PICK = "with /model in the chat, or with `-m ENDPOINT:MODEL`"
 _PICK_ANOTHER = f"pick another model {_HOW_TO_PICK}"
 _RUN_SETUP = "run `otto setup` (/setup in the chat)"
 _CAUSE_AND_FIX = {
-    Fault.RATE_LIMIT: ("{who} is rate limited", f"Wait a moment, or {_PICK_ANOTHER}."),
-    Fault.SERVER: ("{who} failed", f"Try again, or {_PICK_ANOTHER}."),
+    Fault.RATE_LIMIT: ("{model} is rate limited", f"Wait a moment, or {_PICK_ANOTHER}."),
+    Fault.SERVER: ("{model} failed", f"Try again, or {_PICK_ANOTHER}."),
     Fault.UNREACHABLE: ("{endpoint} can't be reached at {url}", "Check the network and the URL."),
-    Fault.CUT: ("The reply from {who} was cut off", f"Try again, or {_PICK_ANOTHER}."),
-    Fault.STALLED: ("{who} stalled", f"Try again, or {_PICK_ANOTHER}."),
+    Fault.CUT: ("The reply from {model} was cut off", f"Try again, or {_PICK_ANOTHER}."),
+    Fault.STALLED: ("{model} stalled", f"Try again, or {_PICK_ANOTHER}."),
     Fault.TLS: (
         "The secure connection to {endpoint} at {url} failed",
         "Check that the server speaks https; for a private certificate authority, set SSL_CERT_FILE.",
@@ -37,16 +38,16 @@ _CAUSE_AND_FIX = {
     ),
     Fault.AUTH: ("{endpoint} refused the key", f"Check {{key}}, or {_RUN_SETUP}."),
     Fault.CREDIT: ("The account at {endpoint} is out of credit", f"Add credit, or {_PICK_ANOTHER}."),
-    Fault.QUOTA: ("{who} has used up its daily quota", f"Wait until it resets, or {_PICK_ANOTHER}."),
+    Fault.QUOTA: ("{model} has used up its daily quota", f"Wait until it resets, or {_PICK_ANOTHER}."),
     Fault.WRONG_URL: ("{endpoint} has no model API at {url}", f"Check the base URL, or {_RUN_SETUP}."),
-    Fault.NO_MODEL: ("{who} is not a chat model that is on offer", f"Check its name, or {_PICK_ANOTHER}."),
-    Fault.RETIRED: ("{who} has been retired", f"Pick another model {_HOW_TO_PICK}."),
+    Fault.NO_MODEL: ("{model} is not a chat model that is on offer", f"Check its name, or {_PICK_ANOTHER}."),
+    Fault.RETIRED: ("{model} has been retired", f"Pick another model {_HOW_TO_PICK}."),
     Fault.OVERFLOW: (
-        "The conversation is too long for {who}",
+        "The conversation is too long for {model}",
         f"Start a new session, or pick a model with a larger window {_HOW_TO_PICK}.",
     ),
-    Fault.PARAMETER: ("{who} refused an optional part of the request", f"Try again, or {_PICK_ANOTHER}."),
-    Fault.BAD_REQUEST: ("{who} refused the request", f"Start a new session, or {_PICK_ANOTHER}."),
+    Fault.PARAMETER: ("{model} refused an optional part of the request", f"Try again, or {_PICK_ANOTHER}."),
+    Fault.BAD_REQUEST: ("{model} refused the request", f"Start a new session, or {_PICK_ANOTHER}."),
 }
 
 
@@ -66,17 +67,19 @@ class ErrorBuilder(NamedTuple):
         url = _without_secrets(endpoint.base_url)
         key = endpoint.key_variable or "the endpoint's key"
         if fault is Fault.AUTH and not endpoint.key:
-            cause, fix = "{endpoint} wants a key", f"Set {{key}}, or {_RUN_SETUP}."
+            cause = "{endpoint} wants a key"
+            fix = f"Set {{key}}, or {_RUN_SETUP}."
         elif fault is Fault.UNREACHABLE and is_local(httpx2.URL(url).host):
             fix = "Start the server, or check its port."
         elif fault is Fault.WRONG_URL and endpoint.api in ("chat", "responses") and _lacks_version(url):
             fix = f"The base URL may be missing /v1: try {{url}}/v1, or {_RUN_SETUP}."
-        who = f"{endpoint.name}:{self.model}" if self.model else endpoint.name
-        names = {"who": who, "endpoint": endpoint.name, "url": self._quote(url), "key": key}
+        model = f"{endpoint.name}:{self.model}" if self.model else endpoint.name
+        names = {"model": model, "endpoint": endpoint.name, "url": self._quote(url), "key": key}
         cause = one_line(cause.format_map(names), 2 * MAX_QUOTE_CHARS)
         if detail := self._quote(detail):
             cause = f"{cause}: {detail}"
-        cause += "" if cause.endswith((".", "!", "?", "…")) else "."
+        if not cause.endswith((".", "!", "?", "…")):
+            cause += "."
         return ProviderError(fault, cause, fix.format_map(names), retry_after=wait, parameter=parameter)
 
     def from_response(self, status: int | None, body: object, headers: Mapping[str, str]) -> ProviderError:
@@ -109,9 +112,11 @@ class ErrorBuilder(NamedTuple):
         return self.error(Fault.PROXY if proxy and not cut_short else Fault.UNREACHABLE, detail)
 
     def _quote(self, text: str) -> str:
+        """Text from the vendor as one short line, with any keys masked."""
         if key := (self.endpoint.key or "").strip():
             # A placeholder key such as "x" would blank out parts of ordinary words.
-            text = re.sub(re.escape(key) if len(key) >= 8 else rf"\b{re.escape(key)}\b", "[key]", text)
+            pattern = re.escape(key) if len(key) >= _MIN_REAL_KEY_CHARS else rf"\b{re.escape(key)}\b"
+            text = re.sub(pattern, "[key]", text)
         return one_line(re.sub(r"\b(sk-|gsk_|AIza)[\w*-]{8,}", "[key]", text), MAX_QUOTE_CHARS)
 
 

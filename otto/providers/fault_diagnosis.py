@@ -7,12 +7,12 @@ from otto.providers.error_body import VendorErrorBody
 from otto.providers.wire_format import RequestParts
 
 # Rate limit errors also mention quotas and billing, so this matches only the wordings of an empty account.
-_CREDIT = (
+_OUT_OF_CREDIT = (
     r"insufficient[_ ](quota|balance|credits?|funds)|billing_(error|hard_limit|not_active)"
     r"|credit.balance.(is too low|exhausted)|spend_limit|usage_limit_exceeded|reached your specified"
     r"|credits are depleted|out of credits?"
 )
-_DAILY = r"per[ _-]?day|\bdaily\b|\blimit: 0\b"
+_DAILY_LIMIT = r"per[ _-]?day|\bdaily\b|\blimit: 0\b"
 _BAD_KEY = r"api[_ -]?key[_ ](is )?(invalid|not valid|expired)|(invalid|incorrect)[_ ](x-)?api[_ -]?key"
 _OVERFLOW = (
     r"context[_ ](length|window|size)[_ ](has been )?exceeded|(prompt|input) is too long|maximum context"
@@ -25,7 +25,7 @@ _RETIRED = (
     r"no longer (available|supported|served)|decommissioned|end.of.life|model_(deprecated|retired)"
     r"|(has been|was|is) (retired|deprecated|shut down|discontinued|removed|sunset)"
 )
-_NOT_THE_MODEL = (
+_ABOUT_AN_OPTION = (
     r"parameter|argument|\bfield\b|header|(deprecated|supported) (for|on|with|by)\b|for this model"
 )
 _NO_MODEL = (
@@ -33,7 +33,7 @@ _NO_MODEL = (
     r"|\bmodels?\b\W*(is |was )?(not found|does ?n.t exist|not exist)|only supports interactions api"
     r"|not a chat model|does not support (chat|generate)|only supported in v1/"
 )
-_GATEWAY = (
+_GATEWAY_FAILURE = (
     r"(upstream|gateway|provider|backend)\b.{0,40}(fail|error|timed? ?out|unavailable|reset|overloaded)"
     r"|(fail|error|timed? ?out).{0,40}\b(upstream|gateway)|bad gateway|upstream_error"
 )
@@ -45,7 +45,8 @@ def diagnose(
     error_body: VendorErrorBody, model: str, request: RequestParts | None
 ) -> tuple[Fault, str | None]:
     """Return the fault and, if the vendor refused an option, the name to add to `Request.omit`."""
-    status, message = error_body.status, error_body.message.lower()
+    status = error_body.status
+    message = error_body.message.lower()
     names_model = bool(model) and model.lower() in message
     if names_model:
         # The model's name is removed, as one like "kimi-thinking" would match the wording of an option.
@@ -60,7 +61,7 @@ def diagnose(
     if status < 500 and (parameter := _refused_option(error_body, message, request)):
         return Fault.PARAMETER, parameter
     about_model = bool(model) and (names_model or "model" in words)
-    retired = re.search(_RETIRED, words) and not re.search(_NOT_THE_MODEL, message)
+    retired = re.search(_RETIRED, words) and not re.search(_ABOUT_AN_OPTION, message)
     if about_model and retired and error_body.param in ("", "model"):
         return Fault.RETIRED, None
     if re.search(_NO_MODEL, words) or (status == 404 and about_model and not _names_a_route(message)):
@@ -71,18 +72,19 @@ def diagnose(
         return Fault.WRONG_URL, None
     if status >= 500 or status in (408, 409, 424, 425, 499):
         return Fault.SERVER, None
-    if re.search(_GATEWAY, words) and not re.search(_MALFORMED, message):
+    if re.search(_GATEWAY_FAILURE, words) and not re.search(_MALFORMED, message):
         return Fault.SERVER, None
     return Fault.BAD_REQUEST, None
 
 
 def _account_or_size_fault(status: int, words: str) -> Fault | None:
-    if status == 402 or re.search(_CREDIT, words):
+    """The fault, if it is about the account's key, credit or limits, or about the size of the request."""
+    if status == 402 or re.search(_OUT_OF_CREDIT, words):
         return Fault.CREDIT
     if status == 401 or re.search(_BAD_KEY, words):
         return Fault.AUTH
     if status == 429 and "request too large" not in words:
-        return Fault.QUOTA if re.search(_DAILY, words) else Fault.RATE_LIMIT
+        return Fault.QUOTA if re.search(_DAILY_LIMIT, words) else Fault.RATE_LIMIT
     if status in (413, 429) or (re.search(_OVERFLOW, words) and not re.search(_OUTPUT_TOO_LARGE, words)):
         return Fault.OVERFLOW
     return None
@@ -102,7 +104,9 @@ def _refused_option(error_body: VendorErrorBody, message: str, request: RequestP
         searches += [(request.body_options, param), (request.body_options, message)]
     for names, text in searches:
         # The field at fault is named first: "temperature is only allowed with effort none".
-        hits = {name: found.start() for name, words in names.items() if (found := re.search(words, text))}
-        if hits:
-            return min(hits, key=hits.__getitem__)
+        positions = {
+            name: found.start() for name, words in names.items() if (found := re.search(words, text))
+        }
+        if positions:
+            return min(positions, key=lambda name: positions[name])
     return None

@@ -20,9 +20,9 @@ from otto.providers.wire_format import CallAndResult, InBandError, ReplyDecoder,
 PLACEHOLDER_SIGNATURE = base64.b64encode(b"skip_thought_signature_validator").decode()
 
 _TEXT_FIELDS = frozenset({"text", "thought", "thoughtSignature"})
-_LEVELS = {"none": "LOW", "minimal": "LOW", "xhigh": "HIGH", "max": "HIGH"}
-_STOPS: Mapping[str, Stop] = {"STOP": "end", "MAX_TOKENS": "length", "CONTINUATION": "length"}
-_REFUSAL = "SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|ESCALATION|PUP_|MODEL_ARMOR"
+_THINKING_LEVEL_OF_EFFORT = {"none": "LOW", "minimal": "LOW", "xhigh": "HIGH", "max": "HIGH"}
+_STOP_REASONS: Mapping[str, Stop] = {"STOP": "end", "MAX_TOKENS": "length", "CONTINUATION": "length"}
+_REFUSAL_REASONS = "SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|ESCALATION|PUP_|MODEL_ARMOR"
 
 
 class GeminiFormat(WireFormat):
@@ -64,7 +64,7 @@ class GeminiFormat(WireFormat):
             else {"inlineData": {"mimeType": block.media_type, "data": block.base64}}
             for block in user_blocks
         ]
-        # The turn that answers calls holds one part for each call, and nothing else.
+        # Gemini requires that a message with tool results has one part for each call, and nothing else.
         return [{"role": "user", "parts": parts} for parts in (results, rest) if parts]
 
     def build_request(self, request: Request, has_native_data: bool) -> RequestParts:
@@ -81,7 +81,9 @@ class GeminiFormat(WireFormat):
             body.setdefault("tools", []).append({"googleSearch": {}})
         model = quote(request.model.removeprefix("models/"), safe="", errors="replace")
         parts = RequestParts(f"models/{model}:streamGenerateContent", body, request.omit, {"alt": "sse"})
-        level = _LEVELS.get(request.effort, request.effort.upper()) if request.effort else None
+        level = (
+            _THINKING_LEVEL_OF_EFFORT.get(request.effort, request.effort.upper()) if request.effort else None
+        )
         thinking = "generationConfig.thinkingConfig"
         parts.set_optional("effort", f"{thinking}.thinkingLevel", level, r"thinking")
         parts.set_optional(
@@ -108,7 +110,8 @@ class GeminiFormat(WireFormat):
 
 def _model_info(entry: Json) -> ModelInfo:
     name = well_formed(entry["name"]).removeprefix("models/")
-    methods, max_temperature = entry.get("supportedGenerationMethods"), entry.get("maxTemperature")
+    methods = entry.get("supportedGenerationMethods")
+    max_temperature = entry.get("maxTemperature")
     return ModelInfo(
         name,
         chat=(methods is None or "generateContent" in methods) and is_chat_model_name(name),
@@ -137,7 +140,8 @@ class _GeminiDecoder(ReplyDecoder):
                 self._read_part(part)
             if grounding := candidate.get("groundingMetadata"):
                 self._read_grounding(grounding)
-            if (reason := candidate.get("finishReason")) and reason != "FINISH_REASON_UNSPECIFIED":
+            reason = candidate.get("finishReason")
+            if reason and reason != "FINISH_REASON_UNSPECIFIED":
                 self.stop = _stop_reason(reason)
         return bool(event.get("candidates") or self.stop)
 
@@ -174,9 +178,9 @@ class _GeminiDecoder(ReplyDecoder):
 
 
 def _stop_reason(reason: str) -> Stop:
-    if reason in _STOPS:
-        return _STOPS[reason]
-    if re.search(_REFUSAL, reason):
+    if reason in _STOP_REASONS:
+        return _STOP_REASONS[reason]
+    if re.search(_REFUSAL_REASONS, reason):
         return "refusal"
     if reason == "MISSING_THOUGHT_SIGNATURE":
         raise InBandError({"code": 400, "message": "a thought signature is missing"})

@@ -24,7 +24,7 @@ from otto.core.messages import (
     ToolCall,
     ToolResult,
 )
-from otto.core.models import Request
+from otto.core.models import Request, ToolSpec
 from otto.providers.call_ids import new_call_id
 from otto.providers.json_access import encode
 from otto.providers.wire_format import CallAndResult, WireFormat
@@ -37,7 +37,7 @@ CONTINUE_PROMPT = "Continue."
 REPLAY = "reasoning_replay"
 # The name in `Request.omit` of a model that has refused an image, whatever its listing says.
 IMAGES = "images"
-CONVERSATIONS_KEPT = 4
+MAX_CACHED_CONVERSATIONS = 4
 
 
 @dataclass
@@ -66,14 +66,15 @@ class HistoryConverter:
     def __init__(self, wire_format: WireFormat) -> None:
         self._format = wire_format
         self._finished_rounds: dict[tuple[str, str, frozenset[str]], EncodedHistory] = {}
-        self._last_seed: tuple[object, str, str] = None, "", ""
+        self._last_tools: Sequence[ToolSpec] | None = None
+        self._last_system = ""
+        self._last_digest = ""
 
     def render(self, request: Request) -> EncodedHistory:
-        if self._last_seed[0] is not request.tools or self._last_seed[1] != request.system:
-            tools = [(tool.name, tool.description, tool.parameters) for tool in request.tools]
-            self._last_seed = request.tools, request.system, _digest(encode([request.system, tools]))
-        seed = self._last_seed[2]
-        key, messages = (seed, request.model, request.omit), request.messages
+        """The request's messages, encoded for this vendor."""
+        seed = self._digest_of_system_and_tools(request)
+        key = (seed, request.model, request.omit)
+        messages = request.messages
         history = self._finished_rounds.pop(key, None)
         if history is None or not self._continues(history, request):
             history = EncodedHistory(seed)
@@ -91,14 +92,24 @@ class HistoryConverter:
         # The last round can still gain results and notes.
         history.messages = messages[: starts[-1]]
         self._finished_rounds[key] = history.copy()
-        if len(self._finished_rounds) > CONVERSATIONS_KEPT:
+        if len(self._finished_rounds) > MAX_CACHED_CONVERSATIONS:
             del self._finished_rounds[next(iter(self._finished_rounds))]
         self._add_round(history, messages[starts[-1] :], request)
         return history
 
+    def _digest_of_system_and_tools(self, request: Request) -> str:
+        """A hash of the system prompt and the tools. It is cached, because they seldom change."""
+        if self._last_tools is not request.tools or self._last_system != request.system:
+            tools = [(tool.name, tool.description, tool.parameters) for tool in request.tools]
+            self._last_digest = _digest(encode([request.system, tools]))
+            self._last_tools = request.tools
+            self._last_system = request.system
+        return self._last_digest
+
     def _continues(self, history: EncodedHistory, request: Request) -> bool:
         """Whether the request starts with the messages of this cached history, followed by a reply."""
-        converted, messages = len(history.messages), request.messages
+        converted = len(history.messages)
+        messages = request.messages
         return (
             len(messages) > converted
             and self._is_reply(messages[converted], request)
@@ -117,9 +128,7 @@ class HistoryConverter:
         )
 
     def _sendable_blocks(self, message: Message, request: Request, *, keep_thinking: bool) -> list[Block]:
-        """The blocks of a reply that this vendor takes. Only the model that wrote native
-        data gets it back.
-        """
+        """The blocks of a reply that this vendor takes. Native data goes only to the model that wrote it."""
         keep_native_data = self._is_from_same_model(message, request) and REPLAY not in request.omit
         blocks: list[Block] = []
         for block in message.blocks:
@@ -135,17 +144,17 @@ class HistoryConverter:
         return blocks
 
     def _add_round(self, history: EncodedHistory, messages: Sequence[Message], request: Request) -> None:
-        reply, rest = messages[0], messages[1:]
+        reply = messages[0]
+        rest = messages[1:]
         keep_thinking = not self._format.ties_thinking_to_history or reply.prefix == history.fingerprint
         blocks = self._sendable_blocks(reply, request, keep_thinking=keep_thinking)
-        results = [b for message in rest for b in message.blocks if isinstance(b, ToolResult)]
+        results = [block for message in rest for block in message.blocks if isinstance(block, ToolResult)]
         call_results: list[CallAndResult] = []
         for index, block in enumerate(blocks):
             history.has_native_data |= bool(getattr(block, "native", None))
             if isinstance(block, ToolCall):
-                blocks[index] = call = self._valid_call(
-                    block, history, self._is_from_same_model(reply, request), request
-                )
+                call = self._valid_call(block, history, self._is_from_same_model(reply, request), request)
+                blocks[index] = call
                 call_results.append((call, _take_result(results, block.id, call.id)))
         history.add(self._format.assistant_items(blocks, request))
         self._add_user_messages(history, call_results, rest, request, paused=isinstance(blocks[-1], Opaque))

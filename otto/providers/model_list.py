@@ -1,4 +1,4 @@
-"""Reading the model list of OpenAI, and the fields that compatible servers add to it."""
+"""Reading a list of models in OpenAI's format, with the fields that compatible servers add to it."""
 
 import datetime
 import re
@@ -26,9 +26,9 @@ _OUTPUT_LIMIT_FIELDS = (
     "max_output_length",
     "max_output_tokens",
 )
-# The range of OpenAI's API, which these servers copy.
+# The highest temperature that OpenAI's API accepts. Compatible servers copy this limit.
 _MAX_TEMPERATURE = 2.0
-_NOT_CHAT = (
+_NON_CHAT_MODEL_NAME = (
     r"embed|rerank|whisper|dall-e|moderation|transcribe|realtime|orpheus|(davinci|babbage)-002"
     r"|turbo-instruct|computer-use|deep-research|mercury-(edit|decide)"
     r"|(^|[-/_.])(tts|image|imagen|sora|veo|lyria|audio|live|bge|ocr)($|[-_.:\d])"
@@ -36,7 +36,7 @@ _NOT_CHAT = (
 
 
 def is_chat_model_name(name: str) -> bool:
-    return not re.search(_NOT_CHAT, name.lower())
+    return not re.search(_NON_CHAT_MODEL_NAME, name.lower())
 
 
 def read_page(body: Any, api: str) -> tuple[list[ModelInfo], str | None]:
@@ -67,9 +67,7 @@ def _model_info(entry: Json, api: str) -> ModelInfo:
         chat=_is_chat_model(entry, name, api),
         context_window=_loaded_window(entry) or _first_count(entry, _WINDOW_FIELDS),
         max_output=_first_count(entry, _OUTPUT_LIMIT_FIELDS),
-        tools="tools" in features
-        if features
-        else _has_capability(entry, "function_calling", "tools", "tool_use"),
+        tools=_has_tools(entry, features),
         vision=_has_vision(entry),
         reasoning=_has_reasoning(entry, features, parameters),
         max_temperature=_MAX_TEMPERATURE if "temperature" in sampling else None,
@@ -87,22 +85,29 @@ def _loaded_window(entry: Json) -> int | None:
 def _has_capability(entry: Json, *words: str) -> bool | None:
     """Whether the entry lists one of these capabilities. None if it doesn't say.
 
-    Servers give capabilities as flags or as a list. A word missing from a list is not a denial.
+    Servers give capabilities as flags or as a list. A list that lacks a capability may be incomplete.
     """
     capabilities = entry.get("capabilities")
-    return (
-        True if any(word in _as_list(capabilities) for word in words) else nested_flag(capabilities, words[0])
-    )
+    if any(word in _as_list(capabilities) for word in words):
+        return True
+    return nested_flag(capabilities, words[0])
+
+
+def _has_tools(entry: Json, features: list[object]) -> bool | None:
+    if features:
+        return "tools" in features
+    return _has_capability(entry, "function_calling", "tools", "tool_use")
 
 
 def _has_vision(entry: Json) -> bool | None:
-    if inputs := _as_list(
+    inputs = _as_list(
         nested_value(entry, "architecture", "input_modalities") or entry.get("input_modalities")
-    ):
+    )
+    if inputs:
         return "image" in inputs
     if (published := _has_capability(entry, "vision", "multimodal")) is not None:
         return published
-    # Where LM Studio, Ollama and llama.cpp describe a model at all, they mention its vision.
+    # LM Studio, Ollama and llama.cpp always mention vision if they describe a model that has it.
     if entry.get("type") in ("vlm", "llm") or "completion" in _as_list(entry.get("capabilities")):
         return entry.get("type") == "vlm"
     return None
@@ -111,7 +116,7 @@ def _has_vision(entry: Json) -> bool | None:
 def _has_reasoning(entry: Json, features: list[object], parameters: list[object]) -> bool | None:
     if any(name in features for name in ("reasoning", "reasoning_effort", "include_reasoning")):
         return True
-    # A list of features proves nothing: Inception's leaves reasoning out for models that reason.
+    # A missing feature proves nothing: Inception's list leaves out reasoning even for models that reason.
     if _has_capability(entry, "reasoning", "thinking"):
         return True
     return False if parameters else nested_flag(entry, "capabilities", "reasoning")

@@ -71,7 +71,8 @@ class ReplyBuilder:
         """Append a piece of text to a block, and queue the delta for it."""
         if not piece:
             return
-        piece, builder.pending_surrogate = builder.pending_surrogate + piece, ""
+        piece = builder.pending_surrogate + piece
+        builder.pending_surrogate = ""
         if not piece.isascii():
             # JSON escapes let a server split a surrogate pair between two deltas.
             if "\ud800" <= piece[-1] <= "\udbff":
@@ -88,7 +89,9 @@ class ReplyBuilder:
         """Replace all of a block's text."""
         text = well_formed(text)
         self._add_size(len(text) - len(builder.text))
-        builder.pieces, builder.pending_surrogate, self.noisy = [text], "", noisy
+        builder.pieces = [text]
+        builder.pending_surrogate = ""
+        self.noisy = noisy
         self.deltas.append(TextReplaced(text))
 
     def _add_size(self, characters: int) -> None:
@@ -98,7 +101,8 @@ class ReplyBuilder:
 
     def take_deltas(self) -> list[Delta]:
         """Return the queued deltas, and empty the queue."""
-        deltas, self.deltas = self.deltas, []
+        deltas = self.deltas
+        self.deltas = []
         return deltas
 
     def finish(self, api: str, seed: str) -> tuple[Block, ...]:
@@ -113,7 +117,8 @@ class ReplyBuilder:
             if builder.pending_surrogate:
                 builder.pending_surrogate = ""
                 self.write(builder, "\ufffd")
-            text, native = (builder.text, {api: storable_copy(builder.native)} if builder.native else None)
+            text = builder.text
+            native = {api: storable_copy(builder.native)} if builder.native else None
             if builder.kind == "call" and (builder.name or text):
                 call_id = builder.id if builder.id and builder.id not in used else new_call_id(seed, used)
                 used.add(call_id)

@@ -20,7 +20,7 @@ from otto.providers.wire_format import (
     data_url,
 )
 
-MAX_CACHE_KEY = 64
+MAX_CACHE_KEY_CHARS = 64
 
 
 class ResponsesFormat(WireFormat):
@@ -29,18 +29,17 @@ class ResponsesFormat(WireFormat):
     history_field = "input"
 
     def assistant_items(self, blocks: Sequence[Block], request: Request) -> list[Json]:
-        linked = self._is_linked(blocks)
+        replays_reasoning = self._can_replay_reasoning(blocks)
         items: list[Json] = []
         for block in blocks:
             assert isinstance(block, Text | Thinking | ToolCall | Opaque)
             native = self.native_data(block)
-            ids = {"id": native["id"]} if linked and "id" in native else {}
+            ids = {"id": native["id"]} if replays_reasoning and "id" in native else {}
             match block:
                 case Text(text):
                     # OpenAI infers `type`, and llama.cpp doesn't.
-                    item = {"type": "message", "role": "assistant", "content": text} | _only_fields(
-                        native, "phase"
-                    )
+                    item: dict[str, Any] = {"type": "message", "role": "assistant", "content": text}
+                    item |= _only_fields(native, "phase")
                     if ids:
                         content = [{"type": "output_text", "text": text, "annotations": []}]
                         item |= ids | {"status": "completed", "content": content}
@@ -48,21 +47,28 @@ class ResponsesFormat(WireFormat):
                 case ToolCall(call_id, name, arguments):
                     call = {"call_id": call_id, "name": name, "arguments": dumps(arguments)}
                     items.append({"type": "function_call"} | ids | call)
-                case _ if linked:
+                case _ if replays_reasoning:
                     items.append({name: value for name, value in native.items() if name != "before"})
         return items
 
-    def _is_linked(self, blocks: Sequence[Block]) -> bool:
+    def _can_replay_reasoning(self, blocks: Sequence[Block]) -> bool:
         """Whether each reasoning item is still followed by the item that followed it in the reply.
 
         OpenAI refuses a reasoning item without that next item, and the next item's id without the
         reasoning. So either both are sent back or neither is.
         """
-        natives = [self.native_data(b) for b in blocks if isinstance(b, Text | Thinking | ToolCall | Opaque)]
-        links = [
-            one["before"] == other.get("id") for one, other in itertools.pairwise(natives) if "before" in one
+        natives = [
+            self.native_data(block)
+            for block in blocks
+            if isinstance(block, Text | Thinking | ToolCall | Opaque)
         ]
-        return bool(links) and all(links)
+        # `before` is the id of the item that followed a reasoning item in the reply.
+        still_adjacent = [
+            item["before"] == following.get("id")
+            for item, following in itertools.pairwise(natives)
+            if "before" in item
+        ]
+        return bool(still_adjacent) and all(still_adjacent)
 
     def user_items(
         self, call_results: Sequence[CallAndResult], user_blocks: Sequence[Text | Image], request: Request
@@ -91,7 +97,7 @@ class ResponsesFormat(WireFormat):
             body.setdefault("tools", []).append({"type": "web_search"})
             include.append("web_search_call.action.sources")
         key = request.cache_key
-        if key and len(key) > MAX_CACHE_KEY:
+        if key and len(key) > MAX_CACHE_KEY_CHARS:
             key = hashlib.sha256(encode(key)).hexdigest()
         parts = RequestParts("responses", body, request.omit)
         parts.set_optional("store", "store", False, r"\bstore\b")
@@ -133,7 +139,9 @@ class _ResponsesDecoder(ReplyDecoder):
         self._searches = 0
 
     def read_event(self, event: Json) -> bool:
-        kind, reply, index = event.get("type") or "", self.reply, event.get("output_index", 0)
+        kind = event.get("type") or ""
+        reply = self.reply
+        index = event.get("output_index", 0)
         if kind == "error" or event.get("error"):
             raise InBandError(event)
         match kind.removeprefix("response."):
@@ -175,10 +183,12 @@ class _ResponsesDecoder(ReplyDecoder):
                 return self.reply.block(index, "thinking" if kind == "reasoning" else "opaque")
 
     def _finish_item(self, index: int, item: Json) -> None:
-        builder, text = self._block_for(index, item), ""
+        builder = self._block_for(index, item)
+        text = ""
         self._finished_items[index] = item
         if builder.kind == "call":
-            text, builder.native = item.get("arguments") or builder.text, _only_fields(item, "id")
+            text = item.get("arguments") or builder.text
+            builder.native = _only_fields(item, "id")
             builder.pieces.clear()
         elif builder.kind == "text":
             parts = item.get("content") or ()
@@ -191,9 +201,8 @@ class _ResponsesDecoder(ReplyDecoder):
             text = "\n\n".join(part["text"] for part in item.get("summary") or item.get("content") or ())
             # Nothing is stored at the vendor, so an item without its encrypted content can't be replayed.
             if item.get("encrypted_content"):
-                builder.native = {"summary": []} | _only_fields(
-                    item, "type", "id", "summary", "encrypted_content"
-                )
+                fields = _only_fields(item, "type", "id", "summary", "encrypted_content")
+                builder.native = {"summary": []} | fields
         else:
             builder.native = dict(item)
             if item["type"] == "web_search_call":

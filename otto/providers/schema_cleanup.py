@@ -1,4 +1,4 @@
-"""Reducing the tool names and JSON Schemas of MCP servers and hosts to what every vendor accepts.
+"""Simplifying the names and JSON Schemas of outside tools, such as MCP tools, so every vendor accepts them.
 
 One form serves all vendors, so that a request's tools stay the same after a change of model.
 """
@@ -23,10 +23,16 @@ MAX_DEPTH = 12
 MAX_NODES = 2000
 
 _MAX_CHOICES = 200
-_KEY = lazy_compile(r"[A-Za-z0-9_.-]{1,64}")
+_HASH_CHARS = 6
+# How much of a keyword's value, and of a list, is quoted in a description.
+_MAX_QUOTED_VALUE_CHARS = 120
+_MAX_QUOTED_LIST_CHARS = 600
+# A large value counts as one node for each this many characters.
+_CHARS_PER_NODE = 2000
+_LEGAL_KEY = lazy_compile(r"[A-Za-z0-9_.-]{1,64}")
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
-_BOUNDS = ("minimum", "maximum", "minItems", "maxItems")
-# Some vendor refuses or ignores each of these, so the model reads them in the description.
+_BOUND_KEYWORDS = ("minimum", "maximum", "minItems", "maxItems")
+# Each of these is refused or ignored by at least one vendor, so they are moved into the description.
 _DESCRIBED_KEYWORDS = (
     *("default", "format", "pattern", "minLength", "maxLength"),
     *("exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems"),
@@ -45,12 +51,21 @@ def legal_names(
     legal = {}
     for old, new in sorted(plain.items()):
         if new not in taken or (old != new and uses[new] > 1):
-            stem, seed = new[: max_length - 7].rstrip("_"), ascii(old)
-            while (new := f"{stem}_{hashlib.sha256(seed.encode()).hexdigest()[:6]}") in taken:
-                seed += "+"
+            new = _name_with_hash(new, old, max_length, taken)
             taken.add(new)
         legal[old] = new
     return legal
+
+
+def _name_with_hash(name: str, original: str, max_length: int, taken: set[str]) -> str:
+    """The start of `name` followed by a short hash of `original`. The result is not in `taken`."""
+    stem = name[: max_length - _HASH_CHARS - 1].rstrip("_")
+    seed = ascii(original)
+    while True:
+        candidate = f"{stem}_{hashlib.sha256(seed.encode()).hexdigest()[:_HASH_CHARS]}"
+        if candidate not in taken:
+            return candidate
+        seed += "+"
 
 
 def legal_spec(name: str, description: str, schema: Json) -> ToolSpec:
@@ -106,21 +121,26 @@ class _SchemaCleaner:
     """
 
     def __init__(self, root: Json) -> None:
-        self._root, self._nodes_left = root, MAX_NODES
+        self._root = root
+        self._nodes_left = MAX_NODES
 
     def clean(
         self, original: Any, depth: int, open_references: tuple[str, ...], *, top: bool = False
     ) -> dict[str, Any]:
         schema, open_references = self._flatten(original, depth, open_references)
         kinds = _types_of(schema)
-        notes = [f"{key}: {self._as_text(schema[key], 120)}" for key in _DESCRIBED_KEYWORDS if key in schema]
+        notes = [
+            f"{key}: {self._json_for_description(schema[key], _MAX_QUOTED_VALUE_CHARS)}"
+            for key in _DESCRIBED_KEYWORDS
+            if key in schema
+        ]
         node: dict[str, Any] = {"type": kinds[0] if len(kinds) == 1 else kinds} if kinds else {}
         choices = [schema["const"]] if "const" in schema else _as_list(schema.get("enum"))
         if 0 < len(choices) <= _MAX_CHOICES and all(isinstance(choice, str) for choice in choices):
             node |= {"type": "string", "enum": list(dict.fromkeys(choices))}
         elif choices:
-            notes.append(f"one of {self._as_text(choices, 600)}")
-        node |= {key: schema[key] for key in _BOUNDS if _is_bound(key, schema.get(key))}
+            notes.append(f"one of {self._json_for_description(choices, _MAX_QUOTED_LIST_CHARS)}")
+        node |= {key: schema[key] for key in _BOUND_KEYWORDS if _is_bound(key, schema.get(key))}
         if "array" in kinds:
             node["items"] = self._array_items(schema, depth, open_references)
         if depth < MAX_DEPTH:
@@ -135,13 +155,16 @@ class _SchemaCleaner:
             if options and (top or all(options)):
                 node["anyOf"] = options
         description = _shortened(schema.get("description"), DESCRIPTION_CHARS)
-        description = f"{description} ({'; '.join(notes)})".lstrip() if notes else description
-        return node | ({"description": description} if description else {})
+        if notes:
+            description = f"{description} ({'; '.join(notes)})".lstrip()
+        if description:
+            node["description"] = description
+        return node
 
-    def _as_text(self, value: Any, limit: int) -> str:
+    def _json_for_description(self, value: Any, limit: int) -> str:
         # Many references can lead to one large value, so its size counts towards the limit.
         text = json.dumps(value)
-        self._nodes_left -= len(text) // 2000
+        self._nodes_left -= len(text) // _CHARS_PER_NODE
         return one_line(text[: 4 * limit], limit)
 
     def _array_items(self, schema: Json, depth: int, open_references: tuple[str, ...]) -> Json:
@@ -156,17 +179,16 @@ class _SchemaCleaner:
         kept = {
             key: self.clean(value, depth + 1, open_references)
             for key, value in original.items()
-            if value is not False and (top or _KEY.fullmatch(key))
+            if value is not False and (top or _LEGAL_KEY.fullmatch(key))
         }
         members: dict[str, Any] = {"properties": kept} if kept else {}
         named = (key for key in _as_list(schema.get("required")) if isinstance(key, str) and key in kept)
         if required := list(dict.fromkeys(named)):
             members["required"] = required
         extra = schema.get("additionalProperties")
-        if unusable_keys := [
-            key for key, value in original.items() if key not in kept and value is not False
-        ]:
-            notes.append(f"also takes {self._as_text(unusable_keys, 600)}")
+        unusable_keys = [key for key, value in original.items() if key not in kept and value is not False]
+        if unusable_keys:
+            notes.append(f"also takes {self._json_for_description(unusable_keys, _MAX_QUOTED_LIST_CHARS)}")
         elif extra is False and "patternProperties" not in schema:
             members["additionalProperties"] = False
         elif isinstance(extra, Mapping):
@@ -176,11 +198,10 @@ class _SchemaCleaner:
     def _flatten(
         self, original: Any, depth: int, open_references: tuple[str, ...]
     ) -> tuple[dict[str, Any], tuple[str, ...]]:
-        """Return the schema with `$ref` and `allOf` merged in, and the references that are now being
-        expanded.
-        """
+        """Merge `$ref` and `allOf` into the schema. Also return the references that are being expanded."""
         self._nodes_left -= 1
-        schema, opened = dict(_as_mapping(original)), open_references
+        schema = dict(_as_mapping(original))
+        opened = open_references
         if self._nodes_left < 0 or depth > 2 * MAX_DEPTH:
             return {key: schema[key] for key in ("type", "description") if key in schema}, open_references
         parts = [(part, open_references) for part in _as_list(schema.pop("allOf", None))]
@@ -194,9 +215,9 @@ class _SchemaCleaner:
             opened += tuple(reference for reference in inner if reference not in opened)
             properties = {**_as_mapping(merged.get("properties")), **_as_mapping(schema.get("properties"))}
             required = _as_list(merged.get("required")) + _as_list(schema.get("required"))
-            schema = (
-                merged | schema | ({"properties": properties, "required": required} if properties else {})
-            )
+            schema = merged | schema
+            if properties:
+                schema |= {"properties": properties, "required": required}
         return schema, opened
 
     def _resolve(self, reference: str) -> Json:
@@ -213,7 +234,8 @@ class _SchemaCleaner:
 
 def _types_of(schema: Json) -> list[str]:
     written = _as_list(schema.get("type")) or [schema.get("type")]
-    kinds = [kind for kind in _TYPES if kind in [one.lower() for one in written if isinstance(one, str)]]
+    names = {name.lower() for name in written if isinstance(name, str)}
+    kinds = [kind for kind in _TYPES if kind in names]
     if kinds:
         return kinds
     if "properties" in schema:

@@ -3,6 +3,8 @@
 httpx2 has one, but it drops the `error:` lines with which llama.cpp reports a failure.
 """
 
+import codecs
+
 MAX_EVENT_BYTES = 16 * 2**20
 
 
@@ -23,9 +25,9 @@ class EventParser:
     def feed(self, chunk: bytes) -> list[tuple[str, str]]:
         events: list[tuple[str, str]] = []
         for piece in chunk.splitlines(keepends=True):
-            split_crlf = self._after_cr and piece == b"\n"
+            ends_split_crlf = self._after_cr and piece == b"\n"
             self._after_cr = piece.endswith(b"\r")
-            if split_crlf:
+            if ends_split_crlf:
                 continue
             self._line += piece
             if piece.endswith((b"\n", b"\r")):
@@ -41,7 +43,7 @@ class EventParser:
         return self.feed(b"\n\n")
 
     def _read_line(self, line: bytes, events: list[tuple[str, str]]) -> None:
-        line = line.removeprefix(b"\xef\xbb\xbf")
+        line = line.removeprefix(codecs.BOM_UTF8)
         field, _, value = line.partition(b":")
         if not line:
             if data := self._data.strip():

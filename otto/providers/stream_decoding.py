@@ -8,6 +8,7 @@ from otto.providers.error_messages import ErrorBuilder
 from otto.providers.json_access import loads, nested_value
 from otto.providers.wire_format import InBandError, ReplyDecoder
 
+# What Python raises when code reads JSON that doesn't have the expected shape.
 SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
 
 
@@ -29,16 +30,16 @@ def decode_event(decoder: ReplyDecoder, name: str, data: str, *, last: bool) -> 
         decoder.read_done_marker()
         return False
     try:
-        frame = loads(data)
+        event = loads(data)
     except ValueError:
         if name == "error":
             raise InBandError(data) from None
         if last or name in ("ping", "keepalive"):
             return False
         raise ValueError("an event is not JSON") from None
-    if name == "error" and not nested_value(frame, "error"):
-        raise InBandError(frame)
-    return frame is not None and decoder.read_event(frame)
+    if name == "error" and not nested_value(event, "error"):
+        raise InBandError(event)
+    return event is not None and decoder.read_event(event)
 
 
 def decode_other_lines(decoder: ReplyDecoder, text: str, errors: ErrorBuilder) -> None:
@@ -50,7 +51,8 @@ def decode_other_lines(decoder: ReplyDecoder, text: str, errors: ErrorBuilder) -
     try:
         body = loads(text)
     except ValueError:
-        if decoder.began or text.startswith("{") or "data".startswith(text) or "event".startswith(text):
+        was_cut_in_first_field_name = "data".startswith(text) or "event".startswith(text)
+        if decoder.began or text.startswith("{") or was_cut_in_first_field_name:
             raise errors.error(Fault.CUT, "the stream ended early") from None
         raise errors.from_response(200, text, {}) from None
     if nested_value(body, "error"):

@@ -4,7 +4,8 @@ from typing import Literal
 
 from otto.core.models import Restart, TextDelta, ThinkingDelta
 
-OPEN, CLOSE = "<think>", "</think>"
+OPENING_TAG = "<think>"
+CLOSING_TAG = "</think>"
 # Deciding whether a tag is quoted reads all the text before it. These limits keep the total time linear.
 MAX_QUOTED_TAGS = 100
 _SCAN_CHARS = 4096
@@ -36,9 +37,10 @@ class ThinkTagSplitter:
             self._pending += text[index : index + _SCAN_CHARS]
             advanced = True
             while advanced:
-                advanced = (
-                    self._read_start() if self._state == "start" else self._scan_for_closing_tag(pieces)
-                )
+                if self._state == "start":
+                    advanced = self._read_start()
+                else:
+                    advanced = self._scan_for_closing_tag(pieces)
         return pieces
 
     def flush(self) -> list[Piece]:
@@ -53,17 +55,20 @@ class ThinkTagSplitter:
         text = self._pending.lstrip()
         self._leading_space.append(self._pending.removesuffix(text))
         self._pending = text
-        if text.startswith(OPEN):
-            self._state, self._pending, self.saw_thinking = "thinking", text.removeprefix(OPEN), True
+        if text.startswith(OPENING_TAG):
+            self._state = "thinking"
+            self._pending = text.removeprefix(OPENING_TAG)
+            self.saw_thinking = True
             self._leading_space.clear()
-        elif not OPEN.startswith(text):
+        elif not OPENING_TAG.startswith(text):
             self._state = "text"
             self._restore_leading_space()
         return self._state != "start"
 
     def _restore_leading_space(self) -> None:
         """Put leading whitespace back into the answer, unless it follows thinking."""
-        self._pending = ("" if self.saw_thinking else "".join(self._leading_space)) + self._pending
+        if not self.saw_thinking:
+            self._pending = "".join(self._leading_space) + self._pending
         self._leading_space.clear()
 
     def _scan_for_closing_tag(self, pieces: list[Piece]) -> bool:
@@ -72,10 +77,11 @@ class ThinkTagSplitter:
         if self._state == "text" and self.saw_thinking:
             self._emit(len(pending), pieces)
             return False
-        index = pending.find(CLOSE)
+        index = pending.find(CLOSING_TAG)
         if index < 0:
-            last = pending.rfind("<", -len(CLOSE))
-            self._emit(last if last >= 0 and CLOSE.startswith(pending[last:]) else len(pending), pieces)
+            tag_start = pending.rfind("<", -len(CLOSING_TAG))
+            ends_in_partial_tag = tag_start >= 0 and CLOSING_TAG.startswith(pending[tag_start:])
+            self._emit(tag_start if ends_in_partial_tag else len(pending), pieces)
             return False
         self._emit(index, pieces)
         before = "".join(self._emitted)
@@ -83,16 +89,14 @@ class ThinkTagSplitter:
             self._quoted_tags += 1
             # Past the limit, an answer is left as it is, and thinking ends at the next tag.
             self.saw_thinking = self.saw_thinking or self._quoted_tags == MAX_QUOTED_TAGS
-            self._emit(len(CLOSE), pieces)
+            self._emit(len(CLOSING_TAG), pieces)
             return True
         if self._state == "text" and before:
             pieces += [Restart(), ThinkingDelta(before)]
-        self._state, self._pending, self._emitted, self.saw_thinking = (
-            "start",
-            self._pending[len(CLOSE) :],
-            [],
-            True,
-        )
+        self._state = "start"
+        self._pending = self._pending[len(CLOSING_TAG) :]
+        self._emitted = []
+        self.saw_thinking = True
         return True
 
     def _is_quoted(self, before: str) -> bool:
@@ -101,10 +105,11 @@ class ThinkTagSplitter:
         if self._state == "thinking":
             return in_span and before.endswith("`") and not before.endswith("```")
         in_fence = before.count("```") % 2 == 1
-        return in_span or in_fence or OPEN in before or before.endswith((" ", '"', "'", "(", "*"))
+        return in_span or in_fence or OPENING_TAG in before or before.endswith((" ", '"', "'", "(", "*"))
 
     def _emit(self, length: int, pieces: list[Piece]) -> None:
-        text, self._pending = self._pending[:length], self._pending[length:]
+        text = self._pending[:length]
+        self._pending = self._pending[length:]
         if text:
             self._emitted.append(text)
             pieces.append(ThinkingDelta(text) if self._state == "thinking" else TextDelta(text))

@@ -33,9 +33,7 @@ class RequestParts:
     history_options: dict[str, str] = field(default_factory=dict)
 
     def set_optional(self, name: str, path: str, value: object, refusal: str) -> bool:
-        """Set an optional field at a dotted path, unless it has no value or was refused. True if it was
-        set.
-        """
+        """Set a field at a dotted path, unless it has no value or was refused. Return whether it was set."""
         if value is None or name in self.omit:
             return False
         *parents, last = path.split(".")
@@ -80,7 +78,8 @@ class ReplyDecoder(ABC):
     def add_sources(self, pages: object, *, cited: bool) -> None:
         """Add a list of search results or citations to `sources`, skipping any that has no URL."""
         for page in pages if isinstance(pages, list) else ():
-            url, title = nested_value(page, "url") or nested_value(page, "uri"), nested_value(page, "title")
+            url = nested_value(page, "url") or nested_value(page, "uri")
+            title = nested_value(page, "title")
             if isinstance(url, str):
                 self.sources.append(Citation(url, title if isinstance(title, str) else "", cited))
 

@@ -23,11 +23,13 @@ def split_into_passages(text: str) -> Iterator[tuple[int, str]]:
         starts_paragraph = lines and not lines[-1].strip() and line[:5].strip() and size >= _MIN_PASSAGE_CHARS
         if lines and (starts_paragraph or size + len(line) > PASSAGE_CHARS):
             yield first_line, "\n".join(lines).rstrip()
-            lines, size = [], 0
+            lines = []
+            size = 0
         if len(line) > PASSAGE_CHARS:
             yield from ((number, part) for part in split_evenly(line) if part.strip())
         elif lines or line.strip():
-            first_line = first_line if lines else number
+            if not lines:
+                first_line = number
             lines.append(line)
             size += len(line) + 1
     if lines:

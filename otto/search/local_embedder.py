@@ -23,8 +23,9 @@ def load_local(model: Path, vocabulary: Path) -> Embedder:
     from tokenizers import Tokenizer, Truncation
 
     options = onnxruntime.SessionOptions()
-    # One core, and nothing written over the screen.
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads = 1
+    # Level 4 logs only fatal errors. Other messages would be written over the chat's screen.
+    options.log_severity_level = 4
     try:
         session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
         tokenizer = Tokenizer.from_file(str(vocabulary))
@@ -32,7 +33,8 @@ def load_local(model: Path, vocabulary: Path) -> Embedder:
         raise OttoError(
             f"The model in {model.parent} can't be loaded. Delete it to fetch it again."
         ) from error
-    tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
+    tokenizer.padding = None
+    tokenizer.truncation = Truncation(MAX_TOKENS)
     encode = tokenizer.compile().encode
 
     def vector(text: str) -> Sequence[float]:

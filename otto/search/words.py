@@ -9,6 +9,7 @@ from pathlib import Path
 _WORD = re.compile(r"\w+")
 # Chinese, Japanese and Thai have no spaces, and Korean attaches endings, so character pairs serve as words.
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2,}")
+# A table for `bytes.translate` that makes letters lower case, and turns all but letters and digits to spaces.
 _ASCII_FOLD = bytes(ord(char.lower() if char.isalnum() else " ") for char in map(chr, range(128))).ljust(256)
 _ENDING = re.compile(r"(?<=...)(?:at(?:ions?|ing|e[ds]?)|y?ings?|ures?|ie[ds]|ers?|e[ds]?|s|y)$")
 STEM_CHARS = 3
@@ -36,9 +37,7 @@ def words_in(text: str) -> set[str]:
 
 
 def stem(word: str) -> str:
-    """A rough English stem, so that "fails", "failed" and "failure" match. It keeps the first three
-    letters.
-    """
+    """A rough English stem, so that "fails" and "failure" match. The first three letters never change."""
     word = _ENDING.sub("", word)
     return word[:-1] if len(word) > STEM_CHARS and word[-1] == word[-2] and word.isalpha() else word
 

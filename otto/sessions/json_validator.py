@@ -104,7 +104,8 @@ def _pydantic_type(annotation: Any) -> Any:
     """The same type with each label turned into a constraint, and each TypedDict rebuilt for pydantic."""
     if is_typeddict(annotation):
         return _rebuild_typed_dict(annotation)
-    origin, arguments = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    arguments = get_args(annotation)
     if origin is Annotated:
         inner, label = arguments
         if label in _REPLACEMENT_TYPES:

@@ -26,7 +26,8 @@ class Postings:
     def __init__(self, db: sqlite3.Connection, table: str, query: str, rough: str | None = None) -> None:
         self._db = db
         self._select = f"SELECT rowid AS hit FROM {table} WHERE {table} MATCH ?"
-        self._query, self._rough = query, rough or query
+        self._query = query
+        self._rough = rough or query
         self._misses = 0
         self._all: list[int] | None = None
         self._sessions_with_hits: set[str] | None = None
@@ -36,15 +37,17 @@ class Postings:
         return self._sessions_with_hits is not None and session not in self._sessions_with_hits
 
     def within(self, writer: str, first: int, last: int) -> Iterator[int]:
-        """Yield the matches in one span of entries, latest first. Each that the caller passes over is a
-        miss.
+        """Yield the matches in one span of entries, latest first.
+
+        A match counts as a miss if the caller goes on to ask for the next one.
         """
         low, high = passage_range(first, last)
         if self._misses < _MAX_MISSES:
             for passage in reversed(self._fetch(" AND rowid BETWEEN ? AND ?", self._rough, low, high)):
                 if self._was_written_by(writer, passage):
                     yield passage
-                self._misses, high = self._misses + 1, passage - 1
+                self._misses += 1
+                high = passage - 1
                 if self._misses >= _MAX_MISSES:
                     break
             else:

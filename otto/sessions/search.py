@@ -42,7 +42,8 @@ def _matches(
     # The word being typed gives the excerpt, unless it is in the title and another isn't.
     order = terms[::-1]
     for session, title in sessions:
-        title, shown = folded(title), None
+        title = folded(title)
+        shown = None
         for term in order:
             if term.in_title(title):
                 continue

@@ -16,9 +16,11 @@ MAX_QUERY_CHARS = 500
 
 # The longest prefix that `words` has an index for. FTS5 works out a longer one afresh for every query.
 _INDEXED_PREFIX = 3
-_BEFORE, _AFTER = 60, 160
+_SNIPPET_CHARS_BEFORE = 60
+_SNIPPET_CHARS_AFTER = 160
 _TOKEN = lazy_compile(r"[^\W_]+")
-_OPEN, _CLOSE = "\ufdd0", "\ufdd1"
+_MATCH_START = "\ufdd0"
+_MATCH_END = "\ufdd1"
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,10 @@ class SearchTerm:
 
     def _excerpt_of_stem(self, passage: int) -> SearchExcerpt:
         query = "SELECT highlight(passages, 0, ?, ?) FROM passages WHERE passages MATCH ? AND rowid = ?"
-        (text,) = self._db.execute(query, (_OPEN, _CLOSE, self._phrase, passage)).fetchone()
-        before, _, rest = text.partition(_OPEN)
-        match, _, after = rest.partition(_CLOSE)
-        return _excerpt(passage, before, match, after.replace(_OPEN, "").replace(_CLOSE, ""))
+        (text,) = self._db.execute(query, (_MATCH_START, _MATCH_END, self._phrase, passage)).fetchone()
+        before, _, rest = text.partition(_MATCH_START)
+        match, _, after = rest.partition(_MATCH_END)
+        return _excerpt(passage, before, match, after.replace(_MATCH_START, "").replace(_MATCH_END, ""))
 
 
 def parse_terms(db: sqlite3.Connection, text: str) -> list[SearchTerm]:
@@ -111,6 +113,8 @@ def _excerpt(passage: int, *parts: str) -> SearchExcerpt:
     before, match, after = (
         re.sub(r"\s+", " ", printable(remove_word_gaps(p).replace("\r", " "))) for p in parts
     )
-    before = before.lstrip() if len(before) <= _BEFORE else "…" + before[-_BEFORE:]
-    after = after.rstrip() if len(after) <= _AFTER else after[:_AFTER] + "…"
+    before = (
+        before.lstrip() if len(before) <= _SNIPPET_CHARS_BEFORE else "…" + before[-_SNIPPET_CHARS_BEFORE:]
+    )
+    after = after.rstrip() if len(after) <= _SNIPPET_CHARS_AFTER else after[:_SNIPPET_CHARS_AFTER] + "…"
     return SearchExcerpt(passage >> PASSAGE_BITS, before, match, after)

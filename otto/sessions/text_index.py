@@ -49,7 +49,8 @@ def split_evenly(text: str) -> Iterator[str]:
     """Split a text into passages that join up to it exactly, at a line, sentence or word if possible."""
     start = 0
     while len(text) - start > PASSAGE_CHARS:
-        earliest, latest = start + PASSAGE_CHARS // 2, start + PASSAGE_CHARS
+        earliest = start + PASSAGE_CHARS // 2
+        latest = start + PASSAGE_CHARS
         ends = (text.rfind(gap, earliest, latest) for gap in ("\n", ". ", " "))
         end = next((end + 1 for end in ends if end >= 0), latest)
         yield text[start:end]

@@ -1,4 +1,7 @@
-"""Pending files, which hold the observer's changes until they are logged, so that a kill loses none.
+"""Pending files: a record on disk of a command's file changes, kept until they are in the session's log.
+
+The observer, a process that watches a command's writes, makes them so that undo works if Otto is killed.
+
 
 Each line is JSON. The first has the format's version. Then comes `[path, state]` for each path, written
 before a command changes it. The last line is an `ObservedChanges`, unless the observer was killed too.

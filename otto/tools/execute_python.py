@@ -37,7 +37,8 @@ class _InterpreterHolder:
         self.denied_version: object = None
 
     async def close(self) -> None:
-        interpreter, self.interpreter = self.interpreter, None
+        interpreter = self.interpreter
+        self.interpreter = None
         if interpreter:
             await interpreter.close()
 

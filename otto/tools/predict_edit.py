@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 
-from otto.core.entries import Entry
+from otto.core.entries import Entry, newest_first
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import NextEdit, Request, ToolSpec
@@ -67,7 +67,7 @@ class PredictEdit(ModelBackedFileTool):
 def _recent_diffs(entries: Sequence[Entry]) -> tuple[str, ...]:
     """The diffs of the session's latest edits since the last undo, oldest first."""
     diffs: list[str] = []
-    for entry in reversed(entries):
+    for entry in newest_first(entries):
         if entry.kind == "undo" or len(diffs) == MAX_DIFFS:
             break
         if entry.kind == "tool_result" and (diff := entry.body["diff"]):

@@ -30,7 +30,8 @@ class EventBuffer:
     def put(self, event: Event) -> None:
         """Add an event, from any thread."""
         self._events.append(event)
-        # The user is waiting for a turn's first word, and the next message for its end. Neither is delayed.
+        # Two events are delivered at once: a turn's first word, because the user is waiting for it, and the
+        # turn's end, because a queued message is sent only after it.
         is_urgent = event["type"] == "turn_end"
         if event["type"] == "prompt":
             self._awaits_first_word = True
@@ -42,7 +43,7 @@ class EventBuffer:
             try:
                 self._loop.call_soon_threadsafe(self._wake if is_urgent else self._schedule_frame)
             except RuntimeError:
-                # The screen has closed, and the turn is still winding down.
+                # The screen has closed, and the turn has not stopped yet.
                 self._events.clear()
 
     def drain(self) -> None:

@@ -110,7 +110,8 @@ class VirtualDesktop:
         picture = await self.screenshot()
         for _ in range(5):
             await asyncio.sleep(0.05)
-            previous, picture = picture, await self.screenshot()
+            previous = picture
+            picture = await self.screenshot()
             if picture == previous:
                 break
         return picture

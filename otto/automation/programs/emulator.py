@@ -154,7 +154,8 @@ class TerminalEmulator:
                 self._stream = _XtermStream(self._screen)
         self.text = "\n".join(map(self._row_text, range(ROWS))).rstrip()
         self.highlights = self._find_highlights()
-        replies, self._screen.replies = self._screen.replies, ""
+        replies = self._screen.replies
+        self._screen.replies = ""
         return replies
 
     def encode_key(self, name: str) -> str:

@@ -76,7 +76,8 @@ class TerminalDriver:
     async def close(self) -> None:
         self._crash_reported = True
         if self._program:
-            program, self._program = self._program, None
+            program = self._program
+            self._program = None
             await program.close()
 
     async def _on_output(self, text: str) -> None:

@@ -106,7 +106,8 @@ class Chromium:
         return context
 
     async def close(self) -> None:
-        starting, self._starting = self._starting, None
+        starting = self._starting
+        self._starting = None
         if starting:
             with suppress(ToolError):
                 await _close_quietly(await starting)

@@ -73,7 +73,8 @@ class BrowserProfile:
 
     def take_blocked_navigation(self) -> str:
         """Return the message about the latest refused navigation, or "", and forget it."""
-        message, self.blocked_navigation = self.blocked_navigation, ""
+        message = self.blocked_navigation
+        self.blocked_navigation = ""
         return message
 
     async def close(self) -> None:

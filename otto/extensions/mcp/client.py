@@ -19,7 +19,7 @@ from otto.core.messages import Json
 
 MAX_TOOLS = 5000
 
-_AS_SENT = "otto/as-sent"
+_ORIGINAL_TOOL_KEY = "otto/as-sent"
 
 
 def silence_sdk_logging() -> None:
@@ -53,7 +53,7 @@ async def connect(
         transport,
         mode=mode,
         cache=None,
-        # By the time of a result the call has run, so even a result of the wrong shape is worth reading.
+        # The call has already run, so its result is worth reading even if it has the wrong shape.
         validate_tool_results=False,
         client_info=types.Implementation(name="otto", version=__version__),
         list_roots_callback=roots if root else None,
@@ -85,9 +85,12 @@ async def _simplify_tool_schemas(
         if isinstance(tool, dict) and isinstance(tool.get("name"), str):
             schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
             given = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
-            plain = {"type": "object", "properties": {k: v for k, v in given.items() if isinstance(v, dict)}}
-            as_sent = tool | {"inputSchema": schema}
-            tools.append({"name": tool["name"], "inputSchema": plain, "_meta": {_AS_SENT: as_sent}})
+            properties = {name: value for name, value in given.items() if isinstance(value, dict)}
+            plain = {"type": "object", "properties": properties}
+            original = tool | {"inputSchema": schema}
+            tools.append(
+                {"name": tool["name"], "inputSchema": plain, "_meta": {_ORIGINAL_TOOL_KEY: original}}
+            )
     return result | {"tools": tools}
 
 
@@ -104,7 +107,7 @@ async def list_tools(client: Client) -> list[Json]:
             if error.code == types.METHOD_NOT_FOUND and not client.server_capabilities.tools:
                 return []
             raise
-        tools |= {tool.name: tool.meta[_AS_SENT] for tool in page.tools if tool.meta}
+        tools |= {tool.name: tool.meta[_ORIGINAL_TOOL_KEY] for tool in page.tools if tool.meta}
         if max(len(tools), len(cursors)) > MAX_TOOLS:
             raise ToolError(f"It lists over {MAX_TOOLS:,} tools or pages. Have it offer fewer.")
         cursor = page.next_cursor or None

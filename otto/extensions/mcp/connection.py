@@ -1,4 +1,4 @@
-"""One run of one MCP server: starting it, listing and calling its tools, and explaining its end."""
+"""One run of one MCP server: starting it, listing and calling its tools, and saying why it stopped."""
 
 import asyncio
 import importlib
@@ -27,6 +27,7 @@ LIST_SECONDS = 10.0
 CLOSE_SECONDS = 2.0
 
 _MIN_MASKED_SECRET_CHARS = 16
+_SHOWN_STDERR_CHARS = 400
 
 ConnectionState = Literal["starting", "ready", "failed"]
 
@@ -63,24 +64,27 @@ class McpConnection:
         announce: Emit,
         previous: "McpConnection | None",
     ) -> None:
-        self.launch, self.name = launch, launch.server.name
-        self._reaper, self._sdk_load_lock, self._stderr_log, self._announce = (
-            reaper,
-            sdk_load_lock,
-            stderr_log,
-            announce,
-        )
+        self.launch = launch
+        self.name = launch.server.name
+        self._reaper = reaper
+        self._sdk_load_lock = sdk_load_lock
+        self._stderr_log = stderr_log
+        self._announce = announce
         self.state: ConnectionState = "starting"
         self.error = self.instructions = ""
         self.listed_tools: Sequence[Json] = (
             previous.listed_tools if previous and previous.launch == launch else ()
         )
         self.was_ready = False
-        self.sdk_loaded, self.start_finished = asyncio.Event(), asyncio.Event()
-        self._tools_changed, self._ending = asyncio.Event(), asyncio.Event()
+        self.sdk_loaded = asyncio.Event()
+        self.start_finished = asyncio.Event()
+        self._tools_changed = asyncio.Event()
+        self._ending = asyncio.Event()
         self._client: Client | None = None
         self._process: ServerProcess | None = None
-        self._loss_reason, self._http_status, self._stopped = "", 0, False
+        self._loss_reason = ""
+        self._http_status = 0
+        self._stopped = False
         self.task: asyncio.Task[None] = asyncio.create_task(self._run(previous.task if previous else None))
         self._set_state("starting")
 
@@ -112,6 +116,7 @@ class McpConnection:
         finally:
             call.cancel()
             ending.cancel()
+            # Reading the exception stops asyncio from logging it as never retrieved.
             call.add_done_callback(lambda call: call.cancelled() or call.exception())
         error = call.exception() if call in done else None
         if call in done and not error:
@@ -152,12 +157,11 @@ class McpConnection:
         if previous_task:
             # The previous run may still hold a port or a lock.
             await asyncio.wait([previous_task])
-        session, ending = (
-            asyncio.create_task(self._start_and_serve()),
-            asyncio.create_task(self._ending.wait()),
-        )
+        session = asyncio.create_task(self._start_and_serve())
+        ending = asyncio.create_task(self._ending.wait())
         try:
-            if not (await asyncio.wait([ending], timeout=START_SECONDS))[0] and not self.was_ready:
+            has_ended, _ = await asyncio.wait([ending], timeout=START_SECONDS)
+            if not has_ended and not self.was_ready:
                 self._mark_lost(
                     f"It didn't answer in {START_SECONDS:g} s. Check that it is an MCP server, and starts."
                 )
@@ -199,7 +203,8 @@ class McpConnection:
         for mode in ("legacy", "auto"):
             try:
                 if self._process and mode == "auto":
-                    old_process, self._process = self._process, None
+                    old_process = self._process
+                    self._process = None
                     await old_process.end()
                     self._process = ServerProcess(self.launch, self._reaper)
                 await self._serve(mode)
@@ -223,7 +228,7 @@ class McpConnection:
                 self._mark_lost(reason)
 
         if process:
-            transport = transports.stdio_transport(process, on_lost, self._warn_of_junk)
+            transport = transports.stdio_transport(process, on_lost, self._warn_of_non_mcp_output)
         else:
             transport = transports.http_transport(self.launch.server, on_lost, self._set_http_status)
         async with client.connect(transport, mode, self.launch.root, self._tools_changed) as self._client:
@@ -255,7 +260,7 @@ class McpConnection:
     def _set_http_status(self, status: int) -> None:
         self._http_status = status
 
-    def _warn_of_junk(self, line: str) -> None:
+    def _warn_of_non_mcp_output(self, line: str) -> None:
         shown = one_line(self._masked(line), 100)
         self._warn(f"printed something that isn't MCP, which Otto skips. It should log to stderr: {shown}")
 
@@ -273,7 +278,7 @@ class McpConnection:
             self._loss_reason
             or f"It {outcome}. Run its command yourself to see why, then restart it with /mcp."
         )
-        stderr_tail = " ".join(printable(self._masked(self._process.stderr)).split())[-400:]
+        stderr_tail = " ".join(printable(self._masked(self._process.stderr)).split())[-_SHOWN_STDERR_CHARS:]
         return (
             f"{cause} Its stderr, kept in {self._stderr_log}, ends: {stderr_tail}" if stderr_tail else cause
         )

@@ -30,9 +30,11 @@ class LaunchSpec:
     @classmethod
     def create(cls, as_written: McpServerConfig, cwd: Path, root: Path | None, config: Config) -> Self:
         try:
-            server, config_error = as_written.expand_variables(config.env), ""
+            server = as_written.expand_variables(config.env)
+            config_error = ""
         except ConfigError as error:
-            server, config_error = as_written, str(error)
+            server = as_written
+            config_error = str(error)
         keys = config.secrets
         environ = {
             name: value
@@ -50,4 +52,6 @@ def _named_values(server: McpServerConfig) -> Iterator[tuple[str, str]]:
     yield from server.env.items()
     yield "url", server.url
     for before, argument in zip(("", *server.args), server.args, strict=False):
-        yield before if before.startswith("--") and "=" not in before else "argument", argument
+        is_option_value = before.startswith("--") and "=" not in before
+        name = before if is_option_value else "argument"
+        yield name, argument

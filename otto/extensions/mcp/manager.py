@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from otto.config.config import Config
 from otto.config.home import Home
@@ -24,11 +25,21 @@ from otto.extensions.mcp.tool_list import PREFIX, logged_tool_specs, new_tool_sp
 from otto.extensions.mcp.tools import ServerTool
 from otto.providers.schema_cleanup import MAX_NAME_CHARS, legal_names
 
+# How long a turn waits for a server that is starting.
 WAIT_SECONDS = 5.0
+# How long `find_tools` waits for one, and how long a turn waits for the SDK to be imported.
 FIND_SECONDS = 20.0
 MAX_AUTOMATIC_RESTARTS = 3
 
-_SERVER_CHARS = 32
+_MAX_SERVER_LABEL_CHARS = 32
+
+
+class _CachedTools(NamedTuple):
+    """A server's tools, with the list and the name prefix that they were made from."""
+
+    listed: Sequence[Json]
+    prefix: str
+    tools: list[ServerTool]
 
 
 class McpManager:
@@ -36,15 +47,18 @@ class McpManager:
 
     def __init__(self, log: Log | None, logs_folder: Path, announce: Emit) -> None:
         """Without a `log`, servers can be started and inspected, but their tools can't be called."""
-        self._log, self._logs_folder, self._announce = log, logs_folder, announce
+        self._log = log
+        self._logs_folder = logs_folder
+        self._announce = announce
         self._home = Home(logs_folder.parent, logs_folder.with_name(".env"))
-        self._reaper, self._sdk_load_lock = Reaper(), asyncio.Lock()
+        self._reaper = Reaper()
+        self._sdk_load_lock = asyncio.Lock()
         self._connections: dict[str, McpConnection] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._not_yet_waited_for: set[str] = set()
         self._automatic_restarts: Counter[str] = Counter()
         self._labels: Mapping[str, str] = {}
-        self._tool_cache: dict[str, tuple[Sequence[Json], str, list[ServerTool]]] = {}
+        self._tool_cache: dict[str, _CachedTools] = {}
         self._root: Path | None = None
         self._closed = False
 
@@ -58,7 +72,7 @@ class McpManager:
         self._root = None if cwd == self._home.path else cwd
         wanted = {server.name: LaunchSpec.create(server, cwd, self._root, config) for server in servers}
         # Tools are named mcp__SERVER__TOOL, so a server's label must not contain `__`.
-        self._labels = legal_names(wanted, _SERVER_CHARS, r"[^\w-]+_*|_[^A-Za-z0-9-]+")
+        self._labels = legal_names(wanted, _MAX_SERVER_LABEL_CHARS, r"[^\w-]+_*|_[^A-Za-z0-9-]+")
         for name in self._connections.keys() - wanted.keys():
             self._connections.pop(name).stop()
             self._announce({"type": "mcp", "server": name, "state": "stopped"})
@@ -181,8 +195,9 @@ class McpManager:
         return f"{PREFIX}{self._labels[connection.name]}__"
 
     def _tools_of(self, connection: McpConnection) -> list[ServerTool]:
-        prefix, cached = self._prefix(connection), self._tool_cache.get(connection.name)
-        if not cached or cached[0] is not connection.listed_tools or cached[1] != prefix:
+        prefix = self._prefix(connection)
+        cached = self._tool_cache.get(connection.name)
+        if not cached or cached.listed is not connection.listed_tools or cached.prefix != prefix:
             names = legal_names(
                 (tool["name"] for tool in connection.listed_tools), MAX_NAME_CHARS - len(prefix)
             )
@@ -195,8 +210,8 @@ class McpManager:
                 )
                 for listed in connection.listed_tools
             ]
-            cached = self._tool_cache[connection.name] = (connection.listed_tools, prefix, tools)
-        return cached[2]
+            cached = self._tool_cache[connection.name] = _CachedTools(connection.listed_tools, prefix, tools)
+        return cached.tools
 
     async def _call(self, server: str, tool: str, arguments: Json) -> ToolOutput:
         """Call a tool, reconnecting once if an HTTP server has failed or forgotten the session."""

@@ -17,32 +17,35 @@ MAX_FILES = 20
 
 def read_result(result: Json, folder: Path, secrets: Collection[str]) -> ToolOutput:
     """Convert a result, saving its files in `folder`. This does blocking I/O, and doesn't limit the size."""
-    parts, files, has_text = [], 0, False
+    parts = []
+    file_count = 0
+    has_text = False
     for block in result.get("content", ()):
-        inner = block.get("resource", block)
-        if "text" in inner:
-            has_text = has_text or inner is block
-            parts.append(inner["text"] if inner is block else f"[Resource {inner['uri']}]\n{inner['text']}")
+        content = block.get("resource", block)
+        if "text" in content and "resource" in block:
+            parts.append(f"[Resource {content['uri']}]\n{content['text']}")
+        elif "text" in content:
+            has_text = True
+            parts.append(content["text"])
         elif block["type"] == "resource_link":
             about = " ".join(filter(None, [block.get("name"), block.get("description")]))
             parts.append(f"[Link to {block['uri']}: {about}]")
         else:
-            files += 1
-            if files <= MAX_FILES:
-                parts.append(_save_file(inner, folder, secrets))
-    if files > MAX_FILES:
-        parts.append(f"[{plural(files - MAX_FILES, 'more file')} left out]")
+            file_count += 1
+            if file_count <= MAX_FILES:
+                parts.append(_save_file(content, folder, secrets))
+    if file_count > MAX_FILES:
+        parts.append(f"[{plural(file_count - MAX_FILES, 'more file')} left out]")
     structured = result.get("structuredContent")
     if structured is not None and not (has_text and _duplicates_text(structured, parts)):
         parts.append(json.dumps(mask_body({"all": structured}, secrets)["all"], ensure_ascii=False))
     text = mask("\n".join(parts), secrets)
     if result.get("isError"):
         text = text or "The tool failed, and didn't say why."
-        return ToolOutput(text, False, one_line(text, 120))
+        return ToolOutput(text, ok=False, summary=one_line(text, 120))
     lines = text.strip().count("\n") + 1
-    return ToolOutput(
-        text or "(no output)", True, one_line(text, 80) if lines == 1 else plural(lines, "line")
-    )
+    summary = one_line(text, 80) if lines == 1 else plural(lines, "line")
+    return ToolOutput(text or "(no output)", summary=summary)
 
 
 def _duplicates_text(structured: object, parts: list[str]) -> bool:
@@ -50,10 +53,9 @@ def _duplicates_text(structured: object, parts: list[str]) -> bool:
 
     The SDKs wrap a bare value in an object with one key, so that value is compared too.
     """
-    forms = [
-        structured,
-        *(structured.values() if isinstance(structured, dict) and len(structured) == 1 else ()),
-    ]
+    forms = [structured]
+    if isinstance(structured, dict) and len(structured) == 1:
+        forms.extend(structured.values())
     values = [_parse_if_json(part) for part in parts]
     return any(form in (parts, values) or form in parts or form in values for form in forms)
 
@@ -72,10 +74,8 @@ def _save_file(block: Json, folder: Path, secrets: Collection[str]) -> str:
         data = base64.b64decode(block.get("data", block.get("blob", "")))
         if media_type.startswith("text/") or media_type.endswith(("json", "yaml", "xml", "pem-file")):
             data = mask(data.decode(errors="surrogateescape"), secrets).encode(errors="surrogateescape")
-        path = (
-            folder
-            / f"mcp-{hashlib.sha256(data).hexdigest()[:12]}{mimetypes.guess_extension(media_type) or '.bin'}"
-        )
+        extension = mimetypes.guess_extension(media_type) or ".bin"
+        path = folder / f"mcp-{hashlib.sha256(data).hexdigest()[:12]}{extension}"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.write_bytes(data)
     except (ValueError, OSError) as error:

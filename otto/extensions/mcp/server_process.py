@@ -26,7 +26,8 @@ class ServerProcess:
     """A running server process, with the end of its stderr."""
 
     def __init__(self, launch: LaunchSpec, reaper: Reaper) -> None:
-        self._stderr_tail, self._stderr_was_cut = b"", False
+        self._stderr_tail = b""
+        self._stderr_was_cut = False
         if not launch.cwd.is_dir():
             raise ToolError(f"Its folder, {launch.cwd}, does not exist. Correct `cwd`.")
         try:
@@ -48,9 +49,10 @@ class ServerProcess:
     @property
     def stderr(self) -> str:
         """The end of stderr. It starts at a whole line, because half of a secret can't be masked."""
-        return (self._stderr_tail.partition(b"\n")[2] if self._stderr_was_cut else self._stderr_tail).decode(
-            errors="replace"
-        )
+        tail = self._stderr_tail
+        if self._stderr_was_cut:
+            _, _, tail = tail.partition(b"\n")
+        return tail.decode(errors="replace")
 
     async def end(self) -> None:
         """End the server in the order that MCP asks for: close its input, wait, then signal it."""
@@ -60,9 +62,8 @@ class ServerProcess:
     def _read_stderr(self) -> None:
         with self.process.take_stderr() as errors:
             while piece := os.read(errors.fileno(), KEPT_STDERR_BYTES):
-                self._stderr_was_cut = (
-                    self._stderr_was_cut or len(self._stderr_tail) + len(piece) > KEPT_STDERR_BYTES
-                )
+                if len(self._stderr_tail) + len(piece) > KEPT_STDERR_BYTES:
+                    self._stderr_was_cut = True
                 self._stderr_tail = (self._stderr_tail + piece)[-KEPT_STDERR_BYTES:]
                 # Without a pause, a server that logs without end would use a whole core here.
                 time.sleep(0.002)

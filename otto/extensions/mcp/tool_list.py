@@ -35,6 +35,8 @@ ALL_INSTRUCTION_CHARS = 4000
 MAX_SEARCH_RESULTS = 8
 
 _NAME_WEIGHT = 3
+# The room in a search result that is kept for the names of further tools.
+_NAME_LIST_BYTES = 2000
 
 
 class ToolCatalogue(Protocol):
@@ -54,24 +56,21 @@ class ToolCatalogue(Protocol):
 
 
 def new_tool_specs(servers: ToolCatalogue) -> list[ToolSpec]:
-    """Choose the list for a new session. A server's tools are all listed or none are, smallest server
-    first.
-    """
-    catalogue, states = servers.catalogue(), servers.states()
+    """Choose the list for a new session. Servers are added whole, from the smallest, while they fit."""
+    catalogue = servers.catalogue()
+    states = servers.states()
     specs: list[ToolSpec] = []
     for state in sorted(states, key=lambda state: (len(state.tools), state.name)):
         if state.state == "ready" and len(specs) + len(state.tools) <= MAX_LISTED_TOOLS:
             candidate = [*specs, *(catalogue[name].spec for name in state.tools)]
-            specs = (
-                candidate
-                if len(json.dumps([asdict(spec) for spec in candidate])) <= MAX_LIST_CHARS
-                else specs
-            )
+            if len(json.dumps([asdict(spec) for spec in candidate])) <= MAX_LIST_CHARS:
+                specs = candidate
     definitions = json.loads((Path(__file__).parent / "tool_list.json").read_text("utf-8"))
     find, call = (ToolSpec(name, **definitions[name]) for name in (FIND_TOOLS, CALL_TOOL))
     description = f"{find.description} Servers: {listing(sorted(state.name for state in states), 64)}."
     for text in _instructions(servers, [state.name for state in states]):
-        description += f"\n{text}" if len(description) + len(text) <= ALL_INSTRUCTION_CHARS else ""
+        if len(description) + len(text) <= ALL_INSTRUCTION_CHARS:
+            description += f"\n{text}"
     named = {spec.name: spec for spec in specs}
     return [replace(find, description=description), call, *(named[name] for name in sorted(named))]
 
@@ -86,11 +85,12 @@ def logged_tool_specs(context: "ContextBody") -> list[ToolSpec]:
 
 
 def tool_for_spec(spec: ToolSpec, servers: ToolCatalogue) -> AgentTool:
-    return {FIND_TOOLS: FindTools, CALL_TOOL: CallTool}.get(spec.name, ListedTool)(spec, servers)
+    tool_class = {FIND_TOOLS: FindTools, CALL_TOOL: CallTool}.get(spec.name, ListedTool)
+    return tool_class(spec, servers)
 
 
 def _instructions(servers: ToolCatalogue, names: Sequence[str]) -> list[str]:
-    given = sorted(item for item in servers.instructions().items() if item[0] in names)
+    given = sorted((name, text) for name, text in servers.instructions().items() if name in names)
     return [
         f"The server {one_line(name, 60)} says: {text}"
         for name, text in given
@@ -102,7 +102,8 @@ class ListedTool(AgentTool):
     """A tool on the fixed list. A call is forwarded to the server's current tool of that name."""
 
     def __init__(self, spec: ToolSpec, servers: ToolCatalogue) -> None:
-        self.spec, self.servers = spec, servers
+        self.spec = spec
+        self.servers = servers
 
     def resolve_name(self, name: str) -> AgentTool | None:
         return self.servers.tool(name) if name.startswith(PREFIX) else None
@@ -133,13 +134,18 @@ class FindTools(ListedTool):
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         await self.servers.refresh_tools()
-        states, query = self.servers.states(), arguments.get("query", "").strip()
+        states = self.servers.states()
+        query = arguments.get("query", "").strip()
         ready = {state.name for state in states if state.state == "ready"}
         tools = [tool for tool in self.servers.catalogue().values() if tool.server in ready]
         found = await asyncio.to_thread(_search_tools, tools, query)
-        rows = [f"{s.name}: {s.state}, {s.error or plural(len(s.tools), 'tool')}" for s in states]
+        rows = [
+            f"{state.name}: {state.state}, {state.error or plural(len(state.tools), 'tool')}"
+            for state in states
+        ]
         rows += _instructions(self.servers, [tool.server for tool in found[:MAX_SEARCH_RESULTS]])
-        bytes_left, shown = context.limit - len("\n".join(rows).encode()) - 2000, 0
+        bytes_left = context.limit - len("\n".join(rows).encode()) - _NAME_LIST_BYTES
+        shown = 0
         for tool in found[:MAX_SEARCH_RESULTS]:
             row = json.dumps(asdict(tool.spec), ensure_ascii=False)
             bytes_left -= len(row.encode())
@@ -161,7 +167,7 @@ class FindTools(ListedTool):
 
 
 def _search_tools(tools: Sequence[ServerTool], query: str) -> list[ServerTool]:
-    """The tools that match a query, best first. Rare words count most, and triple in a tool's name."""
+    """The tools that match a query, best first. Rare words, and words in a name, count most."""
     if named := [tool for tool in tools if tool.name in re.findall(r"[\w-]+", query)]:
         return named
     wanted = _stems(query[:1000])

@@ -26,7 +26,9 @@ class ServerTool(AgentTool):
     def __init__(
         self, name: str, server: str, listed: Json, call: Callable[[Json], Awaitable[ToolOutput]]
     ) -> None:
-        self.name, self.server, self._call = name, server, call
+        self.name = name
+        self.server = server
+        self._call = call
         self.validation_schema = listed["inputSchema"]
         self.description = str(listed.get("description") or listed.get("title") or "")
         hints = listed.get("annotations")

@@ -21,11 +21,14 @@ from otto.extensions.mcp.server_process import ServerProcess
 from otto.net.http_client import new_client
 
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
+# A server is stopped if it prints more than this many lines in this many seconds.
 FLOOD_LINES = 20_000
 FLOOD_SECONDS = 10
 
 _TOO_LARGE = f"It sent a message of over {byte_size(MAX_MESSAGE_BYTES)}. Ask it for less at a time."
-_FLOOD = f"It flooded Otto with over {FLOOD_LINES:,} lines in {FLOOD_SECONDS} s. Turn its logging down."
+_TOO_MANY_LINES = (
+    f"It flooded Otto with over {FLOOD_LINES:,} lines in {FLOOD_SECONDS} s. Turn its logging down."
+)
 _NO_OAUTH = (
     "It answered 401: it wants a login, or refused the one given. Otto doesn't support OAuth. Get a token "
     'from the service and set a header: headers = { Authorization = "Bearer ${TOKEN}" }.'
@@ -34,47 +37,50 @@ _NO_OAUTH = (
 
 @asynccontextmanager
 async def stdio_transport(
-    server: ServerProcess, on_lost: Callable[[str], None], on_junk: Callable[[str], None]
+    server: ServerProcess, on_lost: Callable[[str], None], on_other_output: Callable[[str], None]
 ) -> AsyncIterator[Any]:
     """The SDK's streams over a process's pipes.
 
     `on_lost` gets the reason when the connection ends, or "" if the process's exit will explain it.
-    `on_junk` gets the first line that is not MCP.
+    `on_other_output` gets the first line that is not MCP.
     """
     loop = asyncio.get_running_loop()
-    deliver, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](0)
-    outgoing, to_send = anyio.create_memory_object_stream[SessionMessage](16)
+    incoming_sender, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](0)
+    outgoing, outgoing_receiver = anyio.create_memory_object_stream[SessionMessage](16)
 
     def read(output: IO[bytes]) -> None:
-        reason, reported_junk = "", False
+        reason = ""
+        reported_other_output = False
         # The session or its loop may have closed.
         with suppress(RuntimeError, CancelledError, anyio.ClosedResourceError, anyio.BrokenResourceError):
             try:
                 for line in _lines(output):
                     try:
-                        # A banner with no newline comes right before the first message.
+                        # A server may print a banner with no newline, right before its first message.
                         message = jsonrpc_message_adapter.validate_json(
                             line[line.index("{") :], by_name=False
                         )
                     except ValueError:
-                        if line.strip() and not reported_junk:
-                            loop.call_soon_threadsafe(on_junk, line)
-                            reported_junk = True
+                        if line.strip() and not reported_other_output:
+                            loop.call_soon_threadsafe(on_other_output, line)
+                            reported_other_output = True
                     else:
-                        asyncio.run_coroutine_threadsafe(deliver.send(SessionMessage(message)), loop).result()
+                        asyncio.run_coroutine_threadsafe(
+                            incoming_sender.send(SessionMessage(message)), loop
+                        ).result()
             except ToolError as error:
                 reason = str(error)
             loop.call_soon_threadsafe(on_lost, reason)
 
     async def write() -> None:
         try:
-            async for item in to_send:
+            async for item in outgoing_receiver:
                 text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
                 await server.process.write(f"{text}\n".encode())
         except (OSError, ValueError):
             on_lost("")
 
-    async def watch() -> None:
+    async def wait_for_exit() -> None:
         await server.process.wait()
         # The last answer may still be in the pipe. Waiting for the pipe's end won't do, because a
         # child of the server can keep it open.
@@ -82,8 +88,8 @@ async def stdio_transport(
         on_lost("")
 
     threading.Thread(target=read, args=(server.process.take_stdout(),), daemon=True).start()
-    tasks = [asyncio.create_task(write()), asyncio.create_task(watch())]
-    with deliver, incoming, outgoing, to_send:
+    tasks = [asyncio.create_task(write()), asyncio.create_task(wait_for_exit())]
+    with incoming_sender, incoming, outgoing, outgoing_receiver:
         try:
             yield incoming, outgoing
         finally:
@@ -92,14 +98,19 @@ async def stdio_transport(
 
 
 def _lines(source: IO[bytes]) -> Iterator[str]:
-    since, count = time.monotonic(), 0
+    since = time.monotonic()
+    count = 0
     with source:
         while line := source.readline(MAX_MESSAGE_BYTES + 1):
             if time.monotonic() - since > FLOOD_SECONDS:
-                since, count = time.monotonic(), 0
+                since = time.monotonic()
+                count = 0
+            if len(line) > MAX_MESSAGE_BYTES:
+                raise ToolError(_TOO_LARGE)
+            # A long line counts as several, so that a few huge lines are limited too.
             count += 1 + len(line) // (MAX_MESSAGE_BYTES // 1024)
-            if len(line) > MAX_MESSAGE_BYTES or count > FLOOD_LINES:
-                raise ToolError(_TOO_LARGE if len(line) > MAX_MESSAGE_BYTES else _FLOOD)
+            if count > FLOOD_LINES:
+                raise ToolError(_TOO_MANY_LINES)
             yield line.decode(errors="replace")
 
 
@@ -135,12 +146,14 @@ class _SizeLimitedStream(httpx2.AsyncByteStream):
     """A response body that ends the connection if it is larger than `MAX_MESSAGE_BYTES`."""
 
     def __init__(self, stream: httpx2.AsyncByteStream, on_lost: Callable[[str], None]) -> None:
-        self._stream, self._on_lost = stream, on_lost
+        self._stream = stream
+        self._on_lost = on_lost
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for piece in self._stream:
-            if (size := size + len(piece)) > MAX_MESSAGE_BYTES:
+            size += len(piece)
+            if size > MAX_MESSAGE_BYTES:
                 self._on_lost(_TOO_LARGE)
                 return
             yield piece

@@ -1,1 +1,1 @@
-"""The `rag` tool's search of the workspace's files. `file_search.py` is the way in."""
+"""The `rag` tool's search of the workspace's files. Start reading at `file_search.py`."""

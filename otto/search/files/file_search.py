@@ -24,12 +24,12 @@ from otto.search.recall.ranking import POOL_SIZE, combine_scores
 WAIT_SECONDS = 3.0
 MAX_CHARS = 100_000_000
 HITS = 10
-# Taken from the score, in standard deviations: for a test or an example, and for each better passage
-# from the same file.
+# These lower a passage's score, in standard deviations. The first applies to a test or an example, and the
+# second once for each better passage from the same file.
 SECONDARY_FILE_PENALTY = 0.7
 SAME_FILE_PENALTY = 0.5
 
-_BATCH = 24
+_FILES_PER_BATCH = 24
 
 
 @dataclass(frozen=True)
@@ -73,14 +73,12 @@ class FileSearch:
             listing = (
                 await self._files.list_files(path) if is_folder else FileListing({path.as_posix(): ""}, True)
             )
-            found, resets = None, -1
+            resets_before = self._cache.resets
+            found = await self._find(query, folder_prefix(path), listing, embedder)
             # Damage may show only during the search. The cache then resets itself, and the search is redone.
-            for _ in range(2):
-                if resets != self._cache.resets:
-                    resets = self._cache.resets
-                    await self._stop_indexing()
-                    found = await self._find(query, folder_prefix(path), listing, embedder)
-            assert found
+            if self._cache.resets != resets_before:
+                await self._stop_indexing()
+                found = await self._find(query, folder_prefix(path), listing, embedder)
             return found
 
     async def close(self) -> None:
@@ -93,14 +91,15 @@ class FileSearch:
     ) -> FileSearchResult:
         words = code_query_terms(query)
         stale, removed, size = await self._cache.run(partial(_changed_files, listing, folder, words))
-        waiting, over_limit = set(stale), set[str]()
+        waiting = set(stale)
+        over_limit = set[str]()
         self._task = task = asyncio.create_task(
             self._update_index(listing, stale, removed, size, waiting, over_limit)
         )
         await asyncio.wait([task], timeout=WAIT_SECONDS)
         if task.done():
             task.result()
-        # What is out of date is never shown, and neither is what this session may not list.
+        # Files whose index is out of date are not searched, nor are files that this session may not list.
         outdated = waiting | over_limit
         files, skipped = await self._cache.run(partial(_searchable_files, listing, outdated))
         keywords = await self._cache.run(
@@ -112,10 +111,16 @@ class FileSearch:
             embedder.follow(files, list(keywords))
             similar, total = await embedder.similar(query, files)
         passages = await self._cache.run(partial(_best_passages, keywords, similar))
-        failure = embedder.failure if embedder else ""
-        late = len(outdated - over_limit)
+        not_yet_indexed = len(outdated - over_limit)
         return FileSearchResult(
-            passages, listing, late, len(outdated) - late, skipped, len(similar), total, failure
+            passages=passages,
+            listing=listing,
+            not_yet_indexed=not_yet_indexed,
+            over_limit=len(outdated) - not_yet_indexed,
+            skipped=skipped,
+            embedded=len(similar),
+            total=total,
+            embedder_failure=embedder.failure if embedder else "",
         )
 
     async def _update_index(
@@ -127,9 +132,10 @@ class FileSearch:
         waiting: set[str],
         over_limit: set[str],
     ) -> None:
+        """Index the `stale` files. Each one leaves `waiting` when it is done, or is added to `over_limit`."""
         for batch in batches(removed):
             await self._cache.run(partial(index.remove, paths=batch))
-        for batch in batches(stale, _BATCH):
+        for batch in batches(stale, _FILES_PER_BATCH):
             if size > MAX_CHARS:
                 over_limit.update(batch)
                 continue
@@ -161,7 +167,8 @@ def _changed_files(
     listing: FileListing, folder: str, words: Sequence[str], db: sqlite3.Connection
 ) -> tuple[list[str], list[str], int]:
     """Return the files to index, the files to remove, and the indexed size of the unchanged ones."""
-    indexed, stamps = index.indexed_files(db), listing.stamps
+    indexed = index.indexed_files(db)
+    stamps = listing.stamps
     stale = [
         path
         for path, stamp in stamps.items()
@@ -197,20 +204,20 @@ def _best_passages(
 ) -> list[FilePassage]:
     """Rank the matches, preferring main code and a spread of files."""
     nearest = {
-        *heapq.nlargest(POOL_SIZE, similar, key=similar.__getitem__),
+        *heapq.nlargest(POOL_SIZE, similar, key=lambda passage: similar[passage]),
         *(keywords.keys() & similar.keys()),
     }
     scores = combine_scores(keywords, {passage: similar[passage] for passage in nearest}, POOL_SIZE)
-    found = index.fetch(db, heapq.nlargest(10 * HITS, scores, key=scores.__getitem__))
+    found = index.fetch(db, heapq.nlargest(10 * HITS, scores, key=lambda passage: scores[passage]))
     seen: Counter[int] = Counter()
     ranked: dict[str, tuple[float, FilePassage]] = {}
     for passage in found:
-        score = (
-            scores[passage.id]
-            - SECONDARY_FILE_PENALTY * is_secondary(passage.title)
-            - SAME_FILE_PENALTY * seen[passage.id >> POSITION_BITS]
-        )
-        seen[passage.id >> POSITION_BITS] += 1
+        file_id = passage.id >> POSITION_BITS
+        score = scores[passage.id]
+        if is_secondary(passage.title):
+            score -= SECONDARY_FILE_PENALTY
+        score -= SAME_FILE_PENALTY * seen[file_id]
+        seen[file_id] += 1
         # The same text is shown once.
         ranked[passage.text] = max((score, passage), ranked.get(passage.text, (score, passage)))
     return [passage for _, passage in heapq.nlargest(HITS, ranked.values())]

@@ -72,34 +72,34 @@ def update(
     db: sqlite3.Connection, files: Iterable[tuple[str, str, str, bytes | None]], secrets: Collection[str] = ()
 ) -> int:
     """Index files given as (path, title, stamp, content). Return the change in indexed characters."""
-    # Another process may be at the same files, so reading them is part of the transaction.
+    # Another process may be indexing the same files, so reading them is part of the transaction.
     db.execute("BEGIN IMMEDIATE")
     gained = 0
     for path, title, stamp, data in files:
         digest = "" if data is None else short_digest(data)
-        if db.execute(
+        unchanged = db.execute(
             "UPDATE files SET stamp = ? WHERE path = ? AND digest = ?", (stamp, path, digest)
-        ).rowcount:
+        )
+        if unchanged.rowcount:
             continue
         gained -= _delete_file(db, path)
         text = text_of(path, data)
         text = text and masked_part(text, secrets)
         row = (path, stamp, digest, title, -1 if text is None else len(text))
         file = db.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
-        found = list(
-            zip(
-                range(file << POSITION_BITS, (file + 1) << POSITION_BITS),
-                split_into_passages(text or ""),
-                strict=False,
-            )
-        )
-        rows = [(passage_id, line, _passage_key(title, piece), piece) for passage_id, (line, piece) in found]
-        db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", rows)
-        heading = indexed_form(title)
-        words = [(passage_id, heading, indexed_form(piece)) for passage_id, (_, piece) in found]
-        db.executemany("INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)", words)
+        _insert_passages(db, file, title, text or "")
         gained += len(text or "")
     return gained
+
+
+def _insert_passages(db: sqlite3.Connection, file: int, title: str, text: str) -> None:
+    passage_ids = range(file << POSITION_BITS, (file + 1) << POSITION_BITS)
+    passages = list(zip(passage_ids, split_into_passages(text), strict=False))
+    rows = [(passage_id, line, _passage_key(title, piece), piece) for passage_id, (line, piece) in passages]
+    db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", rows)
+    heading = indexed_form(title)
+    words = [(passage_id, heading, indexed_form(piece)) for passage_id, (_, piece) in passages]
+    db.executemany("INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)", words)
 
 
 def remove(db: sqlite3.Connection, paths: Iterable[str]) -> None:
@@ -148,7 +148,8 @@ def _delete_file(db: sqlite3.Connection, path: str) -> int:
     for file, title, size in db.execute(
         "SELECT id, title, size FROM files WHERE path = ?", (path,)
     ).fetchall():
-        span, heading = (file << POSITION_BITS, ((file + 1) << POSITION_BITS) - 1), indexed_form(title)
+        span = (file << POSITION_BITS, ((file + 1) << POSITION_BITS) - 1)
+        heading = indexed_form(title)
         rows = db.execute("SELECT id, text FROM passages WHERE id BETWEEN ? AND ?", span)
         words = [(passage_id, heading, indexed_form(text)) for passage_id, text in rows]
         db.executemany("INSERT INTO words (words, rowid, title, text) VALUES ('delete', ?, ?, ?)", words)

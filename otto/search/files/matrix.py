@@ -9,7 +9,9 @@ from otto.search.embedding import EmbeddingSpace, Vector
 from otto.search.vectors import cosines, stored_size, unpack
 
 # The `+` keeps SQLite from using the index on `space`, as the range of ids is far narrower.
-_NEW = "SELECT id, mark, vector FROM vectors WHERE id > ? AND +space = ? AND length(vector) = ? ORDER BY id"
+_NEW_VECTORS = (
+    "SELECT id, mark, vector FROM vectors WHERE id > ? AND +space = ? AND length(vector) = ? ORDER BY id"
+)
 
 
 class FileMatrix:
@@ -24,7 +26,7 @@ class FileMatrix:
     def similar(self, db: sqlite3.Connection, query: Vector, keys: Mapping[int, int]) -> dict[int, float]:
         """The cosine of each passage that has a vector. `keys` maps passages to their keys."""
         space = self._space
-        if new := db.execute(_NEW, (self._last_id, space.model, stored_size(space.width))).fetchall():
+        if new := db.execute(_NEW_VECTORS, (self._last_id, space.model, stored_size(space.width))).fetchall():
             ids, new_keys, blobs = zip(*new, strict=True)
             self._last_id = ids[-1]
             self._keys += new_keys

@@ -1,4 +1,4 @@
-"""Recall: searching a session's log, and reading its entries by number. `store.py` is the way in."""
+"""Recall: searching a session's log, and reading its entries by number. Start reading at `store.py`."""
 
 TOOL = "recall_memory"
 MAX_CHARS = 10_400

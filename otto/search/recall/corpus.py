@@ -14,7 +14,9 @@ CONVERSATION_GAP_SECONDS = 1800
 
 # Transcripts and logs name who speaks: "Ada: ...", "12:01 worker: ...".
 _SPEAKER_NAME = re.compile(r"\b([^\W\d]+): ")
-_ROWS = """
+_MAX_ID_GAP = 16
+# Character 8203 is the zero-width space that indexing puts between words. It is not part of the text.
+_PASSAGE_ROWS = """
 SELECT rowid, length(replace(text, char(8203), '')), substr(text, 1, 48), instr(text, '?') > 0
 FROM passages WHERE rowid >= ? AND rowid < ?
 """
@@ -43,10 +45,12 @@ class Corpus:
 
     def __init__(self) -> None:
         self.passages: list[LogPassage] = []
+        # The index in `passages` of each database row.
         self.indexes: dict[int, int] = {}
         self.speaker_names: set[str] = set()
         self.characters = 0
-        self.lowest_row, self.highest_row = 2**63 - 1, 0
+        self.lowest_row = 2**63 - 1
+        self.highest_row = 0
         self._entries_added = 0
         self._last_entry_id = 0
 
@@ -60,7 +64,8 @@ class Corpus:
         """Add the open session's entries that are new since the last call."""
         if len(entries) > self._entries_added:
             self.add(db, "", entries, self._entries_added)
-            self._entries_added, self._last_entry_id = len(entries), entries[-1].id
+            self._entries_added = len(entries)
+            self._last_entry_id = entries[-1].id
 
     def add(
         self,
@@ -70,9 +75,7 @@ class Corpus:
         start: int = 0,
         skip: Container[int] = (),
     ) -> None:
-        """Add the passages of `entries[start:]`, except for the entry ids in `skip` and recall's own
-        results.
-        """
+        """Add the passages of `entries[start:]`, without the ids in `skip` and recall's own results."""
         positions = {
             entry.id: position
             for position, entry in enumerate(entries[start:], start + 1)
@@ -81,19 +84,19 @@ class Corpus:
         rows = [
             row
             for first, last in id_ranges(list(positions))
-            for row in db.execute(_ROWS, (first << PASSAGE_BITS, (last + 1) << PASSAGE_BITS))
+            for row in db.execute(_PASSAGE_ROWS, (first << PASSAGE_BITS, (last + 1) << PASSAGE_BITS))
         ]
         previous = self.passages[-1] if self.passages else None
         for row, length, opening, has_question in rows:
             if not (position := positions.get(row >> PASSAGE_BITS)):
                 continue
-            entry, offset, conversation = entries[position - 1], 0, 0
+            entry = entries[position - 1]
+            offset = 0
+            conversation = 0
             if previous and previous.entry is entry:
-                offset, conversation, name = (
-                    previous.offset + previous.length,
-                    previous.conversation,
-                    previous.speaker_name,
-                )
+                offset = previous.offset + previous.length
+                conversation = previous.conversation
+                name = previous.speaker_name
             else:
                 named = _SPEAKER_NAME.search(opening) if ": " in opening else None
                 name = named[1].lower() if named else ""
@@ -103,7 +106,9 @@ class Corpus:
                         previous.session != session
                         or abs(entry.at - previous.entry.at) > CONVERSATION_GAP_SECONDS
                     )
-                    conversation = previous.conversation + int(starts_conversation)
+                    conversation = previous.conversation
+                    if starts_conversation:
+                        conversation += 1
             previous = LogPassage(
                 row, entry, session, position, offset, length, conversation, name, has_question
             )
@@ -117,7 +122,7 @@ class Corpus:
 
 def id_ranges(ids: Sequence[int]) -> list[tuple[int, int]]:
     """Ranges that cover these ascending entry ids, skipping the long gaps that other sessions wrote."""
-    starts = [index for index in range(len(ids)) if index == 0 or ids[index] - ids[index - 1] > 16]
+    starts = [index for index in range(len(ids)) if index == 0 or ids[index] - ids[index - 1] > _MAX_ID_GAP]
     return [(ids[start], ids[end - 1]) for start, end in zip(starts, [*starts[1:], len(ids)], strict=False)]
 
 

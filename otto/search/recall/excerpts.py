@@ -10,9 +10,9 @@ from otto.search.recall.references import Reference
 from otto.sessions.text_index import remove_word_gaps
 
 NO_MATCHES = "Nothing matches. Try other words, or grep the file that a clamped result names."
-MAX_TRIED = 400
-# The best hits bring the passages on both sides, whatever those scored.
-WITH_NEIGHBOURS = 2
+MAX_CANDIDATES = 400
+# This many of the best matches are shown with the passages before and after them, whatever those scored.
+MATCHES_WITH_NEIGHBOURS = 2
 
 
 def text_of(db: sqlite3.Connection, passage: LogPassage) -> str:
@@ -29,14 +29,22 @@ def format_excerpts(
     seen = {""}
     for index in _with_neighbours(corpus, ranked):
         passage = corpus.passages[index]
-        if (days and passage.length >= budget.chars) or (text := text_of(db, passage)) in seen:
+        if days and passage.length >= budget.chars:
+            continue
+        text = text_of(db, passage)
+        if text in seen:
             continue
         when = day(passage.entry)
         frame = ("" if when in days else f"[{when}]\n") + _label(passage) + _ending(corpus, index)
         if not budget.fits(frame + text):
-            if days or not (text := budget.minus(frame + "…").cut(text)):
+            # Only the first passage to be shown is cut to fit. Later ones are left out.
+            if days:
                 continue
-            text += "" if _entry_continues(corpus, index) else "…"
+            text = budget.minus(frame + "…").cut(text)
+            if not text:
+                continue
+            if not _entry_continues(corpus, index):
+                text += "…"
         budget = budget.minus(frame + text)
         seen.add(text)
         days.setdefault(when, {})[index] = text
@@ -46,14 +54,15 @@ def format_excerpts(
 
 def _with_neighbours(corpus: Corpus, ranked: Sequence[int]) -> list[int]:
     """The passages to show, in order: the best ones, their neighbours, and then the rest."""
-    passages, best = corpus.passages, ranked[:WITH_NEIGHBOURS]
+    passages = corpus.passages
+    best = ranked[:MATCHES_WITH_NEIGHBOURS]
     neighbours = [
         other
         for index in best
         for other in (index + 1, index - 1)
         if 0 <= other < len(passages) and passages[other].conversation == passages[index].conversation
     ]
-    return list(dict.fromkeys([*best, *neighbours, *ranked[:MAX_TRIED]]))
+    return list(dict.fromkeys([*best, *neighbours, *ranked[:MAX_CANDIDATES]]))
 
 
 def _format_runs(corpus: Corpus, texts: dict[int, str]) -> Iterator[str]:

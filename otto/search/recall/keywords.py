@@ -1,4 +1,4 @@
-"""BM25 over one corpus.
+"""Scoring a corpus's passages by the query's keywords, with the BM25 formula.
 
 FTS5's own bm25() weighs words by the whole file, other sessions and rewound branches included, and is
 several times slower. Passages are short, so a term counts once in each.
@@ -15,7 +15,7 @@ from otto.sessions.text_index import fts_phrase
 # BM25's two parameters.
 K1 = 1.2
 B = 0.25
-# Rarer terms come first. Past this many passages, a term adds only to those already found.
+# Terms are searched from the rarest. Once this many passages are found, later terms find no new ones.
 MAX_FOUND = 5000
 MAX_SCORED = 1000
 
@@ -29,13 +29,14 @@ def keyword_scores(db: sqlite3.Connection, corpus: Corpus, terms: Sequence[str])
         rarity = word_rarity(total, len(rows))
         if len(weights) + len(rows) > MAX_FOUND:
             newest = rows[len(rows) - max(0, MAX_FOUND - len(weights)) :]
-            rows = sorted({*filter(weights.__contains__, rows), *newest})
+            rows = sorted((weights.keys() & rows).union(newest))
         for row in rows:
             weights[row] = weights.get(row, 0.0) + rarity
     mean_length = corpus.characters / max(1, total)
     scores = {}
-    for row in sorted(weights, key=weights.__getitem__)[-MAX_SCORED:]:
-        index, weight = corpus.indexes[row], weights[row]
+    for row in sorted(weights, key=lambda row: weights[row])[-MAX_SCORED:]:
+        index = corpus.indexes[row]
+        weight = weights[row]
         scores[index] = (
             weight * (K1 + 1) / (1 + K1 * (1 - B + B * corpus.passages[index].length / mean_length))
         )
@@ -45,4 +46,4 @@ def keyword_scores(db: sqlite3.Connection, corpus: Corpus, terms: Sequence[str])
 def _matching_rows(db: sqlite3.Connection, corpus: Corpus, term: str) -> list[int]:
     phrase = fts_phrase(term)
     (rows,) = db.execute(_MATCHES, (phrase, corpus.lowest_row, corpus.highest_row)).fetchone()
-    return list(filter(corpus.indexes.__contains__, json.loads(rows)))
+    return [row for row in json.loads(rows) if row in corpus.indexes]

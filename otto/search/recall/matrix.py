@@ -27,19 +27,20 @@ class CorpusMatrix:
         self._width = width
         self._count = 0
         self._matrix = np.zeros((0, width), np.float32)
-        self._present = np.zeros(0, bool)
+        self._has_vector = np.zeros(0, bool)
         self._waiting: deque[int] = deque()
 
     def load_new(self, db: sqlite3.Connection) -> None:
         """Load what is stored for the corpus's new passages, and queue the others."""
-        passages, start = self._corpus.passages, self._count
+        passages = self._corpus.passages
+        start = self._count
         self._reserve(len(passages))
         for first, last in id_ranges(sorted({passage.entry.id for passage in passages[start:]})):
             rows = db.execute(_LOAD, (first << PASSAGE_BITS, (last + 1) << PASSAGE_BITS, self.model))
             while batch := rows.fetchmany(4096):
                 self._set_rows(batch)
         self._count = len(passages)
-        for index in (start + np.flatnonzero(~self._present[start : self._count])).tolist():
+        for index in (start + np.flatnonzero(~self._has_vector[start : self._count])).tolist():
             # Messages are embedded before tool output, of which there is far more.
             if passages[index].entry.kind in ("prompt", "steer", "reply"):
                 self._waiting.appendleft(index)
@@ -47,7 +48,7 @@ class CorpusMatrix:
                 self._waiting.append(index)
 
     def take_unembedded(self, limit: int) -> list[int]:
-        """Take the next passages from the queue. None is returned twice."""
+        """Take the next passages from the queue. A passage is never returned twice."""
         return [self._waiting.popleft() for _ in range(min(limit, len(self._waiting)))]
 
     def save(self, db: sqlite3.Connection, rows: Sequence[int], vectors: Sequence[Sequence[float]]) -> None:
@@ -58,30 +59,32 @@ class CorpusMatrix:
     def similar(
         self, query: Sequence[float], limit: int, always_include: Collection[int]
     ) -> dict[int, float]:
-        """The cosines of the `limit` nearest passages, and of those in `always_include`
-        that have a vector.
-        """
+        """The cosines of the `limit` nearest passages, and of any embedded ones in `always_include`."""
         scores = cosines(self._matrix[: self._count], query)
-        chosen = np.flatnonzero(self._present[: self._count])
+        chosen = np.flatnonzero(self._has_vector[: self._count])
         if len(chosen) > limit:
             nearest = chosen[np.argpartition(scores[chosen], -limit)[-limit:]]
             others = np.fromiter(always_include, np.intp, len(always_include))
-            chosen = np.concatenate([nearest, others[self._present[others]]])
+            chosen = np.concatenate([nearest, others[self._has_vector[others]]])
         return dict(zip(chosen.tolist(), scores[chosen].tolist(), strict=True))
 
     def _set_rows(self, rows: Sequence[tuple[int, bytes]]) -> None:
-        indexes, size = self._corpus.indexes, stored_size(self._width)
-        usable = {
-            index: blob
-            for row, blob in rows
-            if (index := indexes.get(row, len(self._present))) < len(self._present) and len(blob) == size
-        }
+        """Copy stored vectors into the matrix, except those of the wrong size or of unknown passages."""
+        size = stored_size(self._width)
+        usable = {}
+        for row, blob in rows:
+            index = self._corpus.indexes.get(row)
+            if index is not None and index < len(self._has_vector) and len(blob) == size:
+                usable[index] = blob
         self._matrix[list(usable)] = unpack(usable.values(), self._width)
-        self._present[list(usable)] = True
+        self._has_vector[list(usable)] = True
 
     def _reserve(self, count: int) -> None:
-        if count > len(self._present):
+        if count > len(self._has_vector):
             size = count + count // 4
-            matrix, present = np.zeros((size, self._width), np.float32), np.zeros(size, bool)
-            matrix[: len(self._matrix)], present[: len(self._present)] = self._matrix, self._present
-            self._matrix, self._present = matrix, present
+            matrix = np.zeros((size, self._width), np.float32)
+            has_vector = np.zeros(size, bool)
+            matrix[: len(self._matrix)] = self._matrix
+            has_vector[: len(self._has_vector)] = self._has_vector
+            self._matrix = matrix
+            self._has_vector = has_vector

@@ -11,7 +11,7 @@ from otto.sessions.text_index import add_word_gaps
 MAX_QUERY_CHARS = 2000
 MAX_TERMS = 32
 
-# Not \w, which would cut words at the combining marks of many scripts.
+# A word is anything but spaces and punctuation. `\w` would cut words at the combining marks of many scripts.
 _WORD = re.compile("[^\\s\0-/:-@\\[-`{-¿\u2000-\u206f\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f]+")
 _COMPOUND = re.compile(r"[^\W_]+(?:[-_./:@]+[^\W_]+)+")
 _YEAR = re.compile(r"\b((?:19|20)\d\d)\b(?:-(\d\d)\b)?")
@@ -34,16 +34,19 @@ def clean_query(text: str) -> str:
 
 
 def parse_query(text: str) -> RecallQuery:
-    stop, months = set(word_list("stop")), word_list("months")
+    stop_words = set(word_list("stop"))
+    months = word_list("months")
     words = _WORD.findall(text)
-    keywords = [word for word in words if word.lower() not in stop] or words
-    terms = [term for word in keywords for term in _terms_of_word(word.lower())] + _COMPOUND.findall(
-        text.lower()
-    )
+    keywords = [word for word in words if word.lower() not in stop_words] or words
+    terms = [term for word in keywords for term in _terms_of_word(word.lower())]
+    terms += _COMPOUND.findall(text.lower())
     # "May" is a month only with its capital, and not at the start.
-    named = [word.lower() for word in [*keywords, *filter(str.istitle, words[1:])] if word.lower() in months]
-    year, month = found.groups("") if (found := _YEAR.search(text)) else ("", "")
-    month = f"{months.index(named[0]) + 1:02}" if named else month
+    capitalized = [word for word in words[1:] if word.istitle()]
+    named_months = [word.lower() for word in [*keywords, *capitalized] if word.lower() in months]
+    date = _YEAR.search(text)
+    year, month = date.groups("") if date else ("", "")
+    if named_months:
+        month = f"{months.index(named_months[0]) + 1:02}"
     return RecallQuery(tuple(dict.fromkeys(terms))[:MAX_TERMS], month, year)
 
 

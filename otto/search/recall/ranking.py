@@ -9,14 +9,14 @@ from otto.search.recall.corpus import Corpus
 from otto.search.recall.labels import day
 from otto.search.recall.query import RecallQuery
 
-# Each signal is standardised over its best passages, so that its scale doesn't depend on the session's size.
+# Each kind of score is scaled by its best passages only, so that the session's size doesn't matter.
 POOL_SIZE = 500
-HITS = 200
+MAX_HITS = 200
 # The share of a hit's score that its neighbours get, by distance. The answer to a question gets more.
 NEIGHBOUR_SHARES = {1: 0.2, 2: 0.2, -1: 0.2, -2: 0.1}
 QUESTION_NEIGHBOUR_SHARES = NEIGHBOUR_SHARES | {1: 0.6}
 # A passage also gets a share of the best score within this many passages of the same conversation.
-REACH = 5
+NEARBY_DISTANCE = 5
 NEARBY_SHARE = 0.4
 # A longer passage gets a bonus, up to this length.
 LENGTH_WEIGHT = 0.25
@@ -30,21 +30,29 @@ UNEMBEDDED_WEIGHT = 1.5
 def rank(
     corpus: Corpus, query: RecallQuery, keywords: Mapping[int, float], similar: Mapping[int, float]
 ) -> list[int]:
-    """The indexes of the matching passages, best first. `similar` lacks those with no vector yet."""
-    passages, names = corpus.passages, corpus.speaker_names.intersection(query.terms)
-    signals = 2 if similar else 1
+    """The indexes of the matching passages, best first. Both mappings give scores by passage index."""
+    passages = corpus.passages
+    names = corpus.speaker_names.intersection(query.terms)
+    # Adding two kinds of score doubles the scale, so the bonuses are doubled too.
+    score_kinds = 2 if similar else 1
     scores = combine_scores(keywords, similar, len(passages))
-    hits = heapq.nlargest(HITS, scores, key=lambda index: (scores[index], index))
+    hits = heapq.nlargest(MAX_HITS, scores, key=lambda index: (scores[index], index))
     from_neighbours = _neighbour_scores(corpus, {index: max(0.0, scores[index]) for index in hits})
 
     def match_score(index: int) -> float:
         passage = passages[index]
-        dated = bool(query.month) and query.matches_day(day(passage.entry))
-        return scores.get(index, 0.0) + signals * NAMED_BONUS * (dated + (passage.speaker_name in names))
+        bonus = 0.0
+        if query.month and query.matches_day(day(passage.entry)):
+            bonus += NAMED_BONUS
+        if passage.speaker_name in names:
+            bonus += NAMED_BONUS
+        return scores.get(index, 0.0) + score_kinds * bonus
 
     def sort_key(index: int) -> tuple[float, int]:
-        prior = signals * LENGTH_WEIGHT * math.log(1 + min(passages[index].length, LONG_PASSAGE_CHARS))
-        return match_score(index) + from_neighbours[index] + prior, index
+        length_bonus = (
+            score_kinds * LENGTH_WEIGHT * math.log(1 + min(passages[index].length, LONG_PASSAGE_CHARS))
+        )
+        return match_score(index) + from_neighbours[index] + length_bonus, index
 
     # The closest match comes first, even if it is short and its neighbours don't match.
     first = heapq.nlargest(1, hits, key=match_score)
@@ -58,7 +66,7 @@ def _neighbour_scores(corpus: Corpus, hits: Mapping[int, float]) -> dict[int, fl
     for index, score in hits.items():
         hit = passages[index]
         shares = QUESTION_NEIGHBOUR_SHARES if hit.has_question else NEIGHBOUR_SHARES
-        for other in range(max(0, index - REACH), min(len(passages), index + REACH + 1)):
+        for other in range(max(0, index - NEARBY_DISTANCE), min(len(passages), index + NEARBY_DISTANCE + 1)):
             if passages[other].conversation == hit.conversation:
                 from_neighbours[other] = (
                     from_neighbours.get(other, NEARBY_SHARE * score) + shares.get(other - index, 0.0) * score
@@ -70,7 +78,8 @@ def combine_scores(
     keywords: Mapping[int, float], similar: Mapping[int, float], total: int
 ) -> dict[int, float]:
     """Put the two kinds of score on one scale, and add them."""
-    # A common word gives many nearly equal scores, whose deviation alone would make them all look huge.
+    # The larger of the mean and the deviation is the scale. A common word gives many nearly equal scores,
+    # and dividing by their small deviation would make them all huge.
     scale = max(_mean_and_deviation(keywords, min(total, POOL_SIZE)))
     scores = {index: score / scale for index, score in keywords.items()}
     if similar:
@@ -85,6 +94,7 @@ def combine_scores(
 
 def _mean_and_deviation(scores: Mapping[int, float], count: int) -> tuple[float, float]:
     """The mean and deviation of the best `count` scores, where a missing one is 0."""
-    best = sorted(scores.values(), reverse=True)[:count] + [0.0] * max(0, count - len(scores)) or [0.0]
+    best = sorted(scores.values(), reverse=True)[:count]
+    best += [0.0] * (max(1, count) - len(best))
     mean = fmean(best)
     return mean, max(math.sqrt(fmean((score - mean) ** 2 for score in best)), 0.01)

@@ -22,20 +22,22 @@ def open_references(
     references: Sequence[Reference], entries_of: Callable[[str], Sequence[Entry]], budget: OutputBudget
 ) -> str:
     """One page of the entries' text. If more remains, the page ends with the query for the next one."""
-    page, heading = "", ""
+    page = ""
+    last_day = ""
     for index, reference in enumerate(references):
         later = references[index + 1 :]
-        for here, entry, text in _entries_with_text(reference, entries_of(reference.session)):
-            dated = "" if heading == day(entry) else f"[{day(entry)}]\n"
-            label = f"{dated}{replace(here, last=here.first)} {speaker(entry)}: "
-            left = budget.minus(page + label + "\n" + _next_page_hint([here, *later]) + _REFERENCE_MARGIN)
+        for current, entry, text in _entries_with_text(reference, entries_of(reference.session)):
+            day_heading = "" if last_day == day(entry) else f"[{day(entry)}]\n"
+            label = f"{day_heading}{replace(current, last=current.first)} {speaker(entry)}: "
+            left = budget.minus(page + label + "\n" + _next_page_hint([current, *later]) + _REFERENCE_MARGIN)
             shown = left.cut(text)
             if shown != text:
                 if not page and not shown:
                     raise ToolError("There is no room to open that. Ask for fewer references at a time.")
-                rest = replace(here, offset=here.offset + len(shown))
+                rest = replace(current, offset=current.offset + len(shown))
                 return page + (f"{label}{shown}\n" if shown else "") + _next_page_hint([rest, *later])
-            page, heading = f"{page}{label}{text}\n", day(entry)
+            page = f"{page}{label}{text}\n"
+            last_day = day(entry)
     return page.removesuffix("\n") or "Nothing was said or returned there. Try the entries around it."
 
 
@@ -66,7 +68,9 @@ def _entry_text(entries: Sequence[Entry], position: int, last: int) -> str:
     if entry.kind == "tool_result":
         parts.append(entry.body.get("note", ""))
     if entry.kind == "reply" and entry.message:
-        after = takewhile(lambda later: later.kind != "reply", (entries[n] for n in range(position, last)))
+        # A call that has a `tool_started` entry later in the range is shown there, and not here as well.
+        following = (entries[index] for index in range(position, last))
+        after = takewhile(lambda later: later.kind != "reply", following)
         shown_later = {later.body["id"] for later in after if later.kind == "tool_started"}
         parts += [
             f"{call.name} {call.malformed or json.dumps(call.arguments, ensure_ascii=False)}"

@@ -25,7 +25,9 @@ class Reference:
 
 def references_in(query: str) -> list[Reference]:
     """The references in a query. The list is empty if the query has anything else in it."""
-    text, position, found = query.strip(" \t\r\n[]()\"'`,;."), 0, []
+    text = query.strip(" \t\r\n[]()\"'`,;.")
+    position = 0
+    found = []
     while match := _REFERENCE.match(text, position):
         first, last = sorted((int(match["first"]), int(match["last"] or match["first"])))
         found.append(Reference(first, last, int(match["offset"] or 0), match["session"] or ""))

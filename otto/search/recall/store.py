@@ -81,11 +81,10 @@ class RecallStore:
         with self._database.reading() as db:
             cached = self._cached_corpus(db, session, all_sessions)
             keywords = keyword_scores(db, cached.corpus, query.terms)
-            similar = (
-                _matrix_of(db, cached, query_vector[0]).similar(query_vector[1], POOL_SIZE, keywords)
-                if query_vector
-                else {}
-            )
+            similar: dict[int, float] = {}
+            if query_vector:
+                space, vector = query_vector
+                similar = _matrix_of(db, cached, space).similar(vector, POOL_SIZE, keywords)
             return format_excerpts(db, cached.corpus, rank(cached.corpus, query, keywords, similar), budget)
 
     def open(self, session: SessionSnapshot, references: Sequence[Reference], budget: OutputBudget) -> str:
@@ -108,7 +107,7 @@ class RecallStore:
     def unembedded(self, session: SessionSnapshot, space: EmbeddingSpace, limit: int) -> dict[int, str]:
         """The text of the next passages that need a vector, by row."""
         with self._database.reading() as db:
-            cached = self._cached_corpus(db, session, False)
+            cached = self._cached_corpus(db, session, all_sessions=False)
             passages = [
                 cached.corpus.passages[index]
                 for index in _matrix_of(db, cached, space).take_unembedded(limit)
@@ -123,7 +122,7 @@ class RecallStore:
         vectors: Sequence[Sequence[float]],
     ) -> None:
         with self._database.reading() as db:
-            matrix = _matrix_of(db, self._cached_corpus(db, session, False), space)
+            matrix = _matrix_of(db, self._cached_corpus(db, session, all_sessions=False), space)
         with self._database.writing() as db:
             matrix.save(db, rows, vectors)
         # The corpus of the whole workspace reloads its vectors when it is next used.

@@ -66,7 +66,8 @@ def parse_diff(diff: str) -> ParsedDiff:
     for line in split_lines(diff):
         if header := _HUNK_HEADER.match(line):
             old_number, old_count, new_number, new_count = map(int, header.groups())
-            old_start, new_start = _start_index(old_number, old_count), _start_index(new_number, new_count)
+            old_start = _start_index(old_number, old_count)
+            new_start = _start_index(new_number, new_count)
             hunks.append(DiffHunk({"old": old_start, "new": new_start}))
         elif not hunks:
             continue

@@ -119,7 +119,8 @@ class UpdateSender:
         self._drafts.clear()
         self._continues_cut_off_reply = False
         self._message_id = new_id()
-        held_messages, self._held_messages = self._held_messages, []
+        held_messages = self._held_messages
+        self._held_messages = []
         for markdown in held_messages:
             self.send_message(markdown)
 

@@ -1,4 +1,4 @@
-"""Deciding which of the changes that a scan found were made by the call.
+"""Deciding which of the file changes that a scan of the workspace found were made by one tool call.
 
 A scan can't see who wrote a file: the call, the user, or another session. The evidence is the command's
 text, how long it ran, and what other sessions say that they changed.
@@ -26,7 +26,11 @@ def attribute_changes(
     Other sessions' changes are left out. A change that someone else may have made is marked `unsure`.
     Paths are absolute.
     """
-    was_created = {change["path"] for change in scanned if not change["before"]}.__contains__
+    created = {change["path"] for change in scanned if not change["before"]}
+
+    def was_created(path: str) -> bool:
+        return path in created
+
     by_others = {change["path"]: change for change in net_changes(others.changes)}
     to_record = []
     to_publish = []

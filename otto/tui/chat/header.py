@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from otto.commands.session_info import SessionStatus
     from otto.core.tools import Confinement
 
-# The header names the mode only when it is not this one.
+# The header shows the mode of work, such as `plan` or `find`, only when it is not this one.
 _DEFAULT_MODE = "solve"
 _MIN_WIDTH_FOR_LONG_LABEL = 70
 
@@ -103,7 +103,7 @@ class ChatHeader(Bar):
         return short_path(self.workspace, width) if self.workspace else "no workspace"
 
     def _permission_label(self) -> _PermissionLabel:
-        """What `auto` means depends on what confines commands here."""
+        """The label for the permission mode. For `auto`, it also says whether commands are sandboxed."""
         if self.permissions == "auto":
             if self._container_name:
                 return _PermissionLabel("auto: no undo", "auto", "muted")

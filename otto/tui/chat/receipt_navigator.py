@@ -19,7 +19,10 @@ class _CitedStep(NamedTuple):
 
 
 class ReceiptNavigator:
-    """Scrolls the transcript to a receipt's steps and back. It calls `on_change` on leaving and returning."""
+    """Scrolls the transcript to the steps that a receipt cites, and back to the receipt.
+
+    It calls `on_change` whenever `is_showing_step` may have changed.
+    """
 
     def __init__(self, widgets: ChatLayout, on_change: Callable[[], None]) -> None:
         self._widgets = widgets
@@ -75,7 +78,7 @@ class ReceiptNavigator:
             self._widgets.status.flash(_NO_RECEIPT)
 
     def _current_receipt(self) -> ReceiptItem | None:
-        """The one being followed, or else the lowest one in or above the view, or else the latest."""
+        """The receipt whose step is shown, or else the nearest in or above the view, or else the latest."""
         if self._shown:
             return self._shown.receipt
         items = (

@@ -122,7 +122,8 @@ class ApprovalDialog(Dialog[ApprovalDecision]):
         if self._refusal_reason.display:
             return
         event.prevent_default().stop()
-        pending_shortcut, self._pending_shortcut = self._pending_shortcut, ""
+        pending_shortcut = self._pending_shortcut
+        self._pending_shortcut = ""
         if event.time < self._accepts_answers_at:
             if self._is_typing or event.is_printable:
                 self._send_to_composer(event.copy())

@@ -99,13 +99,15 @@ class LessonsDialog(Dialog[None]):
 
     async def _load(self) -> None:
         is_readable = True
-        title, advice = ("No lessons yet", "bold $primary"), NO_LESSONS_HINT
+        title = ("No lessons yet", "bold $primary")
+        advice = NO_LESSONS_HINT
         try:
             self._lessons = await asyncio.to_thread(self._read_lessons)
         except OttoError as error:
             self._lessons = []
             is_readable = False
-            title, advice = ("Lessons can't be read", "bold $error"), printable(str(error))
+            title = ("Lessons can't be read", "bold $error")
+            advice = printable(str(error))
         has_lessons = bool(self._lessons)
         self._empty.update(Content.assemble(title, "\n\n", (advice, "$foreground 68%")))
         self._empty.display = not has_lessons
@@ -139,7 +141,8 @@ class LessonsDialog(Dialog[None]):
         try:
             message = await action()
         except OttoError as error:
-            message, color = str(error), "$error"
+            message = str(error)
+            color = "$error"
         if message:
             await self._load()
             self._show_notice(message, color)

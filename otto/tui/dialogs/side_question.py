@@ -66,7 +66,8 @@ class SideQuestionDialog(Dialog[None]):
         buffer: EventBuffer = EventBuffer(self._apply_events, lambda: self.call_next(buffer.drain))
 
         def show(answer: str) -> None:
-            previous, self._answer_so_far = self._answer_so_far, answer
+            previous = self._answer_so_far
+            self._answer_so_far = answer
             if answer.startswith(previous):
                 buffer.put({"type": "text_delta", "text": answer[len(previous) :]})
             else:

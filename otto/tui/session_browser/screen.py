@@ -33,6 +33,7 @@ T = TypeVar("T")
 
 # The list is loaded in batches of at least this many sessions, as the user moves down.
 MIN_BATCH_SIZE = 40
+_MIN_FULL_LAYOUT_HEIGHT = 20
 
 _ACTION_KEYS = (("ctrl+r", "rename"), ("ctrl+f", "fork"), ("ctrl+e", "export"), ("ctrl+d", "delete"))
 _NO_SESSIONS_ADVICE = (
@@ -57,7 +58,7 @@ class _BrowserHeading(Bar):
 
 
 class SessionBrowserScreen(Dialog[str]):
-    """Closes with the id of the session to resume. `open_session_id` is the one that the chat has open."""
+    """The list of saved sessions, with a search field and a preview. Its result is the id to resume."""
 
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -117,11 +118,11 @@ class SessionBrowserScreen(Dialog[str]):
         yield from (self._list, self._caption, self._preview, self._empty, self._notice, self._hints)
 
     async def on_mount(self) -> None:
-        self.set_class(self.app.size.height < 20, "short")
+        self.set_class(self.app.size.height < _MIN_FULL_LAYOUT_HEIGHT, "short")
         await self._update_list()
 
     def on_resize(self, event: events.Resize) -> None:
-        self.set_class(event.size.height < 20, "short")
+        self.set_class(event.size.height < _MIN_FULL_LAYOUT_HEIGHT, "short")
         self._show_hints()
 
     def on_input_changed(self) -> None:
@@ -203,7 +204,8 @@ class SessionBrowserScreen(Dialog[str]):
                     lambda store: (store.search(query, self._workspace, limit, offset), store.count())
                 )
             except OttoError as error:
-                batch, total = [], None
+                batch = []
+                total = None
                 self._show_notice(str(error), "$error")
             self._listed_query = query
             self._has_more = len(batch) == limit
@@ -255,7 +257,8 @@ class SessionBrowserScreen(Dialog[str]):
             if match is None or match == self._previewed:
                 return
             self._previewed = match
-            session, hit = match.session, match.hit
+            session = match.session
+            hit = match.hit
             try:
                 entries = await self._call_store(
                     lambda store: store.preview_entries(
@@ -273,12 +276,13 @@ class SessionBrowserScreen(Dialog[str]):
     async def _run_action(
         self, job: Callable[[SessionSummary], Awaitable[str | None]], session: SessionSummary
     ) -> None:
-        """Run an action on a session and show its message. It returns None if there is nothing to say."""
+        """Run an action on a session and show its message. `job` returns None if it has no message."""
         color = "$success"
         try:
             message = await job(session)
         except OttoError as error:
-            message, color = str(error), "$error"
+            message = str(error)
+            color = "$error"
         if message:
             await self._update_list(reload=True)
             self._show_notice(message, color)

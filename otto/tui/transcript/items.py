@@ -76,7 +76,8 @@ class TranscriptItem:
     def search_text(self) -> str:
         """The text of all the parts that it has when unfolded, in lower case and joined by `PART_END`."""
         if self._search_text is None:
-            was_open, self.open = self.open, True
+            was_open = self.open
+            self.open = True
             text = PART_END.join(map(searchable_text, self.build_parts()))
             self.open = was_open
             self._search_text = PART_END + text if self.gap_above else text
@@ -328,7 +329,8 @@ class CallItem(TranscriptItem):
             if result.seconds is not None:
                 status.append((f" · {duration(result.seconds)}", "muted"))
         else:
-            symbol, tone = "●", "primary"
+            symbol = "●"
+            tone = "primary"
             if self.children:
                 status.append((f"{plural(len(self.children), 'step')} · ", "muted"))
             status.append(("running", "primary"))

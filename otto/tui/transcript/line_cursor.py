@@ -131,7 +131,8 @@ class LineCursor:
 
     def _forget_shorter_version(self, block: CodeBlock) -> None:
         """Streaming code is drawn again in each frame, and its earlier versions would fill the cache."""
-        previous, self._latest_code_block = self._latest_code_block, block
+        previous = self._latest_code_block
+        self._latest_code_block = block
         if previous and len(block.source) > len(previous.source) and block.source.startswith(previous.source):
             self._cache.discard(previous)
 
