@@ -84,7 +84,7 @@ class _TurnPrinter:
 
     def _print_to_stdout(self, line: str) -> None:
         error = _write_line(sys.stdout, line)
-        # A broken pipe means that the reader has all it wants, as with `| head`. That is not a loss.
+        # A broken pipe means that the reader has all it wants, as with `| head`. That is not an error.
         if error and not isinstance(error, BrokenPipeError):
             self.lost_output = True
             _print_warning(f"stdout can't be written ({error.strerror}). The output is saved in the session.")

@@ -17,7 +17,7 @@ from otto.core.text import byte_size, well_formed
 if TYPE_CHECKING:
     from otto.files.encoding import Encoding
 
-# Of longer input, half of this is kept from the start and half from the end.
+# If the input is longer than this, half of this much is kept from its start and half from its end.
 MAX_KEPT_BYTES = 8 * 1024 * 1024
 # Without --stdin, a pipe that gives more than this is treated as endless.
 MAX_READ_BYTES = 4096 * 1024 * 1024

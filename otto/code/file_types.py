@@ -12,7 +12,8 @@ from otto.files.encoding import decode_text
 from otto.files.special_names import is_binary_name
 
 MAX_BYTES = 1024**2
-# A file counts as minified if it is longer than the first limit, and its average line than the second.
+# A file counts as minified if its size is over the first limit and its average line length is over the
+# second.
 MINIFIED_BYTES = 5000
 MINIFIED_LINE = 500
 # The names of the languages that `str.title` gets wrong.

@@ -51,7 +51,7 @@ class HostFiles:
         deadline = time.monotonic() + MAX_WALK_SECONDS
         root_prefix = folder_prefix(root)
         plain_folders = deque([(root_prefix, self._inherited_rules(root))])
-        # In a home folder the dot folders are vast, so they wait until the others are done.
+        # Folders whose names start with a dot can be huge in a home folder, so they are walked last.
         dot_folders: deque[tuple[str, IgnoreRules]] = deque()
         while queue := plain_folders or dot_folders:
             folder, rules = queue.popleft()

@@ -43,7 +43,10 @@ class ImportResolver:
         return sorted({path for tail in tails for path in self._ending_in(tail)})
 
     def import_words(self, path: str) -> set[str]:
-        """Words of which any import of this file must contain one, unless it is an import such as `.`."""
+        """Words for finding this file's importers.
+
+        Any import of it contains one, except an import such as `.`.
+        """
         folder, _, name = path.rpartition("/")
         stem = name.partition(".")[0]
         language = language_of(path)

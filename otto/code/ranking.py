@@ -99,7 +99,10 @@ def _label(group: _UsesInFile, line: int) -> str:
 
 
 def similar_words(name: str, vocabulary: bytes) -> list[str]:
-    """Up to five words that are spelled much like `name`, closest first. Each word there follows a space."""
+    """Up to five words that are spelled much like `name`, closest first.
+
+    Each word of the vocabulary follows a space.
+    """
     # A single typing error leaves either the first or the last letters of a name intact.
     length = min(4, max(1, len(name) // 2))
     start = re.escape(name[:length].encode())

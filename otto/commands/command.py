@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 ARGUMENTS = "$ARGUMENTS"
 
 _MAX_NAME_CHARS = 200
-# Shorter text would match a word in nearly every description.
+# A shorter search is not matched against descriptions, because nearly every one would match.
 _MIN_DESCRIPTION_QUERY_CHARS = 4
 
 
@@ -79,7 +79,7 @@ def command_named(name: str, commands: Sequence[Command]) -> Command | None:
 
 
 def find_command(message: str, commands: Sequence[Command]) -> Command | None:
-    """The command that a message invokes. Other text that starts with a slash, such as a path, is none."""
+    """The command that a message invokes. None for other text, even a path that starts with a slash."""
     words = message.lstrip()[:_MAX_NAME_CHARS].lower().split(None, 1)
     if not words or not words[0].startswith("/"):
         return None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from otto.core.event_types import TurnEndEvent
 
-# The message that an empty Enter sends after a turn that failed.
+# The message that is sent if the user presses Enter with no text after a turn that failed.
 GO_ON = "Go on."
 
 # The question that follows a turn in plan mode, and the message that is sent if the user agrees.
@@ -42,6 +42,9 @@ def gave_full_answer(end: TurnEndEvent) -> bool:
 
 
 def can_go_on(end: TurnEndEvent) -> bool:
-    """Whether an empty Enter takes the turn up again: it was cut short, and not by the user."""
+    """Whether Enter with no text continues the turn.
+
+    It does if the turn was cut short, but not by the user.
+    """
     was_cut_by_crash = end["status"] == "cancelled" and "reason" in end
     return was_cut_by_crash or end["status"] in ("failed", "over_budget")

@@ -141,6 +141,6 @@ class TerminalFrontend(Frontend, Protocol):
         """Draw the conversation again from the session's log."""
 
     async def enter_workspace(self) -> None:
-        """Catch up with a change of workspace: its commands, its warnings and whether it is trusted."""
+        """After a change of workspace, load its commands, show its warnings and ask whether to trust it."""
 
     async def quit(self) -> None: ...

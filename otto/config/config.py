@@ -27,7 +27,8 @@ class Config:
     prices: Mapping[str, Price]
     # The names of the endpoints that may be sent a conversation.
     accepted: frozenset[str]
-    # The user has chosen no endpoint, so Otto accepts the first one whose key is in the environment.
+    # Whether the user has chosen no endpoint, so that Otto accepts the first one whose key is in the
+    # environment.
     implicit: bool
     # The environment, merged with Otto's .env file.
     env: Mapping[str, str] = field(repr=False)

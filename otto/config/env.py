@@ -34,7 +34,7 @@ _OTHER_VENDORS = (
 
 @dataclass(frozen=True)
 class Secrets:
-    """What Otto keeps from commands and from models."""
+    """The variables and values that Otto hides from commands and from models."""
 
     # The variables that hold Otto's own keys. No command gets them.
     names: frozenset[str]

@@ -120,7 +120,10 @@ def _parse_timeout(value: Any) -> float:
 
 
 def _parse_headers(table: Mapping[str, Any]) -> dict[str, str]:
-    """A header whose value comes from a variable is kept as `${NAME}`, to be expanded on connecting."""
+    """A server's HTTP headers.
+
+    A value that comes from a variable is kept as `${NAME}`, to be expanded on connecting.
+    """
     headers = _parse_string_table(table, "headers")
     for header, variable in _parse_string_table(table, "env_http_headers").items():
         headers[header] = f"${{{variable}}}"

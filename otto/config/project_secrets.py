@@ -1,4 +1,4 @@
-"""Finds the secrets in the files of open workspaces, and keeps up while commands change those files."""
+"""Finds the secrets in the files of open workspaces, and searches again when those files change."""
 
 import os
 import re
@@ -227,7 +227,10 @@ class ProjectSecrets:
 
 
 def _ends_like_key_line(line: str) -> bool:
-    """A key's lines have 64 characters in PEM and 70 in OpenSSH. Unlike a hash, they mix letter case."""
+    """Whether the text could end in a line of a private key.
+
+    Such lines have 64 characters in PEM and 70 in OpenSSH. Unlike a hash, they mix letter case.
+    """
     found = re.search(r"(?<![A-Za-z0-9+/])\+?([A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{70})\W{0,4}$", line[-80:])
     return found is not None and found[1] not in (found[1].lower(), found[1].upper())
 

@@ -39,7 +39,7 @@ _SETTINGS_FILE_SUFFIXES = (*_DATA_FILE_SUFFIXES, ".properties", ".toml", ".ini",
 _SETTINGS_FILE_NAME = lazy_compile(
     r"(?:(?:app)?settings|application|config|database|(?:docker-)?compose|local|auth|gradle|key(?:store)?|wp)[.-]"
 )
-# Such a file holds one value and nothing else, as Rails' master.key and Docker's secrets do.
+# The names of files that hold one value and nothing else, as Rails' master.key and Docker's secrets do.
 _ONE_VALUE_FILE_SUFFIXES = tuple(
     word + ending for word in ("password", "_pass", "secret", "token", "key") for ending in ("", ".txt")
 )
@@ -51,7 +51,8 @@ _PASSWORD_PATTERN_BY_FILE = {
 _TEMPLATE_FILE_NAME = r"(?:^|[._-])(?:example|sample|template|tmpl|tpl|dist|defaults?|schema)(?:$|[._-])"
 _ENV_TEMPLATE_FILES = (".env.example", ".env.sample", ".env.template", ".env.dist")
 _WORDS_OR_SENTENCE = r"[A-Za-z_.-]+|[^\d ]+ \D+"
-# It also matches lines that are commented out or that python-dotenv refuses, because `cat` shows those too.
+# This pattern also matches lines that are commented out or that python-dotenv refuses, because `cat` shows
+# those too.
 _ASSIGNMENT = (
     r"^([ \t#]*+)(?:- )?(?:(?:export|set|setenv|declare -x|ENV)[ \t]++|\$env:|//\S{1,200}:)?"
     r"\"?([\w.-]++)\"?[ \t]*+(?:=|:[ \t])[ \t]*+(.*)"
@@ -153,7 +154,10 @@ def _is_secret_data_file(name: str) -> bool:
 
 
 def _values_with_secret_shape(text: str) -> set[str]:
-    """Values made of words are left out, because a password such as `my_shop` is also a name in code."""
+    """The values that look like secrets.
+
+    Values made of words are left out, because a password such as `my_shop` is also a name in code.
+    """
     values = {text[start:end] for start, end in find_by_shape(ScannedText(text))}
     return {value for value in values if is_distinctive(value) and not is_made_of_words(value)}
 
@@ -167,7 +171,10 @@ def _url_passwords(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _passwords_in_settings(text: str) -> KnownSecrets:
-    """A password that looks generated is masked anywhere. Another with a digit is masked after its name."""
+    """The passwords in a settings file.
+
+    One that looks generated is masked anywhere. Any other that has a digit is masked only after its name.
+    """
     candidates = secrets_in_variables(
         (name, value)
         for name, value in _settings_pairs(text)

@@ -118,7 +118,7 @@ def save_theme(home: Home, name: str) -> None:
 
 
 def _read_environment(environ: Mapping[str, str]) -> dict[str, _RawSetting]:
-    """An empty variable sets nothing."""
+    """The settings that environment variables give. An empty variable sets nothing."""
     found = {}
     for setting in fields(Settings):
         variable = f"OTTO_{setting.name.upper()}"
@@ -128,7 +128,7 @@ def _read_environment(environ: Mapping[str, str]) -> dict[str, _RawSetting]:
 
 
 def _read_file(path: Path) -> dict[str, _RawSetting]:
-    """A name may be in any letter case, and may have dashes for underscores."""
+    """The settings in config.toml. A name may be in any letter case, and have dashes for underscores."""
     text = read_text(path)
     if not text.strip():
         return {}

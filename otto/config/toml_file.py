@@ -100,5 +100,5 @@ def _text_above_tables(text: str) -> str:
 
 
 def _is_same_data(one: dict[str, Any], other: dict[str, Any]) -> bool:
-    """The two are compared as text, because nan is not equal to itself."""
+    """Whether two parsed files are equal. They are compared as text, because nan is not equal to itself."""
     return repr(sorted(one.items())) == repr(sorted(other.items()))

@@ -24,7 +24,8 @@ from otto.core.modes import is_escalation
 if TYPE_CHECKING:
     from otto.core.entry_bodies import ReplyBody
 
-# If real tokens over estimated ones is outside this range, the server isn't counting the whole request.
+# If the ratio of real tokens to estimated ones is outside this range, the server isn't counting the whole
+# request.
 _MIN_PLAUSIBLE_RATIO = 0.6
 _MAX_PLAUSIBLE_RATIO = 3.0
 # The name under which each kind of entry counts in `size_by_part`. The user sees these names.
@@ -103,8 +104,8 @@ class RequestBuilder:
         for message in summary_messages(entries, state):
             self._add("prompt" if message.origin == "person" else "compaction", message)
 
-        # Replies before the last boundary answered a different request, so they must not update `ratio`.
-        # They are added here, and `follow` adds the rest.
+        # Replies before the last compaction, escalation or new context answered a different request, so they
+        # must not update `ratio`. They are added here, and `follow` adds the rest.
         escalation_index = _last_escalation_index(entries, after=compaction_index)
         self._next_index = max(compaction_index, last_index_by_kind.get("context", -1), escalation_index) + 1
         for index in range(state.start, min(self._next_index, len(entries))):

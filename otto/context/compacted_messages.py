@@ -99,7 +99,10 @@ def _note_message(text: str) -> Message:
 
 
 def _shortened_result(index: int, result: ToolResultBody, state: CompactionState) -> Message | None:
-    """None means that the result is sent whole, as a hold and the user's own words always are."""
+    """The short form of a tool result.
+
+    None means that it is sent whole, as a hold and the user's own words always are.
+    """
     if result["outcome"] == "held" or "said" in result:
         return None
     hint = f'recall_memory "#{index + 1}" has it'
@@ -115,7 +118,10 @@ def _shortened_result(index: int, result: ToolResultBody, state: CompactionState
 
 
 def _pinned_text(entries: Sequence[Entry], index: int) -> str:
-    """A pinned entry is a note, an undo, the user's answer to a tool, or a call that was held."""
+    """The text to keep for a pinned entry.
+
+    That entry is a note, an undo, the user's answer to a tool, or a call that was held.
+    """
     entry = entries[index]
     if entry.kind == "note" or entry.kind == "undo":
         return entry.body["text"]
@@ -128,7 +134,7 @@ def _pinned_text(entries: Sequence[Entry], index: int) -> str:
 
 
 def _call_arguments(entries: Sequence[Entry], result_index: int, call_id: str) -> Json:
-    """A held call never started, so its arguments are only in the reply before its result."""
+    """The arguments of a held call. It never started, so they are only in the reply before its result."""
     replies = (entries[index] for index in range(result_index, -1, -1) if entries[index].kind == "reply")
     message = next(replies).message
     calls = message.calls if message else ()

@@ -23,9 +23,10 @@ if TYPE_CHECKING:
 
 # A conversation is compacted once it takes this share.
 FULL_SHARE = 0.8
-# Each compaction loses the vendor's cache, so it aims this low to make the next one come late.
+# A compaction aims for this share. It is low so that compactions are rare, as each one loses the vendor's
+# cache.
 TARGET_SHARE = 0.5
-# The latest entries, which stay word for word.
+# The share for the latest entries, which stay word for word.
 RECENT_SHARE = 0.2
 USER_MESSAGES_SHARE = 0.3
 LATEST_MESSAGE_SHARE = 0.55
@@ -100,7 +101,7 @@ async def _shrink(
     recent_start = _recent_start(entries, old.start, min(RECENT_SHARE * room, builder.conversation_size / 4))
     state = replace(old, shrunk=max(old.shrunk, recent_start), clip=None, ratio=round(builder.ratio, 3))
     if always_summarise or not _fits(entries, state, TARGET_SHARE * room):
-        # A summary that code writes costs nothing, so trials with one decide where to cut.
+        # The place to cut is found by trying summaries that code writes, because those cost nothing.
         trial = await _summarise_before(recent_start, entries, state, room)
         if not _fits(entries, trial.state, _TOLERABLE_SHARE * room):
             state = replace(state, clip=_clip_chars(entries[recent_start:], room))

@@ -131,7 +131,10 @@ def _after_file_tool(
 def _after_command(
     known: _KnownVersion | None, change: FileChange, displaced: set[str]
 ) -> _KnownVersion | None:
-    """A file is the session's own if a command created it, or changed a file that was its own already."""
+    """What the model knows after a command changed the file.
+
+    The file counts as written by this session if the command created it, or if it counted so already.
+    """
     after = _digest(change["after"])
     if not after or change.get("unsure"):
         return known

@@ -93,7 +93,7 @@ def fit_user_messages(
     max_tokens = min(max_tokens, max(max_tokens / 3, left_by_latest))
 
     excess = sum(sizes.values()) - max_tokens
-    for index in sorted(sizes, key=sizes.__getitem__, reverse=True):
+    for index in sorted(sizes, key=lambda index: sizes[index], reverse=True):
         if excess > 0 and len(texts[index]) > PASTE_CHARS:
             excess -= abridge(index, excess + _MARKER_TOKENS)
 

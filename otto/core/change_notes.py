@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def rebuilt_note(names: Sequence[str]) -> str:
-    """Name the changed things that undo doesn't keep because tools rebuild them. Mere caches come last."""
+    """Name the changed things that undo doesn't keep because tools rebuild them. Caches come last."""
     shown = [one_line(name, 80) for name in sorted(names, key=is_cache)]
     return f"Also changed, but undo skips what tools can rebuild: {listing(shown, 4)}."
 

@@ -161,7 +161,10 @@ def _message_of(entry: Entry) -> Message | None:
 
 
 def _attachment_message(note: bodies.NoteBody) -> Message:
-    """An attachment's content is neither Otto's words nor the user's, so it gets a block of its own."""
+    """The message for an attachment.
+
+    Its content is neither Otto's words nor the user's, so it gets a block of its own.
+    """
     content: Image | Text
     if image := note.get("image"):
         content = Image(image["media_type"], image["base64"], note["reference"])

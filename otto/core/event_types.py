@@ -48,7 +48,7 @@ class DurableFields(EventFields):
 
 
 class LateFields(TypedDict):
-    """What marks an event of the earlier turn `of`, which is still being checked after its end."""
+    """The fields of an event that belongs to the earlier turn `of`, which is still being checked."""
 
     late: NotRequired[bool]
     of: NotRequired[int]
@@ -224,7 +224,10 @@ class ToolOutputEvent(EventFields):
 
 
 class ChildEvent(EventFields, ChildFields):
-    """An event from work beside the conversation. It is durable unless it carries a `tool_output`."""
+    """An event from a job outside the conversation, such as judging.
+
+    It is durable unless it carries a `tool_output`.
+    """
 
     type: Literal["child"]
     event: ReplyEvent | ToolStartedEvent | ToolOutputEvent | ToolResultEvent

@@ -151,7 +151,7 @@ class FileChangeFields(TypedDict, total=False):
     files: list[FileChange]
     # A sentence for each thing that was not recorded, and so can't be undone.
     gaps: list[str]
-    # What changed among the things that tools rebuild, such as `node_modules`.
+    # The changed paths that build tools can make again, such as `node_modules`.
     rebuilt: list[str]
     runs_later: list[RunsLaterFile]
 
@@ -213,7 +213,7 @@ class CriterionMark(TypedDict):
     why: str
     # The numbers of the steps that the judge cited.
     steps: list[Count]
-    # What the mark rests on.
+    # The kind of evidence that the mark is based on.
     basis: Basis
     evidence: list[StepEvidence]
 

@@ -97,7 +97,7 @@ class Request:
     omit: frozenset[str] = frozenset()
     # The vendor may search the web.
     search: bool = False
-    # If it is set, it is sent in place of a conversation.
+    # A request to a code model. If it is set, it is sent in place of a conversation.
     code: FillInMiddle | NextEdit | None = None
 
 
@@ -170,7 +170,7 @@ class Restart:
 
 @dataclass(frozen=True)
 class Citation:
-    """A page that a search found. It is `cited` if the answer rests on it."""
+    """A page that a search found. It is `cited` if the answer is based on it."""
 
     url: str
     title: str

@@ -58,7 +58,7 @@ class Step:
         return [file for file in self.result["changed"] if is_code(file) and file not in ignored]
 
     def ran_after(self, change: Step | None) -> bool:
-        """Whether it ran on the files as the step `change` left them."""
+        """Whether this step ran a program after the step `change` had made its changes."""
         if change is None or self.index > change.index:
             return True
         if self.index != change.index:

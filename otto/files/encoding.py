@@ -165,8 +165,8 @@ def _guess_encoding(sample: bytes) -> Encoding | None:
     if not scores:
         return None
     common = [name for name in scores if _COMMON_ENCODING.match(name)]
-    highest = max(scores, key=scores.__getitem__)
-    highest_common = max(common, key=scores.__getitem__, default=highest)
+    highest = max(scores, key=lambda codec: scores[codec])
+    highest_common = max(common, key=lambda codec: scores[codec], default=highest)
     non_ascii_bytes = len(_NON_ASCII.findall(sample))
     if non_ascii_bytes < _FEW_NON_ASCII_BYTES:
         best = highest_common

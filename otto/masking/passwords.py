@@ -17,7 +17,8 @@ _URL_USER_INFO = (
 )
 _CONDA_TOKEN = r"/t/([\w-]{16,256}+)/(?=[A-Za-z])"
 _ENCODED_CREDENTIALS = r"""auth\\?["']? ?[=:] ?\\?["']?([A-Za-z0-9+/]{8,4096}+={0,2})"""
-# What leads from part of a name to its value. `%d` stands for the least length of the value.
+# A pattern for the text between a part of a name and its value. `%d` stands for the least length of the
+# value.
 _AFTER_NAME = rb"""
     [\w.-]{0,24}+
     (?: (?:\\?["'])? \]? (?::[ ]?[\w&]{1,12}(?=[ ]=))? [ ]{0,8}+ (?:=>|:=|[=:])  # name = , name: str =
@@ -88,7 +89,10 @@ def find_assigned_secrets(scan: ScannedText) -> Iterator[Span]:
 
 
 def _secrets_after_names(scan: ScannedText, matches: Iterator[re.Match[bytes]]) -> Iterator[Span]:
-    """Each match runs from a part of a name, such as "key", to the start of the name's value."""
+    """The secrets that follow these names.
+
+    Each match runs from a part of a name, such as "key", to the start of the name's value.
+    """
     text = scan.unescaped
     last_value_end = 0
     for match in matches:
@@ -125,7 +129,11 @@ def _has_password(user_info: re.Match[str]) -> bool:
 
 
 def _is_flag_or_variable(name: str) -> bool:
-    """Only these names count before a mere space, because in prose "token" can come before any long word."""
+    """Whether the name is a flag or a variable.
+
+    Only those may have just a space before their value, because in prose "token" can come before any long
+    word.
+    """
     return (name.startswith("--") or (name.isupper() and "_" in name)) and is_certain_secret_name(name)
 
 
@@ -157,7 +165,7 @@ def _is_secret_value(name: str, value: str, *, in_query: bool) -> bool:
 
 
 def _could_be_real_password(password: str) -> bool:
-    """False for the words and templates that documents and code have in their example URLs."""
+    """Whether this could be a password, and not a word or a template from an example URL."""
     if len(password) < 4 or is_word(password) or is_placeholder(password):
         return False
     return not re.search(r"\$\{|\{\w*\}|\{\{|^%s|\[secret\]|^\(|^\[", password)

@@ -113,7 +113,7 @@ def is_named_secret(name: str, value: str) -> bool:
 
 
 def _is_secret_under_ambiguous_name(words: list[str], value: str) -> bool:
-    """Under a name such as STRIPE_KEY or AUTH, a value is a secret only if it looks like one."""
+    """Whether a value looks like a secret. This decides for a name such as STRIPE_KEY or AUTH."""
     last = _last_secret_word_index(words)
     if last is None or words[last] == "token" or not _PUBLIC_WORDS.isdisjoint(words):
         return False

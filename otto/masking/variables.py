@@ -48,7 +48,7 @@ class _VariableSecrets(NamedTuple):
 
 
 def holds_credential(name: str, value: str) -> bool:
-    """Whether this variable should be kept from commands. Its value may still be too ordinary to mask."""
+    """Whether this variable should be hidden from commands. Its value may still be too ordinary to mask."""
     secrets = _examine_variable(name, value)
     return secrets.is_named_secret or bool(secrets.inside)
 
@@ -65,8 +65,8 @@ def secrets_in_variables(
 ) -> KnownSecrets:
     """The secrets in these pairs of a name and a value.
 
-    People keep little but secrets in an env file, so with `in_env_file` a random value counts under any name.
-    A value that is also one of `names_in_code` is masked only after its own name.
+    An env file holds mostly secrets, so with `in_env_file` a random value counts under any name. A value that
+    is also one of `names_in_code` is masked only after its own name.
     """
     candidates: set[tuple[str, str]] = set()
     # The values that also serve as something that is no secret, such as a user's name.
@@ -103,7 +103,7 @@ def secrets_in_variables(
 
 @lru_cache(maxsize=1024)
 def _examine_variable(name: str, value: str) -> _VariableSecrets:
-    """The result is cached, because the environment is read again before each turn."""
+    """The secrets in one variable. This is cached, because the environment is read before each turn."""
     return _VariableSecrets(
         is_named_secret=is_named_secret(name, value),
         inside=frozenset(_secrets_inside(name, value)),

@@ -1,4 +1,4 @@
-"""The one rule that decides whether a connection goes through the user's proxy.
+"""Decides whether a connection goes through the user's proxy.
 
 It reads HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY. If none of them is set, it uses the system's
 settings on macOS and Windows. A connection to this machine is always direct.

@@ -48,7 +48,10 @@ class StreamTransport(httpx2.AsyncBaseTransport):
 
 
 def _check_content_length(headers: httpx2.Headers, body: bytes) -> None:
-    """httpcore notices a wrong length only while sending, and then raises its parser's own exception."""
+    """Refuse a request whose Content-Length is wrong.
+
+    httpcore would notice only while sending, and then raise its parser's own exception.
+    """
     declared = headers.get("content-length", "0")
     if "transfer-encoding" not in headers and declared != str(len(body)):
         raise httpx2.LocalProtocolError(f"Content-Length is {declared}, but the body has {len(body)} bytes")

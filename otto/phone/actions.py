@@ -165,7 +165,7 @@ class PhoneAction:
         if not Box(0, 0, screen.width, screen.height).contains_point(point):
             raise ToolError(f"Give `x` below {screen.width} and `y` below {screen.height}.")
         assert self.session.last_shown
-        # If something that pays has moved under the point, the caller hands over instead of inviting a retry.
+        # If a control that pays has moved under the point, the user must take over. A retry isn't offered.
         has_changed = _ids_at(self.session.last_shown, point) != _ids_at(state, point)
         if has_changed and state.guard.assess_tap(point).risk < Risk.PAY:
             raise ScreenChanged(_SCREEN_CHANGED)

@@ -92,7 +92,7 @@ class PaymentGuard:
         assessments = [self._assess_touch(intended)] if intended else []
         for item in touched:
             if control and _is_decoration(item, control):
-                # It isn't a control without a label, which would be suspect. Only its id can add a risk.
+                # This item is not an unlabelled control, so only its id can add a risk.
                 assessments.append(self._assess_words(item))
             else:
                 assessments.append(self._assess_touch(item))

@@ -184,7 +184,7 @@ def step_result(step: StepEvidence) -> str:
     if step.get("exit_code") is not None:
         return f"exit {step['exit_code']}"
     result = one_line(step.get("summary") or step["outcome"], 80)
-    # Only a walk has this field. It means that the code changed afterwards.
+    # Only a walk has this field. It means that the code changed after the walk.
     return f"{result} · stale" if step.get("stale") else result
 
 

@@ -29,7 +29,7 @@ DraftKind = Literal["text", "thinking"]
 
 
 class ChildJob(NamedTuple):
-    """Work that runs beside the conversation for the given turn, and makes its own tool calls."""
+    """A job outside the conversation, such as the judge, that makes its own tool calls for a turn."""
 
     # It is "judge", "check" or "document", or the id of the `delegate` call that started a subagent.
     id: str

@@ -4,7 +4,7 @@ from otto.core.events import Event
 
 
 class SessionFigures:
-    """Starts from what a session says as it opens, and follows its events from there."""
+    """A session's model, cost and context use. They are read when it opens, and updated from its events."""
 
     def __init__(self) -> None:
         # The model that last did the work, which may be a fallback for the configured one.
@@ -17,7 +17,7 @@ class SessionFigures:
         self._configured_model: str | None = None
 
     def start_session(self) -> None:
-        """Make the next `set_configured_model` count, even if it names the same model."""
+        """Make the next `set_configured_model` take effect, even if it names the same model."""
         self._configured_model = None
 
     def set_configured_model(self, name: str, context_used: float | None) -> None:

@@ -163,7 +163,7 @@ class ReplChat:
         command = self._find_command(text)
         if command and not command.prompt:
             return not command.waits_for_turn
-        # A turn that is only being checked makes way for the next message.
+        # The next message may start once the running turn is only being checked.
         turn_makes_way = self._is_judging and len(self._work_tasks) == 1 and self._queued_at_stop is None
         return turn_makes_way and not shell_command(text)
 
@@ -242,7 +242,7 @@ class ReplChat:
         except OttoError:
             self._put_back([typed, *self._take_queued()])
             raise
-        # These messages were written to follow a full answer. Those typed after Ctrl+C were not.
+        # Queued messages expected a full answer, so they go back to the user. Those typed after Ctrl+C stay.
         stale = [] if gave_full_answer(end) else self._take_queued(self._queued_at_stop)
         self._put_back([*end.get("unsent", []), *stale])
         self._has_plan_to_offer = bool(end.get("plan")) and len(self._work_tasks) == 1

@@ -40,7 +40,7 @@ class PromptCompleter(Completer):
         self._arguments_by_command.clear()
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
-        """The library requires this method, but its prompt calls only the asynchronous one."""
+        """Yield nothing. The library requires this method, but its prompt calls only the asynchronous one."""
         return ()
 
     async def get_completions_async(

@@ -266,7 +266,10 @@ class LineEditor(InputReader):
             self._send()
 
     def _complete_command_name(self) -> None:
-        """The start of one command's name is enough. A word that only resembles a name may be a path."""
+        """Complete a typed command if it is the start of exactly one name.
+
+        A word that only resembles a name is left alone, because it may be a path.
+        """
         typed = self._buffer.text
         if len(typed) <= 2 or find_command(typed, self._completer.commands):
             return

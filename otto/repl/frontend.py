@@ -1,4 +1,4 @@
-"""`otto chat` as slash commands see it."""
+"""The methods through which slash commands print and ask questions in `otto chat`."""
 
 import asyncio
 import base64
@@ -34,7 +34,7 @@ _KEYS = {
     "Ctrl+C": "stops the turn",
     "Ctrl+D": "quits",
 }
-# A plain chat has none of these.
+# A plain chat has none of these keys.
 _LINE_EDITOR_KEYS = {
     "Ctrl+J, Alt+Enter": "a new line",
     "Ctrl+S": "steers: the model gets it at its next step",
@@ -84,7 +84,7 @@ class ReplFrontend:
             case str() if tone == "warning":
                 self._printer.print_text(f"! {output}", "yellow")
             case str():
-                # Printed lines can't be taken back, so there is no place for a passing message.
+                # Printed lines can't be taken back, so temporary messages are not shown.
                 if tone != "progress":
                     self._printer.print_text(output)
             case ListOutput():

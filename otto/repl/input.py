@@ -15,7 +15,7 @@ IGNORE_KEYS_SECONDS = 0.4
 
 
 class InputListener(Protocol):
-    """What an input reader tells of the user's actions."""
+    """The methods that an input reader calls when the user does something."""
 
     def submit(self, text: str, *, steers: bool = False) -> None: ...
 
@@ -101,7 +101,7 @@ class InputReader(ABC):
 
     @abstractmethod
     def _discard_partial_answer(self) -> None:
-        """Half of an answer may be an API key, so it must not become a message."""
+        """Drop a half-typed answer. It may be an API key, so it must not become a message."""
 
     def _take_as_answer(self, text: str) -> bool:
         """Give an entered line to the open question. False if there is none, so that it is a message."""

@@ -75,7 +75,7 @@ class PlainInput(InputReader):
             _print("\n")
 
     def _read_on_thread(self, loop: asyncio.AbstractEventLoop) -> None:
-        """Windows can't poll a console, so a thread waits on it."""
+        """Read the input on a thread, because Windows can't poll a console."""
         # The loop may have closed.
         with suppress(RuntimeError):
             while data := _read_stdin():
@@ -161,7 +161,7 @@ def _read_stdin() -> bytes:
 
 
 def _take_unfinished_line() -> bytes:
-    """Read what has been typed since the last Enter. The terminal gives it up only with line editing off."""
+    """Read what has been typed since the last Enter. It can be read only with line editing off."""
     data = b""
     if sys.platform != "win32":
         import select

@@ -23,7 +23,7 @@ _PHASE_BY_EVENT = {
 
 
 class Toolbar:
-    """Follows the session's events, and words what they add up to."""
+    """Builds the toolbar's text from the session's events."""
 
     def __init__(self) -> None:
         # A word such as "Thinking". It is empty while nothing runs.
@@ -84,7 +84,7 @@ class Toolbar:
         return [one_line(line, width) for line in lines]
 
     def _status_line(self, width: int, is_asking: bool) -> str:
-        """A narrow terminal loses parts from the end."""
+        """The line with the activity and the figures. On a narrow terminal, its last parts are dropped."""
         figures = self._figures
         all_parts = [
             "Waiting for you" if is_asking else self._activity(),

@@ -55,7 +55,11 @@ class SessionArchive:
         return project.known
 
     def _masked_title(self, masked_entries: Sequence[Entry], secrets: Collection[str]) -> str:
-        """A title that was cut from the first prompt can end inside a secret, so it is cut again."""
+        """The title with secrets masked.
+
+        A title that was cut from the first prompt can end inside a secret, so it is cut again from the masked
+        prompt.
+        """
         title = self.session.title
         for entry, masked in zip(self.entries, masked_entries, strict=True):
             if entry.kind == "prompt" and masked.kind == "prompt":

@@ -104,7 +104,7 @@ def _check_turn_end(end: bodies.TurnEndBody) -> None:
 
 
 def _check_compaction(compaction: bodies.CompactionBody, earlier: Sequence[Entry]) -> None:
-    """A compaction names entries by index, and each must be an earlier entry of a suitable kind."""
+    """Check that each index in a compaction names an earlier entry of a suitable kind."""
     ranges = [covered for bullet in compaction["bullets"] for covered in bullet["covers"]]
     indexes = [
         *compaction["pinned"],

@@ -81,7 +81,7 @@ def _turn_end(session_id: str, answer: str) -> TurnEndBody:
 
 
 def _parse_message(text: str) -> _V1Message:
-    """Text that names no speaker is never taken to be the user's."""
+    """Split a text into its speaker and its message. Text that names no speaker is never the user's."""
     prefix = _SPEAKER_PREFIX.match(text)
     if not prefix:
         return _V1Message(False, text)

@@ -46,7 +46,10 @@ def _check_model_name(name: str) -> str:
 
 
 def _check_vendor_data(native: Mapping[str, Any]) -> Mapping[str, Any]:
-    """`native` has an object for each wire format. Otto reads only that object's `field`."""
+    """Check a block's `native` data, which has an object for each wire format.
+
+    Otto reads only that object's `field`.
+    """
     for data in native.values():
         if not isinstance(data, dict) or not isinstance(data.get("field", ""), str):
             raise ValueError("each value must be an object, whose `field` is text")
@@ -122,7 +125,10 @@ def _pydantic_type(annotation: Any) -> Any:
 
 @cache
 def _rebuild_typed_dict(typed_dict: Any) -> Any:
-    """Before Python 3.12, pydantic accepts only the TypedDict from typing_extensions."""
+    """A copy of a TypedDict for pydantic.
+
+    Before Python 3.12, pydantic accepts only the TypedDict from typing_extensions.
+    """
     fields: dict[str, Any] = {}
     for name, annotation in get_type_hints(typed_dict, include_extras=True).items():
         field_type = _pydantic_type(annotation)

@@ -39,7 +39,10 @@ class _EntryReferences:
 
 
 def find_leftovers(db: sqlite3.Connection, deleted: Collection[str], entry_ids: list[int]) -> Leftovers:
-    """`deleted` are the deleted sessions, and `entry_ids` the entries that are about to be removed."""
+    """Find what only the `deleted` sessions used.
+
+    `entry_ids` are the entries that are about to be removed.
+    """
     removed = _find_references(db, _IN_LIST, entry_ids)
     kept = _find_references(db, f"NOT {_IN_LIST}", entry_ids)
     # A deleted session's export may have been imported again under the same id.

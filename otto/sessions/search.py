@@ -9,8 +9,8 @@ from itertools import islice
 from otto.sessions.search_terms import SearchExcerpt, SearchTerm, folded, parse_terms
 from otto.sessions.session_rows import SessionSummary, read_summary
 
-# Each half follows an index, so a search that fills its page early never sorts the rest.
-# Without a LIMIT, SQLite may drop a subquery's order.
+# Each half of this query reads in the order of an index, so a search that fills its page early never sorts
+# the rest. Without a LIMIT, SQLite may drop a subquery's order.
 _HALF = (
     "SELECT * FROM (SELECT id, title FROM sessions WHERE workspace {} ?1 ORDER BY updated_at DESC LIMIT -1)"
 )
@@ -39,7 +39,7 @@ def search(
 def _matches(
     sessions: Iterable[tuple[str, str]], terms: list[SearchTerm]
 ) -> Iterator[tuple[str, SearchExcerpt | None]]:
-    # The word being typed gives the excerpt, unless it is in the title and another isn't.
+    # The excerpt shows the word being typed, unless that word is in the title and another word isn't.
     order = terms[::-1]
     for session, title in sessions:
         title = folded(title)

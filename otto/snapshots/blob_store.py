@@ -48,7 +48,7 @@ class BlobStore:
     """The store in `folder`, which pruning keeps to about `cap_bytes`. Nothing is created until it is used.
 
     Every method blocks, and may be called from any thread. `read`, `read_row`, `has`, `has_tracked` and
-    `prune` hide errors. The other methods that use the database raise `BlobStoreError`.
+    `prune` never raise. The other methods that use the database raise `BlobStoreError`.
     """
 
     def __init__(self, folder: Path, cap_bytes: int = 2 * 1024**3) -> None:

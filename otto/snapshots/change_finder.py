@@ -1,7 +1,7 @@
-"""Finding changes in each of the three ways, and making sure that no change is recorded twice.
+"""Finding which files a tool call changed, and making sure that no change is recorded twice.
 
-The ways are the sandbox's observer, a snapshot of known paths, and scans of the workspace. Everything here
-blocks, so `ChangeTracker` calls it on threads.
+There are three ways to find them: the sandbox's observer, a snapshot of known paths, and scans of the
+workspace. Everything here blocks, so `ChangeTracker` calls it on threads.
 """
 
 from __future__ import annotations

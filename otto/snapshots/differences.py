@@ -1,4 +1,4 @@
-"""Turning the versions of files before and after a call into changes, and noticing moves and hard links."""
+"""Comparing files before and after a tool call to list its changes, including moves and hard links."""
 
 from __future__ import annotations
 

@@ -9,10 +9,10 @@ MAX_HASHED_BYTES = 128 * MB
 
 # Saving a file that is about to change leaves this much of the disk free, for the session log.
 RESERVE_BYTES = 32 * MB
-# A scan saves files that may never change, so it leaves more free.
+# A scan leaves this much of the disk free. That is more, because the files that it saves may never change.
 SNAPSHOT_RESERVE_BYTES = 256 * MB
 
-# A tracked folder that has more entries, or takes longer to list, isn't scanned again until the retry.
+# A tracked folder that has more entries, or takes longer to list, isn't scanned again for `RETRY_SECONDS`.
 MAX_ENTRIES = 100_000
 MAX_LISTING_SECONDS = 15.0
 RETRY_SECONDS = 300.0
@@ -22,7 +22,8 @@ MAX_TEMPORARY_LINKS = 2000
 
 # How long a call waits for the snapshot that is taken before it.
 WAIT_BEFORE_CALL_SECONDS = 30.0
-# This long after a call, the scan stops reading files and records the rest by their stamps alone.
+# This long after a call, the scan stops reading files and records only the stamps (size, times and inode) of
+# the rest.
 STOP_READING_AFTER_SECONDS = 5.0
 # A scan that has run out of time still reads files for this long, which is enough for a few edits.
 MIN_READ_SECONDS = 0.03
@@ -42,8 +43,8 @@ MAX_AGE_DAYS = 30
 SHARED_HOURS = 24
 # When a call has run this long, the snapshot from before it is saved, in case Otto is killed.
 SAVE_AFTER_SECONDS = 0.05
-# The observer stamps the changed files once a command has made no write for this long. A save by the user
-# before then counts as the command's.
+# Once a command has made no write for this long, the observer records the stamps of the files that it
+# changed. If the user saves one of them before then, that counts as the command's change.
 QUIET_MILLISECONDS = 20
 
 # A summary or a diff compares the lines of at most this many files, and this many bytes in all.

@@ -96,7 +96,7 @@ def _compare_all(
     results: list[Diff | str] = ["too large to compare"] * len(files)
     bytes_left = max_bytes
     deadline = time.thread_time() + max_seconds
-    for index in sorted(range(len(files)), key=sizes.__getitem__)[: limits.MAX_REPORT_FILES]:
+    for index in sorted(range(len(files)), key=lambda index: sizes[index])[: limits.MAX_REPORT_FILES]:
         change = files[index]
         if change_kind(change) == "mode":
             results[index] = ""

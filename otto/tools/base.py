@@ -98,7 +98,10 @@ class FileTool(AgentTool):
         return one_line(arguments.get("path") or ".")
 
     def permission_needs(self, arguments: Json) -> PermissionNeeds:
-        """Deny rules see the path both as written and as resolved. Allow rules see only the resolved path."""
+        """The path, for the permission rules.
+
+        Deny rules see it both as written and as resolved. Allow rules see only the resolved path.
+        """
         name = arguments.get("path") or "."
         try:
             path = self.workspace.resolve(name)

@@ -49,7 +49,10 @@ class BrowseAct(OptionalTool):
         return Effect.WORKSPACE if self.target(arguments) == _WORKSPACE_PAGE else Effect.IRREVERSIBLE
 
     def target(self, arguments: Json) -> str:
-        """The site, not the control, so that the gate for irreversible calls holds once for each site."""
+        """The page's site.
+
+        The control isn't named, so that the gate for irreversible calls holds once for each site.
+        """
         from otto.net.addresses import address_of
 
         tab = browser_session(self.dependencies).latest_tab

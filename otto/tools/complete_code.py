@@ -21,8 +21,8 @@ class CompleteCode(ModelBackedFileTool):
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         assert context.caller
         name, before, after = await self.split_at_cursor(arguments, context)
-        # A token is several characters. So one character for each token of the window, on each side, leaves
-        # space for the answer too.
+        # Each side gets one character for each token of the window. A token is several characters, so that
+        # leaves space for the answer too.
         side_chars = min(CONTEXT_CHARS, context.caller.window(self.seat))
         request = Request(
             "", (), max_output=MAX_TOKENS, code=FillInMiddle(before[-side_chars:], after[:side_chars])

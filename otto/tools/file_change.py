@@ -67,7 +67,7 @@ class FileChangeTool(FileTool):
         return (path, *self.workspace.hard_links(path).inside)
 
     def permission_needs(self, arguments: Json) -> PermissionNeeds:
-        """Changing a file changes its hard links too, so a rule on one of them applies."""
+        """The file and its hard links, for the permission rules. Changing a file changes those links too."""
         needs = super().permission_needs(arguments)
         links = self.writes(arguments)[1:]
         names = (*map(self.workspace.relative_name, links), *(link.as_posix() for link in links))

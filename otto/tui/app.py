@@ -1,4 +1,7 @@
-"""The Textual application. It draws the chat at once, and then starts the core behind it."""
+"""The Textual application.
+
+It draws the chat at once, and then starts the core: the thread that runs sessions.
+"""
 
 from __future__ import annotations
 
@@ -146,7 +149,7 @@ class OttoApp(RecoveringApp, inherit_bindings=False):
         return core.close(self.chat.unsent_text(), draft_was_restored=self.chat.turns.is_attached)
 
     def recover_from(self, error: BaseException) -> bool:
-        """Only an error that leaves no chat to go on in ends the app."""
+        """Report an error, and return whether the app can go on. It can unless the chat itself is lost."""
         if self._has_drawn and self.chat.is_running:
             if message := self.errors.report(error):
                 self.call_later(self._show_bug, message)

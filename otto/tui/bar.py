@@ -17,7 +17,7 @@ _GAP = "  "
 
 
 class Bar(Widget):
-    """A widget that draws each of its lines straight from a `Row`, with no markup or layout to pay for."""
+    """A widget that draws each of its lines straight from a `Row`, which is faster than markup and layout."""
 
     ALLOW_SELECT = False
     DEFAULT_CSS = "Bar { height: 1; padding: 0 2; }"

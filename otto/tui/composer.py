@@ -33,9 +33,9 @@ _CHIP = re.compile(r"\[(?:Paste|Image) \d+: [^\]]*\]")
 class Composer(TextArea):
     """A multi-line text box with chips, and a history of earlier messages that can be searched."""
 
-    # The screen sets these three. They are direct calls, and not Textual messages, so that each key has had
-    # its effect before the next one is read.
-    # It sees each key first, and returns whether it has used the key.
+    # The screen sets these three callbacks. They are direct calls, and not Textual messages, so that each key
+    # has had its effect before the next one is read. The first sees each key before the composer does, and
+    # returns whether it has used the key.
     intercept_key: Callable[[str], Awaitable[bool]] | None = None
     # It is given a finished message, and whether that is to steer the running turn.
     send: Callable[[str, bool], None]

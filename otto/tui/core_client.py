@@ -1,4 +1,4 @@
-"""The screen's way to call the core, which runs on a thread of its own."""
+"""The screen's way to call the core, which is the runtime and its session on a thread of their own."""
 
 import asyncio
 import gc
@@ -28,7 +28,7 @@ from otto.sessions.log import SessionLog
 
 T = TypeVar("T")
 
-# What the first answer and the first tool call need, and start-up doesn't.
+# The modules that the first answer and the first tool call need, and that start-up doesn't.
 _MODULES_TO_WARM_UP = (
     "httpcore2",
     "otto.tui.transcript.markdown",

@@ -1,4 +1,4 @@
-"""The full-screen chat as slash commands see it.
+"""The methods through which slash commands show things and ask questions in the full-screen chat.
 
 A command's handler runs on the core's thread, next to the session, but widgets belong to the screen's thread.
 So each method that a handler calls is passed to the screen's worker, which runs it and hands back the result.

@@ -1,4 +1,4 @@
-"""Opening a session in the full-screen chat, and asking the user about whatever stands in the way."""
+"""Opening a session in the full-screen chat, and asking the user what to do if it can't be opened."""
 
 from dataclasses import replace
 

@@ -117,7 +117,10 @@ def report_bug(app: App[Any], error: Exception) -> None:
 
 
 def _comes_from_closing_widget(error: BaseException) -> bool:
-    """A closing dialog loses its widgets before its workers and last messages stop, which is harmless."""
+    """Whether the error comes from a dialog that is closing.
+
+    Its widgets go before its workers and last messages stop, so such an error is harmless.
+    """
     if not isinstance(error, NoScreen | NoMatches):
         return False
     worker = active_worker.get(None)

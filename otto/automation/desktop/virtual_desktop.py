@@ -84,7 +84,8 @@ class VirtualDesktop:
                 f"{MAX_APPS} programs are running on the desktop. Close one with the keys alt+F4."
             )
         windows_before = len(await self.window_titles())
-        # The trap keeps the shell waiting, so that a command that ends in `&` is still followed.
+        # The trap keeps the shell waiting, so that a command that ends in `&` is still watched until it
+        # exits.
         argv = self._on_display(self.launcher.executor.shell, "-c", f"trap wait EXIT; {command}")
         app = RunningApp(await self.launcher.spawn(argv))
         self.apps.append(app)

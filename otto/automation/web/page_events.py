@@ -22,7 +22,9 @@ _SOURCE_LOCATION = re.compile(r"\bhttps?://[^\s()]+:\d+:\d+")
 
 
 class PageEventLog:
-    """Collects a page's events as lines of text. Faults fail the tool call, and notes only inform the model.
+    """Collects a page's events as lines of text.
+
+    A fault is an event that fails the tool call. A note is one that only informs the model.
 
     `explain_failure` returns Otto's own reason why a URL failed, such as a refusal by the address guard, or
     "". The browser doesn't know those reasons.

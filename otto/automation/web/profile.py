@@ -58,7 +58,8 @@ class BrowserProfile:
         # Having any route also turns the cache off, so a file that was just edited is loaded again.
         if self.guard.for_workspace_pages:
             await context.route(re.compile(f"^{re.escape(ORIGIN)}/"), self._serve_workspace_file)
-        # Errors are heard on the context, because a pop-up can throw before its "page" event.
+        # The error listener is on the context and not the page, because a pop-up can throw before its "page"
+        # event.
         context.on("weberror", lambda event: self.events.on_exception(event.error))
         context.on("request", lambda request: self._mark_requested(request.url))
         await self._add_page(context, await context.new_page())

@@ -212,7 +212,8 @@ class BrowserTab:
         text = action.text
         if action.do == "key" and not text:
             # Models also put the keys in `on`.
-            on, text = "", on
+            text = on
+            on = ""
         element = None
         if on.strip():
             element = await controls.find_control(on, self._number_controls, typing=action.do == "type")

@@ -27,7 +27,7 @@ MAX_FILE_BYTES = 64 * 1024 * 1024
 
 # In a URL, this comes before the absolute path of a file that is outside the workspace's root.
 _ABSOLUTE_PATH_PREFIX = "/@/"
-# A scheme such as "https:". The port in "localhost:3000" doesn't make that one.
+# A scheme such as "https:". "localhost:3000" doesn't match, because a port follows its colon.
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]+:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
 _CONTENT_TYPES = {
     ".js": "text/javascript",

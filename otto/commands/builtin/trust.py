@@ -30,7 +30,10 @@ async def run(session: AgentSession, ui: Frontend, argument: str) -> None:
 
 
 async def offer_trust(session: AgentSession, ui: Frontend, declined_digests: Container[str] = ()) -> bool:
-    """Ask about whatever is untrusted, unless the user has declined just that. False if it didn't ask."""
+    """Ask whether to trust the workspace's servers and hooks, and return whether it asked.
+
+    It doesn't ask if the user has already declined the same ones.
+    """
     executables = await asyncio.to_thread(session.extensions.untrusted_executables)
     if not executables or executables.digest in declined_digests:
         return False

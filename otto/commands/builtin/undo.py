@@ -68,7 +68,7 @@ async def restore_files(
     from otto.runtime.undo import CONFLICTS_BY_CHOICE, apply_undo
 
     await ui.say("Restoring files…", "progress")
-    # Stopping halfway would leave the files and the log out of step, so a stop doesn't reach it.
+    # The user can't stop this part, because the files and the log would then disagree.
     return await asyncio.shield(apply_undo(session, preview, CONFLICTS_BY_CHOICE[choice], emit))
 
 

@@ -73,7 +73,10 @@ class AcpAgent:
 
     @property
     def _runtime(self) -> AgentRuntime:
-        """It is made at first use, so that a mistake in the configuration reaches the editor as an error."""
+        """Otto's runtime.
+
+        It is made at first use, so that a mistake in the configuration reaches the editor as an error.
+        """
         if not self._started_runtime:
             self._started_runtime = AgentRuntime(self._environ, self._announce)
         return self._started_runtime

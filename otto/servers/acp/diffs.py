@@ -85,5 +85,8 @@ def parse_diff(diff: str) -> ParsedDiff:
 
 
 def _start_index(line_number: int, line_count: int) -> int:
-    """A hunk's header numbers lines from 1. For a side with no lines, it gives the line before the hunk."""
+    """The index of a hunk's first line.
+
+    A hunk's header numbers lines from 1. For a side with no lines, it gives the line before the hunk.
+    """
     return line_number - 1 if line_count else line_number

@@ -1,4 +1,7 @@
-"""An editor as slash commands see it. Output becomes Markdown, and a choice becomes a permission request."""
+"""The methods through which slash commands show things and ask questions in an editor.
+
+Output becomes Markdown, and a choice becomes a permission request.
+"""
 
 from __future__ import annotations
 
@@ -75,7 +78,7 @@ class AcpFrontend:
                 )
             await command.run(self._session, self, argument)
         except OttoError as error:
-            # Clients take a protocol error for a broken agent, so a mistake is answered in the conversation.
+            # Clients treat a protocol error as a broken agent, so the user's mistake is shown as a message.
             await self.say(str(error))
 
     async def offer_trust(self) -> None:
@@ -85,7 +88,7 @@ class AcpFrontend:
     # What handlers call
 
     async def say(self, output: Output, tone: Tone = "note") -> None:
-        # A message that has been sent can't be taken back, so there is no place for a passing one.
+        # A message that has been sent can't be taken back, so temporary messages are not shown.
         if tone != "progress":
             self._sender.send_message(_as_markdown(output))
 

@@ -22,7 +22,10 @@ def serve(options: Options) -> None:
             "otto acp speaks on stdin and stdout, and one of them is closed. Start it from an editor."
         )
     if sys.stdin.isatty():
-        print("otto acp is for an editor to start. Ctrl+C leaves; `otto` opens the chat.", file=sys.stderr)
+        print(
+            "otto acp is for an editor to start. Press Ctrl+C to quit, and run `otto` to chat.",
+            file=sys.stderr,
+        )
     # The SDK logs a traceback for a client's malformed notification.
     logging.getLogger("acp").addHandler(logging.NullHandler())
     logging.getLogger("acp").propagate = False

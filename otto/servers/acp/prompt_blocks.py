@@ -60,7 +60,10 @@ def _to_attachment(block: Any, root: Path, number: int) -> SuppliedAttachment:
 
 
 def _link_as_text(block: schema.ResourceContentBlock, root: Path) -> str:
-    """A link to a local file becomes an @ mention, which attaches the file. Any other is a Markdown link."""
+    """A link as part of the message.
+
+    A link to a local file becomes an @ mention, which attaches the file. Any other becomes a Markdown link.
+    """
     path, fragment = _local_file(block.uri)
     if not path:
         return f"[{one_line(block.name)}]({block.uri})"

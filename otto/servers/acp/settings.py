@@ -53,7 +53,7 @@ class EditorSettings:
         ]
 
     async def load_models(self) -> None:
-        """Endpoints can be slow, so a session opens first and its full list of models follows."""
+        """Load the full list of models. Endpoints can be slow, so this runs after the session has opened."""
         with suppress(OttoError):
             self._models = await list_models(self._session)
             self.announce_changes()

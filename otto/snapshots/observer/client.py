@@ -1,4 +1,7 @@
-"""Otto's side of a session's observers: starting them, and collecting their changes. All of it blocks."""
+"""Starting a session's observers, the processes that watch a sandbox's writes, and collecting their changes.
+
+Every function here blocks.
+"""
 
 from __future__ import annotations
 

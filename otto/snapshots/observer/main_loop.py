@@ -1,4 +1,8 @@
-"""The observer's main loop, which answers the sandbox's held calls and Otto's requests."""
+"""The main loop of the observer, the process that watches a sandbox's writes.
+
+It answers Otto's requests, and held calls: system calls that wait until the observer has saved the files that
+they would change.
+"""
 
 import errno
 import gc

@@ -1,4 +1,6 @@
-"""The request that Otto sends to an observer, as one line of JSON. Import it only under `TYPE_CHECKING`.
+"""The request that Otto sends to an observer, the process that watches a sandbox's writes.
+
+It is one line of JSON. Import this module only under `TYPE_CHECKING`.
 
 The observer answers with an empty line, once all its changes so far are in a finished pending file.
 """
@@ -10,7 +12,7 @@ class ObserverSettings(TypedDict):
     """What an observer should record from now on. All paths are absolute."""
 
     tracked: list[str]
-    # Git hook folders that lie in a rebuilt path, and are tracked all the same.
+    # Git hook folders that are tracked even though they are inside a folder such as `node_modules`.
     hook_folders: list[str]
     hidden: list[str]
     # The cap on the size of the blob store.

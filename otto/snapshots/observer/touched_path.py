@@ -6,7 +6,10 @@ from otto.snapshots.observer.stamps import ABSENT, is_unchanged
 
 
 class TouchedPath:
-    """A path that a held call was about. It is "touched" and not "changed", as the call may have failed."""
+    """A path that a command's system call named.
+
+    It is "touched" and not "changed", as the call may have failed.
+    """
 
     __slots__ = ("before", "is_carried_over", "is_saved", "is_unsure", "open_inode", "settled_stamp")
 

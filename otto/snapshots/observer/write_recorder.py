@@ -1,4 +1,7 @@
-"""The core of the observer: saving each file before a held call changes it, and later listing the changes."""
+"""Saving each file before a sandboxed command changes it, and later listing the changes.
+
+This is the core of the observer. A "held call" is a system call that waits until the observer lets it go on.
+"""
 
 from __future__ import annotations
 

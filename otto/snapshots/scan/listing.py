@@ -119,12 +119,20 @@ class TreeListing:
         return record
 
     def _add_entries(self, record: FolderRecord, relative: str, names: list[str], dir_fd: int | None) -> bool:
-        """Fill the record's lists. Returns whether the old tree overruled whether some entry is rebuilt."""
+        """Fill the record's lists.
+
+        Returns True if an entry's name says one thing about whether it is rebuilt, and the old tree said the
+        other. The old tree wins.
+        """
         path = self.prefix + relative
         name_prefix = path if dir_fd is None else ""
         old = self._old.get(relative) if self._for_comparison else None
         not_rebuilt_before = {*old.names, *old.subfolders} if old else set()
-        has_sibling = set(names).__contains__
+        sibling_names = set(names)
+
+        def has_sibling(name: str) -> bool:
+            return name in sibling_names
+
         was_overruled = False
         for count, name in enumerate(names, 1):
             if count % _ENTRIES_BETWEEN_CHECKS == 0:

@@ -1,4 +1,7 @@
-"""Scanning all the tracked folders before and after a call, and making up for what a scan couldn't save."""
+"""Finding a tool call's changes by scanning the workspace and its extra folders before and after it.
+
+Files that the scan had no room to save are protected in other ways, such as with hard links.
+"""
 
 import glob
 import os

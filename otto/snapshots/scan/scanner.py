@@ -198,7 +198,7 @@ class FolderScanner:
 
 
 def _reading_order(file: _FileToRead) -> tuple[bool, int]:
-    """The user's files come before those in `.git`, and small files before large ones."""
+    """A sort key: the user's files before those in `.git`, and small files before large ones."""
     return "/.git/" in file.path, file.record.stamps[file.position][SIZE]
 
 

@@ -59,7 +59,7 @@ class WalkRunner:
         self._observation = _NOTHING
         # What the program showed before the latest action.
         self._baseline = _NOTHING
-        # The input since the last evidence. Seeing it echoed proves nothing.
+        # What has been typed since an expectation last gave evidence. Seeing it echoed proves nothing.
         self._typed: list[str] = []
         self._was_operated = False
 

@@ -24,7 +24,7 @@ class ClipboardContent:
 
 
 async def read_clipboard() -> ClipboardContent:
-    """Raises `OttoError` if there is nothing to paste."""
+    """Read what is on the clipboard. Raises `OttoError` if there is nothing to paste."""
     result: Future[ClipboardContent] = Future()
 
     def read() -> None:
@@ -44,7 +44,7 @@ async def read_clipboard() -> ClipboardContent:
 
 
 def _read_image_or_files() -> ClipboardContent | None:
-    """An image is saved to a temporary file, so that the message can name it."""
+    """Read an image or copied files. An image is saved to a temporary file, so a message can name it."""
     from PIL import Image, ImageGrab
 
     try:

@@ -62,7 +62,7 @@ class CommandRunner:
         self._start(self.host.ask_trust)
 
     def note_untrusted(self, executables: WorkspaceExecutables | None) -> None:
-        """Plan to ask about these, unless the user has already declined exactly these in this run."""
+        """Remember to ask about trusting these, unless the user has already declined them in this run."""
         self.trust_question_is_due = executables is not None and executables not in self._declined
 
     def note_declined(self, executables: WorkspaceExecutables) -> None:

@@ -52,7 +52,7 @@ class CompletionSite:
 
     @property
     def source(self) -> tuple[str, str]:
-        """Sites with the same source take their completions from the same list."""
+        """A key for the list that this site's completions come from."""
         return (self.kind, self.command)
 
 
@@ -227,7 +227,11 @@ class ComposerCompleter:
 
 
 def command_completions(typed: str, commands: Sequence[Command]) -> list[Completion]:
-    """Enter runs a command whose name starts as typed. A looser match may be a slip, so it doesn't."""
+    """The commands that match what was typed.
+
+    Enter runs one whose name starts with that text. A looser match may be a typing mistake, so Enter only
+    fills it in.
+    """
     typed = typed.lower()
     # `/opt` is a folder, and not a loose match for `/compact`.
     is_path = bool(typed) and os.path.lexists(f"/{typed}")
@@ -279,7 +283,7 @@ def _argument_completions(typed: str, values: Mapping[str, str]) -> list[Complet
     found.sort(key=lambda value: (value.lower() != typed, not value.lower().startswith(typed)))
 
     def starts_as_typed(value: str) -> bool:
-        """A model's name may be typed without the endpoint in front of it."""
+        """Whether a value starts with the typed text. A model's name may be typed without its endpoint."""
         return value.startswith(typed) or value.partition(":")[2].startswith(typed)
 
     return [
@@ -288,7 +292,10 @@ def _argument_completions(typed: str, values: Mapping[str, str]) -> list[Complet
 
 
 def _path_completions(typed: str, paths: Sequence[str]) -> list[Completion]:
-    """A path that was typed in full comes first. It needs no completing, so Enter sends the message."""
+    """The paths that match what was typed.
+
+    One that was typed in full comes first. It needs no completing, so Enter sends the message.
+    """
     from otto.files.path_completion import format_mention
 
     exact_first = sorted(paths, key=lambda path: path != typed)

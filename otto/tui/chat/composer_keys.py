@@ -1,4 +1,4 @@
-"""The composer's keys that reach outside it: to the menu, the queue, the clipboard and the user's editor."""
+"""Keys in the message box that act on the menu, the queue, the clipboard or the user's editor."""
 
 from otto.core.errors import OttoError
 from otto.tui.chat.completion import ComposerCompleter

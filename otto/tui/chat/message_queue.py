@@ -1,4 +1,4 @@
-"""The list above the status line, of messages that the model hasn't had yet."""
+"""The list above the status line, of messages that the model hasn't been sent yet."""
 
 from typing import Literal, NamedTuple
 
@@ -8,7 +8,7 @@ from otto.tui.transcript.parts import Row, Span
 
 _MAX_ROWS = 3
 
-# Why a message waits in the core: for the running turn's next step, or for the turn before it to make way.
+# What a sent message is waiting for: the running turn's next step, or the end of the turn before it.
 SentLabel = Literal["steering", "next"]
 
 

@@ -99,7 +99,7 @@ class ChatScreen(Screen[None]):
         self._composer.send = self._submit
         self._composer.escape = self._escape
         self._search_bar: SearchBar | None = None
-        # It keeps the turn's questions waiting for as long as the search bar is open.
+        # This keeps the turn's questions waiting for as long as the search bar is open.
         self._while_searching = ExitStack()
         self._message_held_back = ""
         self._save_timer: Timer | None = None
@@ -253,7 +253,7 @@ class ChatScreen(Screen[None]):
         current = self.widgets.header.permissions
         if not current:
             return
-        # A running turn would act on `full` in the moment that the key passes through it.
+        # The key cycles through the modes, and a running turn would act on `full` even if it was only passed.
         modes = [mode for mode in PERMISSIONS if mode == current or mode != "full" or not self.turns.is_busy]
         self._set_permissions(modes[(modes.index(current) + 1) % len(modes)])
 

@@ -108,7 +108,7 @@ class SearchBar(Horizontal):
 
     @work(exclusive=True, group="find")
     async def _load_earlier_entries(self, model: TranscriptModel) -> None:
-        """A long session opens with only its end built. The search needs the rest too."""
+        """Load the start of a long session, so that it is searched too. At first only its end is loaded."""
         items = await asyncio.to_thread(_build_searchable_items, model.earlier_entries)
         if model.earlier_entries and model is self._transcript.model:
             self._transcript.prepend_earlier(items)

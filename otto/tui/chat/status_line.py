@@ -105,7 +105,7 @@ class StatusLine(Bar):
         self.refresh()
 
     def is_double_press(self, hint: str) -> bool:
-        """For a key that acts when pressed twice. The first press shows `hint`, and a second one is True."""
+        """Whether this is the second press of a key that must be pressed twice. The first shows `hint`."""
         is_second = self._flash_text == hint
         self._double_press_hint = hint
         self.flash("" if is_second else hint)
@@ -152,7 +152,10 @@ class StatusLine(Bar):
         self._streamed_chars = 0
 
     def _follow_progress(self, event: Event) -> None:
-        """Model calls overlap, so only the worker's own, and those that it waits for, set the phase."""
+        """Update the phase from an event.
+
+        Model calls overlap, so only the worker's own, and those that it waits for, set the phase.
+        """
         match event["type"]:
             case "call_started":
                 self._calls = max(self._calls, event["calls"])

@@ -79,7 +79,7 @@ class TurnQueueController:
 
     @property
     def can_go_on(self) -> bool:
-        """Whether an empty Enter would take the last turn up again."""
+        """Whether Enter with no text would continue the last turn."""
         return self.last_end is not None and can_go_on(self.last_end)
 
     @property
@@ -259,7 +259,7 @@ class TurnQueueController:
         if self.on_turn_end:
             self.on_turn_end()
         if not gave_full_answer(end):
-            # These messages were written to follow a full answer. Those typed after Esc were not.
+            # Queued messages expected a full answer, so they go back to the user. Those typed after Esc stay.
             self.return_queue(self._queued_at_stop)
             if self.is_stopping:
                 self._queued_at_stop = 0
@@ -330,6 +330,6 @@ class TurnQueueController:
         self._is_judging = False
         if self._queue.mark_delivered("next"):
             self._widgets.status.begin()
-            # Esc reached only the turn that this one was waiting for.
+            # Esc stopped only the earlier turn, which this one was waiting for. So this one is stopped now.
             if self.is_stopping and self.core:
                 self.core.cancel()

@@ -136,7 +136,7 @@ class LessonsDialog(Dialog[None]):
 
     @work
     async def _run_action(self, action: Callable[[], Awaitable[str | None]]) -> None:
-        """Run an action and show its message. It returns None if the user cancelled it."""
+        """Run an action and show its message. The action returns None if the user cancelled it."""
         color = "$success"
         try:
             message = await action()

@@ -19,7 +19,10 @@ _POLL_SECONDS = 0.3
 
 
 class McpServersDialog(ListDetailDialog):
-    """The MCP servers with their states and tools. `has_untrusted` means that the folder has more."""
+    """The MCP servers with their states and tools.
+
+    With `has_untrusted`, it says that the workspace has servers that aren't trusted yet.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("r", "restart")]
 

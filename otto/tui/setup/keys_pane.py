@@ -111,7 +111,7 @@ class KeysPane(SetupPane):
         self._user_has_chosen = True
         index = min(max(0, self._index + lines), len(self._options) - 1)
         if self._awaited == "vendor":
-            # The user is saying whose key it is, so the key goes with the selection.
+            # The user is choosing which vendor the key belongs to, so the key stays in its field.
             self._select(index, self._fields["key"].value)
             self._awaited = "vendor"
         else:

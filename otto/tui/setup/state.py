@@ -58,7 +58,10 @@ class SetupState:
 
     @property
     def should_propose_unaccepted(self) -> bool:
-        """Whether to propose `unaccepted_vendors`: not after an earlier choice, or a local-only one."""
+        """Whether to propose `unaccepted_vendors`.
+
+        They aren't proposed if the user has accepted vendors before, or has set up only local models.
+        """
         config = self._runtime.config
         used = [endpoint for name, endpoint in config.endpoints.items() if name in config.accepted]
         only_local = all(endpoint.key is None and is_on_this_machine(endpoint) for endpoint in used)

@@ -111,7 +111,10 @@ class MarkdownSplitter:
         return len(self._lines) >= MAX_PART_LINES or self._char_count >= MAX_PART_CHARS
 
     def _is_inside_string_or_comment(self) -> bool:
-        """Each part is highlighted alone, so a cut inside a string or a comment would get wrong colours."""
+        """Whether the code ends inside a string or a comment.
+
+        Each part is highlighted alone, so a cut there would get wrong colours.
+        """
         code = "\n".join(self._lines)
         has_open_string = any(code.count(quote) % 2 for quote in ('"""', "'''", "`"))
         return has_open_string or code.count("/*") > code.count("*/")
