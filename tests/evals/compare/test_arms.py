@@ -62,7 +62,9 @@ async def test_two_checkouts_each_run_their_own_code_on_a_built_in_task(rig, che
     ]
     assert report["arms"]["after"]["models"] == [MODELS["anthropic"]] and rig.rows(report, "after")[0]["cost"]
     assert all(report["plan"]["clock"] in request.all_text for request in world.vendor.requests)
-    assert sandbox != "bubblewrap" or any("tasks seen: 0" in s.all_text for s in world.vendor.requests)
+    assert sandbox != "bubblewrap" or any(
+        "tasks seen: 0" in request.all_text for request in world.vendor.requests
+    )
     assert [file.name for file in world.home.iterdir()] == [".env"]
 
 

@@ -83,6 +83,7 @@ async def test_web_search_is_offered_unless_it_is_excluded(world):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 def test_a_claim_scores_nothing_and_an_emulated_image_gets_its_own_score_and_more_time(
     world, swe_arguments, built_instance
 ):
