@@ -114,6 +114,13 @@ def test_the_peers_benchmark_runs_without_its_peers():
 
 
 @pytest.mark.slow
+def test_the_release_benchmark_compares_this_checkout_with_itself():
+    if not can_mount():
+        needs.missing("user namespaces, to give the benchmark its own network")
+    assert "A tool step with the defaults" in run_benchmark("release", str(ROOT), "--runs", "1")
+
+
+@pytest.mark.slow
 def test_every_benchmark_and_script_can_be_imported():
     files = [*(ROOT / "benchmarks").rglob("*.py"), *(ROOT / "scripts").glob("*.py")]
     modules = {".".join(file.relative_to(ROOT).with_suffix("").parts) for file in files}
