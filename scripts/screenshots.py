@@ -56,6 +56,8 @@ async def draw_chat_and_approval(world):
     (world.workspace / "check.py").write_text(
         "from calc import add\n\nassert add(2, 2) == 4\nassert add(1, 0) == 1\n"
     )
+    # Without this, the receipt would also mention __pycache__.
+    world.env["PYTHONDONTWRITEBYTECODE"] = "1"
     check = Call("execute_bash", {"command": "python3 check.py"})
     world.connect("anthropic").vendor.script(
         Say(thinking="Run it before reading.", calls=[check, Call("read_file", {"path": "calc.py"})]),
