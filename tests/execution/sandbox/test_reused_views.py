@@ -10,6 +10,7 @@ from otto.execution.sandbox.denied_search import DeniedFileSearch
 from otto.execution.sandbox.hidden_home import HiddenHome
 from tests.execution.processes import read_to_end
 from tests.execution.sandbox.home_helpers import SECRET, put, put_script
+from tests.execution.sandbox.sandbox_rig import python_command
 from tests.support import needs
 
 pytestmark = pytest.mark.parametrize("box", ["bubblewrap"], indirect=True)
@@ -151,3 +152,14 @@ async def test_commands_stay_confined_where_views_cannot_be_reused(box):
     output, _ = await box.run(f"cat {box.home}/token; touch in {box.outside}/out")
     assert SECRET not in output
     assert (box.work / "in").exists() and not (box.outside / "out").exists()
+
+
+async def test_a_command_does_not_see_the_terminals_of_a_background_job(box):
+    keep_terminal_open = "import os, time; os.openpty(); open('opened', 'w'); time.sleep(400)"
+    await box.ok(f"{python_command(keep_terminal_open)} & until test -e opened; do sleep 0.01; done")
+    assert await box.ok("ls /dev/pts") == "ptmx\n"
+
+
+async def test_a_command_cannot_take_terminals_away_from_the_next_one(box):
+    await box.ok("chmod 0 /dev/pts/ptmx")
+    await box.ok(python_command("import os; os.openpty()"))

@@ -22,13 +22,15 @@ from typing import Any
 from .libc import call_libc, create_memory_file, forbid_new_privileges, keep_only_capabilities
 
 if sys.platform == "linux":
-    from .linux import enter_new_user_namespace
+    from .linux import CLONE_NEWNS, enter_new_user_namespace
 
 assert sys.platform == "linux"
 
 # A session mostly switches between two views, one read-only and one writable.
 _MAX_VIEWS = 4
 _PR_CAPBSET_DROP = 24
+_MS_NOSUID = 2
+_MS_NOEXEC = 8
 _MOUNT_POINT_FIELD = 4
 # This runs in a new view. It prints its process id, and exits with 0 only once it has been sent a line.
 _PLACEHOLDER = ["/bin/sh", "-c", "echo $$; read line"]
@@ -98,19 +100,20 @@ class _MountView:
         return self._read_mount_table() != self._mounts_when_built
 
     def enter(self, cwd: str) -> None:
-        """Move this process into the view, with no privileges. A command calls it between fork and exec."""
+        """Move this process into a copy of the view, with no privileges. Call it between fork and exec."""
         # The view's own /proc can be read-only, and making a user namespace needs to write there.
         proc = os.open("/proc", os.O_PATH)
         call_libc("setns", self._namespace, 0)
         # In a user namespace of its own, a command can't change the view, and can't use another command's
         # mounts or memory by way of /proc.
-        enter_new_user_namespace(proc)
+        enter_new_user_namespace(proc, CLONE_NEWNS)
         os.close(proc)
+        _mount_private_terminals()
         _drop_all_capabilities()
         os.chdir(cwd)
 
     def close(self) -> None:
-        """Commands that still run in the view keep it until they end."""
+        """Commands that still run are not affected, because each has its own copy of the view."""
         self._descriptors.close()
 
     def _read_mount_table(self) -> bytes:
@@ -166,6 +169,13 @@ def _mount_points(mount_table: bytes) -> set[str]:
         os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda escape: bytes([int(escape[1], 8)]), path))
         for path in escaped_paths
     }
+
+
+def _mount_private_terminals() -> None:
+    """Cover the view's /dev/pts with a new one, so that no command can use another command's terminals."""
+    # These are the options of bubblewrap's `--dev`.
+    options = b"newinstance,ptmxmode=0666,mode=620"
+    call_libc("mount", b"devpts", b"/dev/pts", b"devpts", _MS_NOSUID | _MS_NOEXEC, options)
 
 
 def _drop_all_capabilities() -> None:

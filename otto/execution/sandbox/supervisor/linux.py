@@ -17,7 +17,7 @@ from .libc import call_libc, keep_only_capabilities
 assert sys.platform == "linux"
 
 _CLONE_NEWUSER = 0x10000000
-_CLONE_NEWNS = 0x20000
+CLONE_NEWNS = 0x20000
 _CLONE_NEWIPC = 0x8000000
 _CLONE_NEWNET = 0x40000000
 _MS_REC = 0x4000
@@ -140,7 +140,7 @@ def _try_unsharing(folder: str, *, with_user_namespace: bool) -> bool:
 
 def _unshare(folder: str, *, with_user_namespace: bool) -> None:
     """Get a private network with a working loopback, private terminals and a private /dev/shm."""
-    namespaces = _CLONE_NEWNET | _CLONE_NEWIPC | _CLONE_NEWNS
+    namespaces = _CLONE_NEWNET | _CLONE_NEWIPC | CLONE_NEWNS
     if with_user_namespace:
         proc = os.open("/proc", os.O_PATH)
         enter_new_user_namespace(proc, namespaces)
