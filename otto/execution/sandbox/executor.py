@@ -163,13 +163,15 @@ class SandboxExecutor(HostExecutor):
         if not isinstance(command, str):
             if not _program_exists(command[0], request.cwd, environ):
                 raise _not_found(command[0])
-            argv = ["/bin/sh", "-c", _RUN_PROGRAM_WITH_STDIN if request.stdin else _RUN_PROGRAM, *command]
+            code = _RUN_PROGRAM_WITH_STDIN if request.stdin else _RUN_PROGRAM
+            argv = ["/bin/sh", "-c", _wrapper_code(code, supervisor), *command]
         elif self._shell.inline_argv(command):
             environ["OTTO_COMMAND"] = command
-            argv = [*self._wrapper_shell(), _RUN_TEXT, self._shell.program]
+            argv = [*self._wrapper_shell(), _wrapper_code(_RUN_TEXT, supervisor), self._shell.program]
         else:
             script = self._save_script(command, supervisor.temp)
-            argv = [*self._wrapper_shell(), _RUN_PROGRAM, *self._shell.script_argv(str(script))]
+            code = _wrapper_code(_RUN_PROGRAM, supervisor)
+            argv = [*self._wrapper_shell(), code, *self._shell.script_argv(str(script))]
         self._reaper.prepare()
         launch = partial(self._resolve_and_launch, supervisor, request, argv, environ)
         # A file that is to be covered can vanish before it is. The next attempt then leaves it out.
@@ -205,6 +207,18 @@ class SandboxExecutor(HostExecutor):
             with suppress(OSError):
                 sandbox_cache_folder(environ).mkdir(0o700, parents=True, exist_ok=True)
         return environ | _no_proxy_for_localhost(environ) | moved_caches
+
+
+def _wrapper_code(code: str, supervisor: SupervisorClient) -> str:
+    """The shell `code` that starts a command. With bubblewrap, it is made to run in a child of the shell.
+
+    The supervisor can't be seen from inside that sandbox, so the command would otherwise have no parent. It
+    would also lead its process session, and a leader can't call `setsid` or `setpgid`.
+    """
+    if supervisor.backend_name != "bubblewrap":
+        return code
+    # The shell's own errors are dropped, or it would print "Killed" when a signal ends the command.
+    return f"exec 2>/dev/null; (exec 2>&1; {code}); exit $?"
 
 
 def _no_proxy_for_localhost(environ: Mapping[str, str]) -> dict[str, str]:

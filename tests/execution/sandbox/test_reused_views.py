@@ -1,6 +1,7 @@
 """Bubblewrap's view of the files is kept between commands. Any change in between must still take effect."""
 
 import os
+import shlex
 import shutil
 
 import pytest
@@ -163,3 +164,19 @@ async def test_a_command_does_not_see_the_terminals_of_a_background_job(box):
 async def test_a_command_cannot_take_terminals_away_from_the_next_one(box):
     await box.ok("chmod 0 /dev/pts/ptmx")
     await box.ok(python_command("import os; os.openpty()"))
+
+
+@pytest.mark.parametrize("form", ["text", "long text", "program"])
+async def test_a_program_can_start_its_own_process_session(box, form):
+    text = python_command("import os; os.setsid()")
+    commands = {"text": text, "long text": " " * 200_000 + f"exec {text}", "program": shlex.split(text)}
+    await box.ok(commands[form])
+
+
+async def test_setsid_gives_the_output_and_exit_code_of_its_program(box):
+    setsid = needs.program("setsid")
+    assert await box.run(f"{setsid} sh -c 'sleep 0.1; echo done; exit 3'") == ("done\n", 3)
+
+
+async def test_a_command_has_a_parent_that_adds_nothing_to_its_output(box):
+    assert await box.run("test -d /proc/$PPID && echo error >&2; kill -KILL $$") == ("error\n", 137)
