@@ -34,8 +34,8 @@ class ViewSpec(TypedDict):
     """The view of the files that one command needs. The supervisor reuses a view while this stays equal."""
 
     options: list[str]
-    # The paths that are hidden by a mount. The supervisor checks that each of those mounts is in place.
-    covered_paths: list[str]
+    # The paths that must have a mount on them. The supervisor keeps a view only if they all do.
+    mount_points: list[str]
     # The device and inode of each path that is mounted, or None if it doesn't exist.
     identities: list[tuple[int, int] | None]
 
@@ -100,7 +100,7 @@ class _ViewBuilder:
         self._options += ["--dev", "/dev", "--bind", str(folder / "shm"), "/dev/shm"]
         # Root owns the kernel's settings in /proc, and needs no capability to change them.
         self._options += ["--ro-bind" if os.getuid() == 0 else "--bind", "/proc", "/proc"]
-        self._covered_paths: list[str] = []
+        self._mount_points: list[str] = []
         self._identities: list[tuple[int, int] | None] = []
         # These are made read-only last, after the mount points in them have been made. /dev is among them
         # because commands share the view, and one could otherwise redirect another's /dev/stdout.
@@ -108,20 +108,22 @@ class _ViewBuilder:
 
     def bind(self, option: str, source: str, path: str) -> None:
         self._options += [option, source, path]
-        self._identities.append(_identity(source))
+        identity = _identity(source)
+        self._identities.append(identity)
+        if identity:
+            self._mount_points.append(path)
 
     def cover_with_empty(self, path: str) -> None:
         """Show `path` as empty. It isn't forbidden, as tools that look for credentials crash on an error."""
         if Path(path).is_dir():
             self._options += ["--tmpfs", path]
             self._made_read_only.append(path)
-            self._covered_paths.append(path)
+            self._mount_points.append(path)
         else:
             self.cover_with_file(path, self._empty_file)
 
     def cover_with_file(self, path: str, replacement: str) -> None:
         self.bind("--ro-bind", replacement, path)
-        self._covered_paths.append(path)
 
     def add_symlink(self, path: str, target: str) -> None:
         self._options += ["--symlink", target, path]
@@ -129,7 +131,7 @@ class _ViewBuilder:
     def finish(self) -> ViewSpec:
         remounts = [word for path in self._made_read_only for word in ("--remount-ro", path)]
         return ViewSpec(
-            options=self._options + remounts, covered_paths=self._covered_paths, identities=self._identities
+            options=self._options + remounts, mount_points=self._mount_points, identities=self._identities
         )
 
 

@@ -180,3 +180,17 @@ async def test_setsid_gives_the_output_and_exit_code_of_its_program(box):
 
 async def test_a_command_has_a_parent_that_adds_nothing_to_its_output(box):
     assert await box.run("test -d /proc/$PPID && echo error >&2; kill -KILL $$") == ("error\n", 137)
+
+
+async def test_a_repository_that_was_away_while_the_view_was_built_is_read_only_afterwards(box):
+    git, away, once = box.work / ".git", box.work / "away", box.outside / "once"
+    git.mkdir()
+    bwrap = f'{needs.program("bwrap")} "$@"'
+    without_repository = f"rm {once}; mv {git} {away}; {bwrap}; mv {away} {git}"
+    put_script(box.outside / "bin/bwrap", f"#!/bin/sh\ntest -e {once} || exec {bwrap}\n{without_repository}")
+    box.reopen(PATH=f"{box.outside}/bin:{os.environ['PATH']}")
+    await box.ok("true", read_only=True)
+    once.touch()
+    await box.ok("true")
+    assert not once.exists()
+    assert (await box.run("touch .git/config"))[1] != 0

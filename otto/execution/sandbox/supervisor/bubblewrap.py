@@ -91,9 +91,9 @@ class _MountView:
                 self._namespace = _open_until_closed(f"/proc/{pid}/ns/mnt", descriptors)
                 self._mount_table = _open_until_closed(f"/proc/{pid}/mountinfo", descriptors)
             self._mounts_when_built = self._read_mount_table()
-            # A hidden file may have been replaced in the moment before the table was first read.
-            if not _mount_points(self._mounts_when_built).issuperset(spec["covered_paths"]):
-                raise OSError("a path that should be covered is not")
+            # A path may have been missing for a moment, or replaced just before the table was first read.
+            if not _mount_points(self._mounts_when_built).issuperset(spec["mount_points"]):
+                raise OSError("a mount is missing from the view")
             self._descriptors = descriptors.pop_all()
 
     def has_changed(self) -> bool:
