@@ -17,6 +17,7 @@ MAX_FILE_BYTES = 512 * 1024**2
 MAX_FOLDER_BYTES = 1024**3
 MAX_AGE_DAYS = 30
 
+_SECONDS_PER_DAY = 24 * 60 * 60
 _BUSY_SECONDS = 5.0
 _ATTEMPTS_ON_DISK = 2
 
@@ -99,7 +100,7 @@ def _prune_folder(current: Path) -> None:
     total = 0
     for file in sorted(statuses, key=lambda file: (file == current, statuses[file].st_mtime), reverse=True):
         size = statuses[file].st_size
-        is_expired = time.time() - statuses[file].st_mtime > MAX_AGE_DAYS * 86400
+        is_expired = time.time() - statuses[file].st_mtime > MAX_AGE_DAYS * _SECONDS_PER_DAY
         is_surplus = file != current and (is_expired or total + size > MAX_FOLDER_BYTES)
         if size > MAX_FILE_BYTES or is_surplus:
             _remove(file)

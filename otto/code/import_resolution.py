@@ -15,9 +15,9 @@ _PYTHON_SUFFIXES = (".py", "/__init__.py", ".pyi")
 _RUST_SUFFIXES = (".rs", "/mod.rs", "/lib.rs", "/main.rs")
 # What may be added to a module's name, in any language, to make its file's name.
 _MODULE_SUFFIXES = (
-    *("", ".py", "/__init__.py", ".rs", "/mod.rs", ".java", ".h"),
-    *(*_SCRIPT_EXTENSIONS, "/index.ts", "/index.js"),
-)
+    "", ".py", "/__init__.py", ".rs", "/mod.rs", ".java", ".h",
+    *_SCRIPT_EXTENSIONS, "/index.ts", "/index.js",
+)  # fmt: skip
 
 
 class ImportResolver:

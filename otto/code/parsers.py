@@ -17,7 +17,7 @@ from otto.execution.child_process import ChildProcess
 MAX_FILE_SECONDS = 20.0
 MAX_PROCESSES = 4
 
-# One more process is used for every so many files.
+# One more process is started for each this many files.
 _FILES_PER_PROCESS = 8
 _MAX_REPLY_BYTES = 64 * 1024**2
 _WORKER_PACKAGES = ("otto", "tree_sitter")
@@ -25,7 +25,7 @@ _WORKER_CODE = "import sys; sys.path += sys.argv[1:]; from otto.code.worker impo
 
 
 def has_parser(language: str) -> bool:
-    """Whether the parser for a covered language is installed."""
+    """Whether the parser is installed for a language that the code map supports."""
     grammar = "typescript" if language == "tsx" else language
     return language == "python" or all(map(find_spec, ("tree_sitter", f"tree_sitter_{grammar}")))
 

@@ -46,7 +46,7 @@ class Command:
     # Lists the values that the argument can have, each with a description, for the completion menu.
     suggest: Suggester | None = None
     aliases: tuple[str, ...] = ()
-    # If a turn is running, the command is queued until it ends.
+    # Whether the command is queued until a running turn has ended.
     waits_for_turn: bool = False
     # Set for a command that calls the model. The chat shows this word while it runs, and can stop it.
     activity: str = ""

@@ -11,13 +11,13 @@ from otto.runtime.session import AgentSession
 
 # The order of menus and of the help. A command that isn't named here comes after these.
 _MENU_ORDER = (
-    *("help", "new", "resume", "fork", "rewind"),
-    *("model", "effort", "mode", "permissions"),
-    *("btw", "criteria", "receipt"),
-    *("setup", "route", "usage", "context", "compact", "jobs"),
-    *("diff", "undo", "redo", "copy", "export", "workspace"),
-    *("lessons", "skills", "mcp", "trust", "theme", "init", "quit"),
-)
+    "help", "new", "resume", "fork", "rewind",
+    "model", "effort", "mode", "permissions",
+    "btw", "criteria", "receipt",
+    "setup", "route", "usage", "context", "compact", "jobs",
+    "diff", "undo", "redo", "copy", "export", "workspace",
+    "lessons", "skills", "mcp", "trust", "theme", "init", "quit",
+)  # fmt: skip
 
 
 @cache

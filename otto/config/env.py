@@ -27,9 +27,9 @@ _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 _SECRET_ENDINGS = ("_KEY", "_TOKEN", "_SECRET")
 # Otto has no built-in endpoint for these, but still treats their `<NAME>_API_KEY` as a model's key.
 _OTHER_VENDORS = (
-    *("azure-openai", "cerebras", "cohere", "dashscope", "deepinfra", "deepseek", "fireworks", "groq"),
-    *("mistral", "moonshot", "ollama", "openrouter", "perplexity", "sambanova", "together", "xai"),
-)
+    "azure-openai", "cerebras", "cohere", "dashscope", "deepinfra", "deepseek", "fireworks", "groq",
+    "mistral", "moonshot", "ollama", "openrouter", "perplexity", "sambanova", "together", "xai",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)

@@ -28,9 +28,9 @@ _INHERITS_DENY_RULES_OF = {
     **dict.fromkeys(("view_image", "complete_code", "predict_edit", "edit_file"), ("read_file",)),
 }
 _FILE_TOOLS = (
-    *("read_file", "write_file", "edit_file", "list_files", "search_files", "code_map", "rag"),
-    *("view_image", "complete_code", "predict_edit"),
-)
+    "read_file", "write_file", "edit_file", "list_files", "search_files", "code_map", "rag",
+    "view_image", "complete_code", "predict_edit",
+)  # fmt: skip
 _HARMLESS_REDIRECTION = lazy_compile(r"\s+(?:[12]?>&[12]|[12&]?> ?/dev/null)(?=\s|$)")
 # A wildcard matches only a command of plain or quoted words. Any other syntax could hide a second command.
 _PLAIN_WORDS = lazy_compile(r"""(?:[^'"\\;&|<>$`\n(){}]|'[^']*'|"[^"$`\\]*")*+""")
@@ -47,7 +47,7 @@ class SiteAccess(PermissionNeeds):
 
     # Why the user must be asked even if the call only reads.
     ask_reason: str = ""
-    # The site has a private address, which no wildcard allows.
+    # Whether the site has a private address, which no wildcard allows.
     private: bool = False
 
 

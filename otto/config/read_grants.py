@@ -1,10 +1,13 @@
-"""The user's permission for commands to read a hidden folder, as a session's scope or as a saved rule."""
+"""The user's permission for commands to read a folder that the sandbox hides.
+
+It is given either for one session, as a text called a scope, or for good, as a saved rule.
+"""
 
 from collections.abc import Iterable
 
 from otto.config.permission_rules import PermissionRules
 
-# It stands where a rule has a tool's name, as in `read_folder(~/.aws)`. There is no such tool.
+# The name that such a rule has in place of a tool's name, as in `read_folder(~/.aws)`. There is no such tool.
 READ_FOLDER_RULE = "read_folder"
 _SCOPE_PREFIX = "let commands read "
 

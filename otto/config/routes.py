@@ -18,9 +18,9 @@ from otto.core.text import one_line, well_formed
 
 VERSION = 1
 SEATS = (
-    *("reason", "plan", "evaluate", "summarize", "chat_fast"),
-    *("vision", "web", "code_complete", "code_edit"),
-)
+    "reason", "plan", "evaluate", "summarize", "chat_fast",
+    "vision", "web", "code_complete", "code_edit",
+)  # fmt: skip
 
 ENDPOINT_NAME = re.compile(r"[a-z0-9][a-z0-9_.-]*")
 

@@ -24,7 +24,7 @@ class Bullet(NamedTuple):
 
     text: str
     covers: tuple[IndexRange, ...]
-    # Otto's own code wrote the line, not a model.
+    # Whether Otto's own code wrote the line, and not a model.
     by_code: bool = False
 
     @property

@@ -28,9 +28,9 @@ class _KnownVersion:
     """What the model knows of one version of a file."""
 
     digest: str
-    # This session wrote all of it.
+    # Whether this session wrote all of it.
     is_own: bool = False
-    # The lines that the model has read add up to the whole file.
+    # Whether the lines that the model has read add up to the whole file.
     is_fully_read: bool = False
     line_ranges: list[tuple[int, int]] = field(default_factory=list)
 

@@ -23,7 +23,7 @@ PASTE_CHARS = 4 * EDGE_CHARS
 _MARKER_TOKENS = 25
 # Only the latest note on each of these topics applies.
 _LASTING_TOPICS = ("mode", "instructions", "guidance", "plan")
-# The same goes for these, but they apply only until their turn ends.
+# The latest note on each of these topics applies only until its turn ends.
 _TURN_TOPICS = ("criteria", "escalation")
 # The last 8 undos or redos are kept. Each has two entries.
 _MAX_UNDO_ENTRIES = 2 * 8
@@ -65,9 +65,10 @@ def fit_user_messages(
 ) -> CompactionState:
     """Choose which of the user's messages to shorten or leave out, so that they fit.
 
-    The latest prompt may take `max_latest_tokens`. The others share `max_tokens`, or less if it is large.
-    The biggest pastes are shortened first. Then the oldest messages are left out, and those that sound like
-    standing rules go last. The choice is made afresh each time, so a larger window brings messages back.
+    The latest prompt may take `max_latest_tokens`. The others share `max_tokens`, or less if the latest
+    prompt is large. The biggest pastes are shortened first. Then the oldest messages are left out, and those
+    that sound like standing rules go last. The choice is made afresh each time, so a larger window brings
+    messages back.
     """
     texts = {
         index: entry.body["text"]
@@ -97,17 +98,17 @@ def fit_user_messages(
         if excess > 0 and len(texts[index]) > PASTE_CHARS:
             excess -= abridge(index, excess + _MARKER_TOKENS)
 
-    released = set()
+    left_out = set()
     if excess > 0:
         rule_words = _rule_words()
         older = [index for index in sizes if index < min(state.start, latest)]
         rules = {index for index in older if index not in abridged and rule_words.search(texts[index])}
         for index in sorted(older, key=lambda index: index in rules):
             if excess > 0:
-                released.add(index)
+                left_out.add(index)
                 abridged.pop(index, None)
                 excess -= sizes[index]
-    return replace(state, abridged=abridged, released=frozenset(released))
+    return replace(state, abridged=abridged, released=frozenset(left_out))
 
 
 def all_user_words(entries: Sequence[Entry], tokens: float) -> str:

@@ -350,7 +350,7 @@ class ApprovalRequestEvent(EventFields):
     scopes: list[str]
     # The rules that "always allow" would save.
     rules: list[str]
-    # The call would run outside the sandbox.
+    # Whether the call would run outside the sandbox.
     outside: bool
     # Exactly what the call would do, and the name of a lexer to highlight it with.
     preview: str

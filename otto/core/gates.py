@@ -40,7 +40,7 @@ class Ask:
     scopes: tuple[str, ...]
     # The rules that "always allow" would save.
     rules: tuple[str, ...] = ()
-    # The question is about leaving the sandbox.
+    # Whether the question is about leaving the sandbox.
     outside: bool = False
 
 

@@ -123,11 +123,11 @@ class FileChange(_MovedFrom):
     path: str
     before: FileState | None
     after: FileState | None
-    # Otto can't tell whether its command made the change, or someone else did.
+    # True if Otto can't tell whether its command or someone else made the change.
     unsure: NotRequired[bool]
-    # Git ignores the path.
+    # Whether git ignores the path.
     ignored: NotRequired[bool]
-    # A background job made the change, rather than the call that it is recorded with.
+    # Whether a background job made the change, rather than the call that it is recorded with.
     background: NotRequired[bool]
     # The file was moved here, from inside or from outside the recorded folders.
     moved: NotRequired[Literal["", "inside", "outside"]]
@@ -163,7 +163,7 @@ class ChangedFile(TypedDict):
     change: Literal["added", "edited", "deleted", "mode"]
     added: Count | None
     removed: Count | None
-    # The change may not be Otto's.
+    # True if the change may not be Otto's.
     uncertain: NotRequired[bool]
 
 
@@ -232,7 +232,7 @@ class StoredBullet(TypedDict):
     text: str
     # The first and last index of each run of entries that the line stands for.
     covers: Annotated[list[CountPair], "not empty"]
-    # Otto's own code wrote the line, not a model.
+    # Whether Otto's own code wrote the line, and not a model.
     by_code: bool
 
 
@@ -245,7 +245,7 @@ class OutlineSectionJson(TypedDict):
     brief: str
     # The headings that the section has in the document.
     headings: list[str]
-    # It starts under the last heading of the section before it.
+    # Whether it starts under the last heading of the section before it.
     continues: bool
 
 

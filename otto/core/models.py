@@ -95,7 +95,7 @@ class Request:
     cache_key: str | None = None
     # The optional parameters that this model is known to refuse.
     omit: frozenset[str] = frozenset()
-    # The vendor may search the web.
+    # Whether the vendor may search the web.
     search: bool = False
     # A request to a code model. If it is set, it is sent in place of a conversation.
     code: FillInMiddle | NextEdit | None = None

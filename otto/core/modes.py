@@ -13,7 +13,7 @@ class Mode:
     name: str
     # The seat whose model does the work.
     seat: str
-    # A move to a stronger mode after a failure is an escalation.
+    # The mode's rank among the others. A move to a higher one after a failure is an escalation.
     strength: int
     # A few words for a list of the modes.
     description: str

@@ -46,15 +46,15 @@ class Options:
 
     # What Otto may do and reach.
     permissions: Permissions | None = None
-    attended: bool = False  # Somebody is there to answer questions.
-    trust: bool = False  # The workspace's servers and hooks run without asking the user first.
+    attended: bool = False  # Whether somebody is there to answer questions.
+    trust: bool = False  # Whether the workspace's servers and hooks run without asking.
     host_ports: tuple[int, ...] = ()
     hidden: tuple[Path, ...] = ()  # No tool can read these, except a command with no sandbox.
-    attaches_anywhere: bool = True  # A message can attach a file that the file tools can't read.
+    attaches_anywhere: bool = True  # Whether a message can attach a file that the file tools can't read.
 
     # The tools: a profile of Otto's own, except those named in `without`, and any that the host adds.
     profile: Profile = "full"
     without: tuple[str, ...] = ()
     tools: "tuple[AgentTool, ...]" = ()
     servers: "tuple[McpServerConfig, ...]" = ()
-    personal: bool = True  # The skills in the user's home are offered.
+    personal: bool = True  # Whether the skills in the user's home folder are offered.

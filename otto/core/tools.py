@@ -36,13 +36,13 @@ class Confinement(NamedTuple):
     """What a sandbox or a container keeps commands from doing. The defaults mean no confinement."""
 
     name: str = "none"
-    # Commands are confined at all.
+    # Whether commands are confined at all.
     confine: bool = False
-    # The workspace can be made read-only for a command.
+    # Whether the workspace can be made read-only for a command.
     read_only: bool = False
     # Sentences for the user about the protection that is missing.
     gaps: tuple[str, ...] = ()
-    # Otto learns of each write before it happens.
+    # Whether Otto learns of each write before it happens.
     reports_writes: bool = False
 
 
@@ -50,13 +50,14 @@ class Confinement(NamedTuple):
 class PermissionNeeds:
     """What the permission rules need to know about a call, beyond its effect."""
 
-    # The call runs code, so only a sandbox can limit what it does.
+    # Whether the call runs code. If so, only a sandbox can limit what it does.
     runs_code: bool = False
     # Why it must run outside the sandbox. It is empty if it needn't.
     outside_reason: str = ""
-    # Otto could parse the whole command.
+    # Whether Otto could parse the whole command.
     is_parsed: bool = True
-    # `spellings` has everything that the call will run. It may not, if a command is built at run time.
+    # Whether `spellings` has everything that the call will run. It may not, if a command is built at run
+    # time.
     has_all_spellings: bool = True
     # The texts that deny rules are matched against.
     spellings: tuple[str, ...] = ()
@@ -84,8 +85,8 @@ class ToolOutput:
     seen: Mapping[str, str] = field(default_factory=dict)
     # Any of the user's own words that are in `text`. Compaction keeps them.
     user_words: str = ""
-    # A program ran that does more than look at files or move them. It is "last" if the call wrote nothing
-    # after that, and otherwise "first".
+    # Set if a program ran that does more than look at files or move them. It is "last" if the call wrote
+    # nothing after that, and otherwise "first".
     ran: Literal["", "first", "last"] = ""
     # The full record of the changes. The tool runner fills it in.
     files: Sequence[FileChange] = ()
@@ -113,7 +114,7 @@ class ToolContext:
 
     # Text given to it is shown at once, and comes before `ToolOutput.text` in the result.
     stream: Callable[[str], None]
-    # Given an absolute path: the version of that file that the model last saw, if any.
+    # Takes an absolute path, and returns the version of that file that the model last saw, if any.
     seen: Callable[[str], str | None]
     # A result of more bytes than this is cut.
     limit: int
@@ -125,7 +126,8 @@ class ToolContext:
     job: str = ""
     # The values that the model sees masked.
     secrets: Collection[str] = field(default=(), repr=False)
-    # Given a file's name, masked text and time of change: whether a command showed or wrote all of it.
+    # Takes a file's name, its masked text and the time when it changed. Returns whether one of the model's
+    # commands has shown or written all of that text.
     shown_by_command: Callable[[str, str, float], bool] = lambda name, text, modified_at: False
 
 
@@ -143,13 +145,13 @@ class AgentTool(ABC):
     """
 
     spec: ToolSpec
-    # The tool may wait for the user. That time doesn't count against the turn's limit.
+    # Whether the tool may wait for the user. That time doesn't count against the turn's limit.
     waits_for_user = False
     # The tool is offered only while this seat has a model.
     seat = ""
     # If `spec` has a simplified form of an outside schema, arguments are checked against this original.
     validation_schema: Json | None = None
-    # The tool is offered however small the model's window is.
+    # Whether the tool is offered however small the model's window is.
     essential = False
     # What the system prompt says while the tool is offered.
     guidance = ""
@@ -166,7 +168,7 @@ class AgentTool(ABC):
         return Effect.IRREVERSIBLE
 
     def runs_alone(self, arguments: Json) -> bool:
-        """Whether the call must come after those before it, and before those after it."""
+        """Whether the call must not run at the same time as any other call."""
         return self.effect(arguments) is not Effect.READ
 
     def target(self, arguments: Json) -> str:

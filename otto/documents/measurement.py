@@ -1,4 +1,4 @@
-"""Checking the finished file on disk: its length, and that it has the outline's headings."""
+"""Checking a finished document's file: its length, and that it has the outline's headings."""
 
 import asyncio
 import re
@@ -63,7 +63,7 @@ class _MeasureTool(AgentTool):
         data = await self._files.read_saved(self._saved)
         if data is None:
             self.faults = [f"{one_line(self._saved.path)} is missing, or can't be read."]
-            return ToolOutput(self.faults[0], False, "missing")
+            return ToolOutput(self.faults[0], ok=False, summary="missing")
         return await asyncio.to_thread(self._measure, _decode_text(data))
 
     def _measure(self, text: str) -> ToolOutput:
@@ -79,7 +79,7 @@ class _MeasureTool(AgentTool):
             for part in listed
         ]
         lines = [f"Counted by code in the whole file: {size}.", *self.faults, *rows]
-        return ToolOutput("\n".join(lines), not self.faults, size)
+        return ToolOutput("\n".join(lines), ok=not self.faults, summary=size)
 
 
 async def recheck(turn_context: TurnContext, criteria: CriteriaTracker) -> list[str]:
@@ -89,9 +89,8 @@ async def recheck(turn_context: TurnContext, criteria: CriteriaTracker) -> list[
     if not document.outline or not (saved := _saved_file(turn_context, document, criteria.since)):
         return []
     # If the user has said more since the outline was made, the file need not match the outline.
-    outline = (
-        document.outline if document.outline.heard == count_user_inputs(entries, criteria.since) else None
-    )
+    outline_is_current = document.outline.heard == count_user_inputs(entries, criteria.since)
+    outline = document.outline if outline_is_current else None
     tool = _MeasureTool(
         turn_context, saved, outline, criteria.current["criteria"] if criteria.current else ()
     )
@@ -105,15 +104,15 @@ async def recheck(turn_context: TurnContext, criteria: CriteriaTracker) -> list[
 
 
 def _saved_file(turn_context: TurnContext, document: DocumentState, since: int) -> SaveResult | None:
-    """Where the document is. If Otto's write was refused, the worker may have put it in place since."""
+    """Where the document's file is.
+
+    If saving it in the workspace was refused, the worker may have written it there since.
+    """
     saved = document.saved
     outline = document.outline
-    if (
-        saved
-        and outline
-        and saved.why
-        and outline.path in paths_changed_by(steps_since(turn_context.journal.entries, since))
-    ):
+    if not saved or not outline or not saved.why:
+        return saved
+    if outline.path in paths_changed_by(steps_since(turn_context.journal.entries, since)):
         return SaveResult(path=outline.path, why="")
     return saved
 
@@ -124,10 +123,10 @@ def _decode_text(data: bytes) -> str:
 
 def _split_into_parts(text: str) -> list[_DocumentPart]:
     lines = text.split("\n")
-    tops = [(heading.line, heading.text) for heading in headings_in(text) if heading.level <= 2]
+    section_starts = [(heading.line, heading.text) for heading in headings_in(text) if heading.level <= 2]
     return [
         _DocumentPart(start + 1, name, "\n".join(lines[start + 1 : end]).strip())
-        for (start, name), (end, _) in pairwise([*tops, (len(lines), "")])
+        for (start, name), (end, _) in pairwise([*section_starts, (len(lines), "")])
     ]
 
 
@@ -137,7 +136,8 @@ def _heading_faults(text: str, outline: Outline) -> list[str]:
     misplaced = []
     position = 0
     for heading in outline.headings:
-        if (key := normalize_heading(heading)) in found[position:]:
+        key = normalize_heading(heading)
+        if key in found[position:]:
             position = found.index(key, position) + 1
         elif found.count(key) >= [normalize_heading(other) for other in outline.headings].count(key):
             misplaced.append(heading)

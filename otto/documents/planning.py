@@ -24,6 +24,7 @@ MAX_SECTIONS = 500
 
 _USUAL_SECTION_WORDS = 2200
 _TOKENS_PER_SECTION = 90
+_MAX_INPUT_PART_TOKENS = 8000
 _TEXT: Json = {"type": "string"}
 
 
@@ -114,10 +115,14 @@ class OutlinePlanner:
             requirements = requests.user_requirements(budget)
             return [
                 *requirements,
-                budget.data("the outline so far", self._outline_so_far(), 0.7, 8000),
+                budget.data("the outline so far", self._outline_so_far(), 0.7, _MAX_INPUT_PART_TOKENS),
                 budget.data("names in the workspace", ", ".join(names), 0.3),
-                budget.data("notes on the sources", document.notes or "", 0.7, 8000),
-                budget.data("source passages", passages.about(self._request, budget.share(0.9, 8000)), 1),
+                budget.data("notes on the sources", document.notes or "", 0.7, _MAX_INPUT_PART_TOKENS),
+                budget.data(
+                    "source passages",
+                    passages.about(self._request, budget.share(0.9, _MAX_INPUT_PART_TOKENS)),
+                    1,
+                ),
                 task,
             ]
 
@@ -147,40 +152,36 @@ class OutlinePlanner:
             return old.model_copy(update={"kept": written, "heard": user_inputs})
         form = parse_structured_reply(reply, tools[0])
         keep = _parse_number(form.get("keep"))
-        kept = old.sections[: written if keep is None else min(keep, written)] if old else []
+        kept_count = written if keep is None else min(keep, written)
+        kept = old.sections[:kept_count] if old else []
         planned = _parse_sections(form.get("sections"), may_be_empty=bool(kept))
         # A model may list the sections that stay as well.
         if [item.heading for item in planned[: len(kept)]] == [section.heading for section in kept]:
             del planned[: len(kept)]
-        done = sum(section.words for section in self._document.written[: len(kept)])
-        left = (_parse_number(form.get("words")) or 0) - done
-        if not planned or left < len(planned):
-            # The total is missing or too small, so the sections' own lengths decide.
-            left = sum(item.words for item in planned)
-        if done + left > MAX_WORDS:
-            size = f"{plural(done + left, 'word')} is over the limit of {MAX_WORDS:,} for one document."
-            raise OttoError(f"{size} Ask for it a volume at a time.")
+        words_kept = sum(section.words for section in self._document.written[: len(kept)])
+        words_left = _words_left_to_write(_parse_number(form.get("words")), words_kept, planned)
         title = _parse_heading(form.get("title")) or (old.title if old else planned[0].heading)
-        old_path = old.path if old else ""
-        given = form["path"] if isinstance(form.get("path"), str) else old_path
-        if old and given == old.path:
-            path = old.path
-            replaces = old.replaces
-        else:
-            path, replaces = await self._files.choose_path(
-                given, title, self._request, replace=form.get("replace") is True
-            )
+        path, replaces = await self._choose_path(form, title)
         ledger = form["ledger"] if isinstance(form.get("ledger"), list) else []
         return Outline(
             title=title,
             path=path,
-            sections=[*kept, *size_sections(planned, left, longest, kept)],
-            words=done + left,
+            sections=[*kept, *size_sections(planned, words_left, longest, kept)],
+            words=words_kept + words_left,
             ledger=ledger_lines(map(str, ledger)) or (old.ledger if old and kept else []),
             kept=len(kept),
             heard=user_inputs,
             replaces=replaces,
         )
+
+    async def _choose_path(self, form: Json, title: str) -> tuple[str, str | None]:
+        """The document's path, and the digest of the file there if it is to be replaced."""
+        old = self._document.outline
+        old_path = old.path if old else ""
+        given = form["path"] if isinstance(form.get("path"), str) else old_path
+        if old and given == old.path:
+            return old.path, old.replaces
+        return await self._files.choose_path(given, title, self._request, replace=form.get("replace") is True)
 
     def _outline_so_far(self) -> str:
         outline = self._document.outline
@@ -195,6 +196,19 @@ class OutlinePlanner:
                 size = f"to write, {section.words}"
             lines.append(f"{position + 1}. {section.heading} ({size} words): {section.brief}")
         return "\n".join(lines)
+
+
+def _words_left_to_write(stated_total: int | None, words_kept: int, planned: list[PlannedSection]) -> int:
+    """The length of the planned sections together. Raises `OttoError` if the document would be too long."""
+    words_left = (stated_total or 0) - words_kept
+    if not planned or words_left < len(planned):
+        # The total is missing or too small, so the sections' own lengths decide.
+        words_left = sum(item.words for item in planned)
+    total = words_kept + words_left
+    if total > MAX_WORDS:
+        size = f"{plural(total, 'word')} is over the limit of {MAX_WORDS:,} for one document."
+        raise OttoError(f"{size} Ask for it a volume at a time.")
+    return words_left
 
 
 def _parse_sections(items: object, *, may_be_empty: bool) -> list[PlannedSection]:

@@ -49,15 +49,18 @@ class OutlineSection(_Stored):
 
 
 class Outline(_Stored):
-    """A document's plan. The fields are described at `DocumentOutlineBody`."""
+    """A document's plan. The field names are stored in the log, so they can't change."""
 
     title: str
     path: str = Field(min_length=1)
     sections: list[OutlineSection] = Field(min_length=1)
     words: Count
     ledger: list[str]
+    # How many of the first sections are already written.
     kept: Count
+    # How many messages and edits the user had made when this was planned.
     heard: Count
+    # The digest of an existing file that the document may replace.
     replaces: str | None
 
     @property

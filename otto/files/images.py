@@ -17,7 +17,7 @@ MAX_FILE_BYTES = 50 * 2**20
 MAX_PIXELS = 80_000_000
 # This is Anthropic's limit in a request with many images, and the lowest of any vendor.
 MAX_SIDE_PIXELS = 2000
-# At this size, the most images that Otto sends in one request fit in Gemini's 20 MB, as base64.
+# Gemini takes 20 MB in a request. At this size, even a request with the maximum number of images fits.
 MAX_SENT_BYTES = 700_000
 
 # Other formats are left out on purpose. Opening an EPS file, for example, would run Ghostscript.
@@ -41,7 +41,7 @@ class PreparedImage:
 
     @property
     def description(self) -> str:
-        """Such as "4000x3000, scaled to 2000x1500"."""
+        """The image's size in words, such as "4000x3000, scaled to 2000x1500"."""
         text = "{}x{}".format(*self.size)
         if self.sent_size != self.size:
             text += ", scaled to {}x{}".format(*self.sent_size)
@@ -90,7 +90,7 @@ def prepare_image(data: bytes, name: str) -> PreparedImage:
 
 
 def _why_unreadable(data: bytes) -> str:
-    """The rest of a sentence that starts with the file's name."""
+    """Why the data is not a usable image, worded to follow the file's name in a sentence."""
     if not data:
         return "is empty, not an image."
     if b"<svg" in data[:2000]:

@@ -11,9 +11,9 @@ from otto.core.lazy_regex import lazy_compile
 
 MAX_SCANNED_CHARS = 100_000
 IMAGE_SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"),
-    *(".ico", ".tif", ".tiff", ".avif", ".heic"),
-)
+    ".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp",
+    ".ico", ".tif", ".tiff", ".avif", ".heic",
+)  # fmt: skip
 
 _MAX_MENTION_CHARS = 1000
 _IMAGE_SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))

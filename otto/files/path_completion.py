@@ -44,7 +44,8 @@ class PathIndex:
         self._workspace = workspace
         self._executor = executor
         self._files: list[str] = []
-        # The chunks, and each folder's entries. They are one value because `match` may be on another thread.
+        # The chunks of paths, and each folder's entries. They are replaced together as one value, because
+        # `match` may be reading them on another thread.
         self._index: tuple[Sequence[_PathChunk], dict[str, list[str]]] = ((), {})
         self._refreshing = asyncio.Lock()
         self._paused_until = 0.0
@@ -124,8 +125,8 @@ class PathIndex:
 class _PathChunk:
     """A group of paths that can all be searched at once, with arithmetic on large integers.
 
-    `text` has the paths in lower case, one on each line, and `names` has only their last parts. An integer
-    is used as a set of offsets in `text`: bit N stands for offset N.
+    `text` has the paths in lower case, one on each line, and `names` has only their last parts. An integer is
+    used as a set of offsets in `text`: bit N stands for offset N. "A set" below always means such an integer.
     """
 
     def __init__(self, paths: list[str]) -> None:
@@ -186,7 +187,11 @@ class _PathChunk:
             yield self._paths[index]
 
     def _match_in_order(self, cursors: int, letters: bytes) -> int:
-        """Move each cursor past the letters, in order, and drop those that reach the end of their line."""
+        """Match the letters in order from many starting offsets at once.
+
+        `cursors` is the set of those offsets. Each moves past the letters, and is dropped if it reaches the
+        end of its line first. Returns the offsets that are left.
+        """
         if not self._offsets_by_byte.keys() >= set(letters):
             return 0
         for byte in letters:

@@ -78,11 +78,11 @@ class SearchQuery:
     ignore_case: bool = False
     files: tuple[str, ...] = ()
     lines: int = 0
-    # Use the fallback script even if ripgrep is installed.
+    # Whether to use the fallback script even if ripgrep is installed.
     in_python: bool = False
-    # Skip binary files among `files`. Without this, only a walk of the folder skips them.
+    # Whether to skip binary files among `files`. Without this, only a walk of the folder skips them.
     skips_binaries: bool = False
-    # List only the files that are not UTF-8.
+    # Whether to list only the files that are not UTF-8.
     seeks_other_encodings: bool = False
 
 

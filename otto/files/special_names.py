@@ -16,13 +16,13 @@ REBUILT_NAMES = (
 
 _REBUILT_SUFFIXES = (".egg-info", ".tsbuildinfo")
 _BINARY_SUFFIXES = (
-    *(".7z", ".bz2", ".gz", ".jar", ".tar", ".tgz", ".whl", ".xz", ".zip", ".zst"),
-    *(".a", ".bin", ".class", ".dll", ".dylib", ".exe", ".o", ".pyc", ".so", ".wasm"),
-    *(".bmp", ".gif", ".heic", ".ico", ".jpeg", ".jpg", ".png", ".svg", ".webp"),
-    *(".avi", ".flac", ".mkv", ".mov", ".mp3", ".mp4", ".ogg", ".wav", ".webm"),
-    *(".db", ".gguf", ".npy", ".onnx", ".parquet", ".sqlite"),
-    *(".docx", ".pdf", ".pptx", ".xlsx", ".otf", ".ttf", ".woff", ".woff2"),
-)
+    ".7z", ".bz2", ".gz", ".jar", ".tar", ".tgz", ".whl", ".xz", ".zip", ".zst",
+    ".a", ".bin", ".class", ".dll", ".dylib", ".exe", ".o", ".pyc", ".so", ".wasm",
+    ".bmp", ".gif", ".heic", ".ico", ".jpeg", ".jpg", ".png", ".svg", ".webp",
+    ".avi", ".flac", ".mkv", ".mov", ".mp3", ".mp4", ".ogg", ".wav", ".webm",
+    ".db", ".gguf", ".npy", ".onnx", ".parquet", ".sqlite",
+    ".docx", ".pdf", ".pptx", ".xlsx", ".otf", ".ttf", ".woff", ".woff2",
+)  # fmt: skip
 _TEMPORARY_NAME = lazy_compile(r"\.otto-[0-9a-f]{12}\.tmp")
 # Windows accepts the short name `git~1` and drops trailing dots and spaces.
 _GIT_NAME = lazy_compile(r"(?i)(\.git|git~1)[. ]*")

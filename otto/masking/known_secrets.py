@@ -40,7 +40,7 @@ class KnownSecrets:
     def from_values(
         cls, values: Iterable[str], labelled: Iterable[tuple[str, str]] = (), key_lines: Collection[str] = ()
     ) -> Self:
-        """Each value is also known in its escaped forms, as JSON, a shell or a URL would write it."""
+        """Secrets for these values, and for their escaped forms in JSON, a shell or a URL."""
         # A key's last line can be too short to recognise by its ends, so it is known as a whole value.
         last_lines = (line for line in key_lines if MIN_SECRET_CHARS <= len(line) < LONG_RUN_CHARS + 2)
         ends = key_line_ends(line.rstrip("=") for line in key_lines)

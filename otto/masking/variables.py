@@ -40,7 +40,7 @@ _MIN_NUMBER_DIGITS = 8
 class _VariableSecrets(NamedTuple):
     """What is secret in one variable."""
 
-    # The variable's name says that its whole value is a secret.
+    # Whether the variable's name says that its whole value is a secret.
     is_named_secret: bool
     # The secrets inside the value, each with the name or user that stands before it.
     inside: frozenset[tuple[str, str]]

@@ -52,7 +52,7 @@ class AssembledReply(NamedTuple):
     thinking: str
     # The answer so far, if the previous reply hit the output limit and this one continues it.
     earlier_text: str
-    # This reply hit the output limit, so the next one may continue it.
+    # Whether this reply hit the output limit. If so, the next one may continue it.
     is_cut_off: bool
     # The end of `text` that no delta carried. It is None if the deltas said something else.
     unstreamed_text: str | None

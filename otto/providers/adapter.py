@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
+from typing import NamedTuple
 
 import httpx2
 
@@ -43,6 +44,14 @@ _NETWORK_ERRORS = (httpx2.HTTPError, OSError)
 Chunks = AsyncGenerator[bytes, None]
 
 
+class _EncodedRequest(NamedTuple):
+    """A request that is ready to send. `fingerprint` is a hash of all that the model will read."""
+
+    parts: RequestParts
+    body: bytes
+    fingerprint: str
+
+
 class ProviderAdapter:
     """The `Provider` for one endpoint. A `WireFormat` supplies all that differs between APIs."""
 
@@ -65,7 +74,7 @@ class ProviderAdapter:
         if request.search and not self._format.can_search_web:
             reason = "only the APIs of Anthropic, OpenAI Responses and Gemini search the web"
             raise ErrorBuilder(endpoint, request.model).error(Fault.BAD_REQUEST, reason)
-        parts, body, prefix = self._encode_request(request)
+        parts, body, fingerprint = self._encode_request(request)
         errors = ErrorBuilder(endpoint, request.model, parts)
         decoder = self._format.decoder(request)
         try:
@@ -79,10 +88,10 @@ class ProviderAdapter:
                             pass
             assert decoder.stop
             if decoder.reply.noisy:
-                raise errors.error(Fault.CUT, "the stream ended before its text was denoised")
+                raise errors.error(Fault.CUT, "the stream ended while its text was still a rough draft")
             with classify_decoding_errors(errors):
                 decoder.close()
-                blocks = decoder.reply.finish(endpoint.api, prefix)
+                blocks = decoder.reply.finish(endpoint.api, fingerprint)
         except ProviderError as error:
             if decoder.began:
                 error.usage = decoder.usage
@@ -90,7 +99,7 @@ class ProviderAdapter:
         for delta in decoder.reply.take_deltas():
             yield delta
         model = ModelRef(endpoint.name, request.model)
-        message = Message("assistant", blocks, "model", model, prefix)
+        message = Message("assistant", blocks, "model", model, fingerprint)
         stop = "tools" if decoder.stop == "end" and message.calls else decoder.stop
         yield Reply(message, stop, decoder.usage, tuple(decoder.sources), tuple(decoder.search_errors))
 
@@ -159,8 +168,7 @@ class ProviderAdapter:
                     raise
         return bool(self._uses_infill)
 
-    def _encode_request(self, request: Request) -> tuple[RequestParts, bytes, str]:
-        """Return the request's parts, its body as bytes, and a hash of all that the model will read."""
+    def _encode_request(self, request: Request) -> _EncodedRequest:
         try:
             history = self._history_converter.render(request)
             parts = self._format.build_request(request, history.has_native_data)
@@ -170,7 +178,8 @@ class ProviderAdapter:
         except SHAPE_ERRORS as error:
             errors = ErrorBuilder(self._format.endpoint, request.model)
             raise errors.error(Fault.BAD_REQUEST, f"it can't be written as JSON ({error})") from None
-        return parts, b"".join((head, b",".join(history.items), b"]}")), history.fingerprint
+        body = b"".join((head, b",".join(history.items), b"]}"))
+        return _EncodedRequest(parts, body, history.fingerprint)
 
     def _url(self, errors: ErrorBuilder, path: str, query: Mapping[str, str]) -> httpx2.URL:
         """Join the base URL and a path. The base URL may lack the API version, or end in a full path."""
@@ -253,7 +262,7 @@ class ProviderAdapter:
                 raise
             size += len(chunk or b"")
             if size > MAX_STREAM_BYTES:
-                raise errors.error(Fault.SERVER, f"its stream is larger than {MAX_STREAM_BYTES >> 20} MB")
+                raise errors.error(Fault.SERVER, f"its stream is larger than {MAX_STREAM_BYTES // 2**20} MB")
             with classify_decoding_errors(errors):
                 events = parser.close() if chunk is None else parser.feed(chunk)
             for name, data in events:

@@ -1,4 +1,8 @@
-"""The wire format of OpenAI-compatible Chat Completions. `chat_stream.py` reads the replies."""
+"""The wire format of OpenAI-compatible Chat Completions.
+
+`chat_stream.py` reads the replies. Each name in `request.omit` is something that this server has refused
+before. The request is then written in another way.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -62,7 +66,8 @@ class ChatFormat(WireFormat):
             return messages
         if call_results and "user_after_tool" in request.omit:
             messages += self.assistant_items([Text("Noted.")], request)
-        # Many chat templates demand that roles alternate, and some take only a string.
+        # The blocks are joined into one message, because many servers need the roles to alternate. Text alone
+        # is sent as a string, because some servers take nothing else.
         texts = [block.text for block in user_blocks if isinstance(block, Text)]
         content = (
             "\n\n".join(texts)
@@ -83,7 +88,7 @@ class ChatFormat(WireFormat):
         parts.set_optional(
             "effort", "reasoning_effort", request.effort, r"reasoning.?effort|support (think|reason)ing"
         )
-        # Most servers know only the old name, and OpenAI's newer models only the new one.
+        # Most servers know only `max_tokens`, and OpenAI's newer models only `max_completion_tokens`.
         limit_refused = r"max_(completion_)?tokens"
         if not parts.set_optional("max_tokens", "max_tokens", request.max_output, limit_refused):
             parts.set_optional("max_output", "max_completion_tokens", request.max_output, limit_refused)

@@ -25,7 +25,8 @@ def build_request(
     task: FillInMiddle | NextEdit, model: str, max_tokens: int | None, infill: bool
 ) -> tuple[str, Json]:
     """The path and the body of a request to a code model."""
-    limit = {"n_predict" if infill else "max_tokens": max_tokens} if max_tokens else {}
+    limit_field = "n_predict" if infill else "max_tokens"
+    limit = {limit_field: max_tokens} if max_tokens else {}
     if isinstance(task, NextEdit):
         messages = [{"role": "user", "content": _next_edit_prompt(task)}]
         return "edit/completions", {"model": model, "messages": messages, **limit}

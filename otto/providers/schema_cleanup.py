@@ -34,9 +34,9 @@ _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
 _BOUND_KEYWORDS = ("minimum", "maximum", "minItems", "maxItems")
 # Each of these is refused or ignored by at least one vendor, so they are moved into the description.
 _DESCRIBED_KEYWORDS = (
-    *("default", "format", "pattern", "minLength", "maxLength"),
-    *("exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems"),
-)
+    "default", "format", "pattern", "minLength", "maxLength",
+    "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems",
+)  # fmt: skip
 
 
 def legal_names(
@@ -134,7 +134,9 @@ class _SchemaCleaner:
             for key in _DESCRIBED_KEYWORDS
             if key in schema
         ]
-        node: dict[str, Any] = {"type": kinds[0] if len(kinds) == 1 else kinds} if kinds else {}
+        node: dict[str, Any] = {}
+        if kinds:
+            node["type"] = kinds[0] if len(kinds) == 1 else kinds
         choices = [schema["const"]] if "const" in schema else _as_list(schema.get("enum"))
         if 0 < len(choices) <= _MAX_CHOICES and all(isinstance(choice, str) for choice in choices):
             node |= {"type": "string", "enum": list(dict.fromkeys(choices))}

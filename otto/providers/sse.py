@@ -34,7 +34,7 @@ class EventParser:
                 self._read_line(bytes(self._line).rstrip(b"\r\n"), events)
                 self._line.clear()
             if len(self._line) + len(self._data) + len(self.other_lines) > MAX_EVENT_BYTES:
-                raise ValueError(f"an event is larger than {MAX_EVENT_BYTES >> 20} MB")
+                raise ValueError(f"an event is larger than {MAX_EVENT_BYTES // 2**20} MB")
         return events
 
     def close(self) -> list[tuple[str, str]]:

@@ -14,7 +14,7 @@ Piece = TextDelta | ThinkingDelta | Restart
 
 
 class ThinkTagSplitter:
-    """Splits streamed text into thinking and answer, wherever the pieces are cut.
+    """Splits streamed text into thinking and answer, however the stream is cut into pieces.
 
     Only a tag at the very start of the reply opens thinking, so an answer can mention the tag.
 

@@ -12,7 +12,8 @@ _SAFE_OPTIONS = ("-c", "core.fsmonitor=false", "-c", "protocol.allow=never", "--
 
 def git_output(work_tree: str, environ: Mapping[str, str], *arguments: str) -> bytes | None:
     """Run a git command that only reads, and return its output, or None if it failed. It blocks."""
-    # The observer imports this module while the first command waits, and seldom needs git.
+    # These imports are lazy, because the first sandboxed command waits while the observer imports this
+    # module.
     import subprocess
 
     from otto.execution.shells import find_program

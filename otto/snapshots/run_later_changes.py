@@ -73,7 +73,7 @@ def _new_file_key(change: FileChange) -> tuple[str, str | None] | None:
 
 
 def _project_folder(name: str) -> str:
-    """The part of a path before its first dot name: `web` for `web/.vscode/tasks.json`. Or else ""."""
+    """The part of a path before its first hidden name: `web` for `web/.vscode/tasks.json`. Or else ""."""
     if name.startswith(".") or "/." not in name:
         return ""
     return name.partition("/.")[0]

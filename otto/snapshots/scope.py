@@ -1,4 +1,4 @@
-"""Which paths a session tracks, and how a change names them."""
+"""The paths whose changes a session records for undo, and how those paths are written in the log."""
 
 import os
 import sys

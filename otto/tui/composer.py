@@ -34,10 +34,10 @@ class Composer(TextArea):
     """A multi-line text box with chips, and a history of earlier messages that can be searched."""
 
     # The screen sets these three callbacks. They are direct calls, and not Textual messages, so that each key
-    # has had its effect before the next one is read. The first sees each key before the composer does, and
-    # returns whether it has used the key.
+    # has had its effect before the next one is read. `intercept_key` sees each key before the composer does,
+    # and returns whether it has used the key.
     intercept_key: Callable[[str], Awaitable[bool]] | None = None
-    # It is given a finished message, and whether that is to steer the running turn.
+    # `send` is called with a finished message, and with whether it should steer the running turn.
     send: Callable[[str, bool], None]
     escape: Callable[[], None]
 

@@ -12,7 +12,7 @@ from otto.tui.keys import run_own_binding
 class TextField(Input):
     """Textual's input, changed to handle keys in the order typed and to take a paste of several lines."""
 
-    # It sees each paste first, and returns whether it has used the paste.
+    # A callback that sees each paste first, and returns whether it has used the paste.
     intercept_paste: Callable[[str], bool] | None = None
 
     def __init__(self, placeholder: str = "", *, secret: bool = False, id: str | None = None) -> None:
@@ -24,7 +24,8 @@ class TextField(Input):
             event.prevent_default().stop()
 
     def on_paste(self, event: events.Paste) -> None:
-        # Textual keeps only the first line, which is blank in an API key that was copied with its margins.
+        # Textual keeps only the first line, which is blank if an API key was copied with a line break before
+        # it.
         event.prevent_default().stop()
         text = " ".join(printable(event.text.replace("\r", "\n")).split("\n")).strip()
         if not (self.intercept_paste and self.intercept_paste(text)):

@@ -116,7 +116,11 @@ class Adb:
 
     async def installed_packages(self, *, system: bool = False) -> dict[str, str]:
         """The path of each package's APK. System packages are left out unless `system` is true."""
-        output = await self._shell("pm", "list", "packages", "-f", *([] if system else ["-3"]))
+        arguments = ["pm", "list", "packages", "-f"]
+        if not system:
+            # This flag lists only third-party packages.
+            arguments.append("-3")
+        output = await self._shell(*arguments)
         return {name: path for path, name in re.findall(r"(?m)^package:(.*)=([\w.]+)\s*$", output)}
 
     async def install(self, apk: str) -> list[str]:
@@ -148,7 +152,10 @@ class Adb:
 
     async def send_intent(self, action: str, data: str = "") -> None:
         """Start whichever activity handles this action, with `data` as its URI."""
-        output = await self._shell("am", "start", "-W", "-a", action, *(("-d", data) if data else ()))
+        arguments = ["am", "start", "-W", "-a", action]
+        if data:
+            arguments += ["-d", data]
+        output = await self._shell(*arguments)
         if failure := re.search(r"(?m)^Error: .*", output):
             raise ToolError(f"The phone can't show that: {one_line(failure[0])}")
 

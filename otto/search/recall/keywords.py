@@ -1,7 +1,8 @@
 """Scoring a corpus's passages by the query's keywords, with the BM25 formula.
 
-FTS5's own bm25() weighs words by the whole file, other sessions and rewound branches included, and is
-several times slower. Passages are short, so a term counts once in each.
+SQLite's own bm25() isn't used. It is several times slower, and it judges how rare a word is from the whole
+database, which includes other sessions and rewound branches. Passages are short, so a term counts once in
+each.
 """
 
 import json
@@ -12,7 +13,7 @@ from otto.search.keywords import word_rarity
 from otto.search.recall.corpus import Corpus
 from otto.sessions.text_index import fts_phrase
 
-# BM25's two parameters.
+# BM25's parameters `k1` and `b`. Together they set how much a longer passage's score is lowered.
 K1 = 1.2
 B = 0.25
 # Terms are searched from the rarest. Once this many passages are found, later terms find no new ones.

@@ -2,7 +2,7 @@
 
 It runs with `-I -S`. It starts the sandbox's supervisor before it imports any of Otto, so that both start at
 once. The supervisor must be its child, because on a kernel with Yama only an ancestor of a process may read
-that process's memory, where the paths of a held call are.
+that process's memory, which holds the paths that its system calls name.
 """
 
 import os

@@ -1,8 +1,9 @@
 """Noticing when a program outside the sandbox writes to a file that a command has touched.
 
 When the sandbox has finished with a path, the path is *settled*: its stamp is recorded, and any later change
-must be someone else's. While the sandbox keeps a file open, its writes make no held calls. Another writer
-then shows itself by closing the file.
+must be someone else's. While the sandbox keeps a file open, the observer is not told of its writes. Another
+writer is then noticed when it closes the file. A *held call* is a system call that waits for the observer's
+answer.
 """
 
 import os

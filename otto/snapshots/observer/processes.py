@@ -17,7 +17,10 @@ _SHARED_WRITABLE_MAPPING = re.compile(rb" rw.s \S+ \S+ (\d+) ")
 
 
 def may_be_in_held_call(thread: int) -> bool:
-    """False if the thread has ended, or is waiting in a system call that changes no file."""
+    """Whether the thread may still be inside a system call that changes a file.
+
+    It is False if the thread has ended, or is waiting in any other system call.
+    """
     try:
         # The first word is the call's number. It is "running" on a processor, and -1 outside any call.
         number = Path(f"/proc/{thread}/syscall").read_text("ascii").partition(" ")[0]
@@ -33,7 +36,7 @@ class SandboxProcesses:
         self._is_descendant_by_pid: dict[str, bool] = {}
 
     def inodes_being_written(self) -> set[int]:
-        """The files that are open or mapped for writing. Writes to them make no held calls."""
+        """The files that are open or mapped for writing. The observer is not told of writes to them."""
         inodes: set[int] = set()
         # One pass can miss a file that is just then moving to another descriptor or to a new process.
         for _ in range(2):

@@ -13,7 +13,8 @@ _MAX_SAMPLES_PER_ROOT = 200
 class RebuiltChanges:
     """The stamps of the first touched paths under each rebuilt root.
 
-    A held call may go on to fail, so a root counts as changed only if one of these stamps has changed.
+    A system call that the observer has seen may still fail, so a root counts as changed only if one of these
+    stamps has changed.
     """
 
     def __init__(self) -> None:

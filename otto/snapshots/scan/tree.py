@@ -1,4 +1,8 @@
-"""The result of scanning one tracked folder, and the form in which it is saved."""
+"""The result of scanning one tracked folder, and the form in which it is saved.
+
+A *stamp* is a file's mode, size, times and inode. A *rebuilt* path is one that a tool can make again, such as
+`node_modules`.
+"""
 
 import json
 from typing import NamedTuple

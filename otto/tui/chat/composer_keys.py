@@ -30,7 +30,8 @@ class ComposerKeys:
         elif key == "question_mark" and is_empty and self._widgets.screen.is_active:
             self._turns.run_command("help")
         elif key in ("ctrl+v", "alt+v"):
-            # The keys that follow wait for this, so that Enter can't overtake an image.
+            # The keys that follow wait for this, so that Enter can't send the message before the image is in
+            # it.
             await self._paste_from_clipboard()
         else:
             return await self._completer.handle_key(key) or self._move_through_queue(key)

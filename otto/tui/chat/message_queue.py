@@ -28,7 +28,7 @@ class MessageQueue(Bar):
         super().__init__()
         # The messages that wait here until the running turn ends.
         self.messages: list[str] = []
-        # The position of a message that is out in the composer. The messages behind it wait for it.
+        # The position of a queued message that the user is editing. The messages after it wait for it.
         self.editing_index: int | None = None
         # The messages that the core has been given, but has not passed to the model yet.
         self._sent: list[WaitingMessage] = []

@@ -206,7 +206,7 @@ class ChatScreen(Screen[None]):
         self._update_hints()
 
     def _hold_back_if_mistyped(self, text: str) -> bool:
-        """True the first time that a message looks like a mistyped command. Sending it again lets it pass."""
+        """Warn about a message that looks like a mistyped command, and return True. A second try is sent."""
         hint = "" if text == self._message_held_back else command_typo_hint(text, self.commands.available)
         self._message_held_back = text if hint else ""
         if hint:

@@ -161,7 +161,7 @@ class SearchBar(Horizontal):
         if match and item and item.foldable and not item.open:
             part, _ = search.locate(match)
             # A match in the heading is visible without unfolding.
-            if part > item.gap_above or search.query not in item.heading:
+            if part > item.heading_index or search.query not in item.heading:
                 self._unfolded_for_match = item
                 item.open = True
                 model.mark_changed(item)

@@ -22,7 +22,11 @@ class _CriteriaEditor(TextArea):
     """A text area with one criterion on each line."""
 
     class SaveRequested(Message):
-        """Ctrl+S was pressed. A binding could overtake the keys typed before it, but a message can't."""
+        """Ctrl+S was pressed.
+
+        This is a message and not a key binding, because Textual may run a binding before it has handled the
+        keys that were typed earlier.
+        """
 
     async def on_key(self, event: events.Key) -> None:
         if event.key == "ctrl+s":

@@ -95,7 +95,7 @@ class LessonsDialog(Dialog[None]):
         """Read the lessons, newest first. The `lessons` setting is read again too, as a turn would."""
         runtime = self._core.runtime
         self._store = LessonStore(runtime.home.lessons, load_settings(runtime.home, runtime.environ).lessons)
-        return self._store.lessons()[::-1]
+        return list(reversed(self._store.lessons()))
 
     async def _load(self) -> None:
         is_readable = True

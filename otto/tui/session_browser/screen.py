@@ -172,7 +172,10 @@ class SessionBrowserScreen(Dialog[str]):
         return self._core.call(lambda: job(self._core.runtime.store))
 
     async def _wait_for_typing(self) -> None:
-        """Wait until the search field has every character typed so far. A bound key can overtake them."""
+        """Wait until the search field has every character typed so far.
+
+        Textual may run a key binding before it has handled them.
+        """
         reached = asyncio.Event()
         if self._search_field.call_later(reached.set):
             await reached.wait()

@@ -130,7 +130,10 @@ class LineCursor:
         return rendered
 
     def _forget_shorter_version(self, block: CodeBlock) -> None:
-        """Streaming code is drawn again in each frame, and its earlier versions would fill the cache."""
+        """Drop the previous code block from the cache if this one extends it.
+
+        Streaming code is drawn again in each frame, and its earlier versions would fill the cache.
+        """
         previous = self._latest_code_block
         self._latest_code_block = block
         if previous and len(block.source) > len(previous.source) and block.source.startswith(previous.source):
