@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from otto.core.messages import Json
 
 
+_EXIT_INTERRUPTED = 130
+
+
 @click.command("eval-compare")
 @click.argument("before")
 @click.argument("after")
@@ -73,7 +76,7 @@ def eval_compare(
         raise SystemExit(exit_code)
 
 
-def _run_comparison(arms: tuple[str, str], flags: dict[str, Any]) -> tuple["Json", int]:
+def _run_comparison(agents: tuple[str, str], flags: dict[str, Any]) -> tuple["Json", int]:
     """Run both agents. Return the report and the exit code, which is 1 if an agent changed during the run."""
     import os
     from datetime import datetime
@@ -91,7 +94,7 @@ def _run_comparison(arms: tuple[str, str], flags: dict[str, Any]) -> tuple["Json
     given = {name: flags[name] for name in ("limit", "only", "max_seconds", "permissions", "out")}
     run_options = RunOptions(model, not flags["no_verify"], **given)
     options = ComparisonOptions(
-        arms, flags["tasks"], run_options, seed=flags["seed"], clock=clock, allow_same=flags["same"]
+        agents, flags["tasks"], run_options, seed=flags["seed"], clock=clock, allow_same=flags["same"]
     )
     comparison = event_loop.run(Comparison.plan(options, dict(os.environ)))
     try:
@@ -99,5 +102,5 @@ def _run_comparison(arms: tuple[str, str], flags: dict[str, Any]) -> tuple["Json
             event_loop.run(comparison.run(progress))
     except KeyboardInterrupt:
         click.echo(RESUME_HINT, err=True)
-        return comparison.report(), 130
+        return comparison.report(), _EXIT_INTERRUPTED
     return comparison.report(), 1 if comparison.changed_sides else 0

@@ -30,7 +30,11 @@ class RankedUses(NamedTuple):
 
 
 class _UsesInFile(NamedTuple):
-    """Some of a file's uses, each as "LINE:OWNER". They are certain unless they match by name only."""
+    """Some uses of a name in one file.
+
+    Each is "LINE:OWNER", where the owner is the name before the dot. `is_certain` is false if only the last
+    part of the name matches, so that they may be uses of something else.
+    """
 
     path: str
     symbols: FileSymbols
@@ -66,7 +70,11 @@ def rank_uses(parsed: ParsedFiles, parts: Sequence[str]) -> RankedUses:
 
 
 def _uses_of_member(parsed: ParsedFiles, owner: str, name: str) -> list[_UsesInFile]:
-    """The uses of `owner.name`: certain ones, then all in files that mention the owner, then the rest."""
+    """The uses of `owner.name`, most likely first.
+
+    The certain uses come first, then every use in a file that mentions the owner, and then those in other
+    files.
+    """
     certain = []
     likely = []
     possible = []

@@ -189,7 +189,9 @@ class AgentTool(ABC):
         return PermissionNeeds(spellings=(target,), outside_parts=(target,), inside_parts=(target,))
 
     def scopes(self, arguments: Json, needs: PermissionNeeds) -> tuple[str, ...]:
-        """What "allow for this session" covers. A later call passes if all of its scopes do.
+        """The names of what the user allows by choosing "allow for this session" for this call.
+
+        A later call runs without asking if all of its scopes have been allowed.
 
         `needs` is this call's `permission_needs`. It is passed in because it can be slow to work out.
         """

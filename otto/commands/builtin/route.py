@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SeatsView(View[None]):
-    """Each seat with its chain of models."""
+    """Each seat, with the models that it tries in order."""
 
     rows: Sequence[SeatRow]
 
