@@ -82,7 +82,7 @@ class _MeasureTool(AgentTool):
         return ToolOutput("\n".join(lines), ok=not self.faults, summary=size)
 
 
-async def recheck(turn_context: TurnContext, criteria: CriteriaTracker) -> list[str]:
+async def measure_saved_document(turn_context: TurnContext, criteria: CriteriaTracker) -> list[str]:
     """Measure the saved document, and return its faults. There are none if no file was made."""
     entries = turn_context.journal.entries
     document = document_since(entries, criteria.since)

@@ -171,9 +171,9 @@ class Turn:
         from otto.verification.verifier import Verifier
 
         async def find_document_faults() -> list[str]:
-            from otto.documents.measurement import recheck
+            from otto.documents.measurement import measure_saved_document
 
-            return await recheck(self.context, criteria)
+            return await measure_saved_document(self.context, criteria)
 
         return await Verifier(self.context, criteria, find_document_faults).verify(self._receipt.answer)
 
