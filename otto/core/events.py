@@ -29,7 +29,8 @@ Emit = Callable[[Event], None]
 
 # How much of a running command's output is kept for the screen and for crash recovery.
 LIVE_OUTPUT_CHARS = 16_000
-# The `call` of an approval request about a change that was set aside. No tool call has this id.
+# When a command changes a file that runs later, such as a git hook, Otto sets the change aside until the user
+# approves it. That approval request has this value in its `call` field, which is no tool call's id.
 SET_ASIDE = "set-aside"
 
 
@@ -46,7 +47,7 @@ def event_of(entry: CompactionEntry) -> CompactionEvent: ...
 @overload
 def event_of(entry: Entry) -> DurableEvent: ...
 def event_of(entry: Entry) -> DurableEvent:
-    """The durable event that announces an entry, both live and when a session is resumed."""
+    """The event that announces a log entry, both live and when a session is resumed."""
     event = {"type": entry.kind, "entry": entry.id, "turn": entry.turn, **_event_fields(entry)}
     return cast("DurableEvent", event)
 

@@ -47,5 +47,8 @@ def import_message(new: int, known: int) -> str:
 
 
 def _visible_line(text: str) -> str:
-    """Put text on one line. Control codes are spelt out rather than dropped, because a model reads them."""
+    """Put text on one line, with its control codes spelt out.
+
+    They aren't dropped, because the user should see all that the model will be sent.
+    """
     return " ".join(visible(text).split())

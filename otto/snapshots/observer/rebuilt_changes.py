@@ -11,10 +11,10 @@ _MAX_SAMPLES_PER_ROOT = 200
 
 
 class RebuiltChanges:
-    """The stamps of the first touched paths under each rebuilt root.
+    """Tells which rebuilt folders have changed, from a sample of the paths that commands touched in each.
 
-    A system call that the observer has seen may still fail, so a root counts as changed only if one of these
-    stamps has changed.
+    A system call that the observer has seen may still fail, so a folder counts as changed only if the stamp
+    (size, times and inode) of a sampled path has changed.
     """
 
     def __init__(self) -> None:
