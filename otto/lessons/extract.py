@@ -12,7 +12,7 @@ from otto.context.tokens import text_tokens
 from otto.core.entries import Entry
 from otto.core.messages import ModelRef
 from otto.core.models import ModelClient, Request, ToolSpec
-from otto.lessons.lesson import MAX_TEXT, MAX_WHEN, Lesson
+from otto.lessons.lesson import MAX_TEXT_CHARS, MAX_WHEN_CHARS, Lesson
 from otto.lessons.store import LessonStore
 from otto.lessons.turn_summary import summarize_turn
 from otto.lessons.word_lists import word_list
@@ -26,11 +26,11 @@ _MIN_SUMMARY_TOKENS = 200
 _LESSON_SCHEMA = {
     "type": "object",
     "properties": {
-        "text": {"type": "string", "description": f"The advice, in under {MAX_TEXT} characters."},
+        "text": {"type": "string", "description": f"The advice, in under {MAX_TEXT_CHARS} characters."},
         "when": {
             "type": "string",
             "description": "The kind of task that it suits, in the words that such a request would use: "
-            f'"renaming a function, refactoring". Under {MAX_WHEN} characters.',
+            f'"renaming a function, refactoring". Under {MAX_WHEN_CHARS} characters.',
         },
     },
     "required": ["text", "when"],

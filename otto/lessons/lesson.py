@@ -7,8 +7,8 @@ from typing import Any, Self
 from otto.core.text import well_formed
 from otto.search.words import words_in
 
-MAX_TEXT = 400
-MAX_WHEN = 160
+MAX_TEXT_CHARS = 400
+MAX_WHEN_CHARS = 160
 
 _MAX_TIMESTAMP = 1e11
 
@@ -30,8 +30,8 @@ class Lesson:
         fields = {"text": item} if isinstance(item, str) else item
         if not isinstance(fields, dict):
             raise ValueError('must be an object, such as {"text": "…", "when": "…"}')
-        text = _read_text_field(fields, "text", MAX_TEXT)
-        when = _read_text_field(fields, "when", MAX_WHEN)
+        text = _read_text_field(fields, "text", MAX_TEXT_CHARS)
+        when = _read_text_field(fields, "when", MAX_WHEN_CHARS)
         if not any(map(str.isalnum, text)):
             raise ValueError("has no words in `text`")
         at = fields.get("at") or 0

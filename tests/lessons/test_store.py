@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from otto.core.errors import OttoError
-from otto.lessons.lesson import MAX_TEXT, MAX_WHEN, Lesson
+from otto.lessons.lesson import MAX_TEXT_CHARS, MAX_WHEN_CHARS, Lesson
 from otto.lessons.store import MAX_LESSONS, LessonStore
 
 SAMPLE_FILE = Path(__file__).parent / "fixtures" / "lessons-1.json"
@@ -78,7 +78,7 @@ def test_a_near_duplicate_is_dropped_and_the_first_stays_as_written(store, secon
 
 
 def test_a_full_store_drops_its_oldest_lesson_and_refuses_an_import(store):
-    full = [Lesson(f"{n} ".ljust(MAX_TEXT, "🙂"), "🙂" * MAX_WHEN) for n in range(MAX_LESSONS)]
+    full = [Lesson(f"{n} ".ljust(MAX_TEXT_CHARS, "🙂"), "🙂" * MAX_WHEN_CHARS) for n in range(MAX_LESSONS)]
     store.learn(full)
     with pytest.raises(OttoError, match=f"limit of {MAX_LESSONS}.*Nothing was imported"):
         store.import_from(SAMPLE_FILE)
