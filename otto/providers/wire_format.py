@@ -19,9 +19,9 @@ class RequestParts:
     """The path, headers and body of a request, without the conversation's history.
 
     Servers refuse options that they don't know. Each option therefore has a name, and a regular expression
-    that matches a refusal of it. After a refusal the caller sends the request again with that name in
-    `omit`. `history_options` maps names to expressions for the way the history is written, and
-    `body_options` does so for the rest of the request.
+    that matches a refusal of it. After a refusal the caller sends the request again with that name in `omit`.
+    `history_options` and `body_options` both map option names to those expressions. The first is for options
+    in how the history is written, and the second for the rest of the request.
     """
 
     path: str

@@ -1,7 +1,8 @@
 """Deletes sessions, with everything that only they use, so that none of their text stays on the disk.
 
-A session first loses its row, and its spans are marked as deleted. Those spans list what is left to remove,
-so the work can go in small transactions, and the next delete finishes one that was cut short.
+A session first loses its row, and its spans (the ranges of entry ids that belong to it) are marked as
+deleted. Those spans list what is left to remove, so the work can go in small transactions, and the next
+delete finishes one that was cut short.
 """
 
 import errno
@@ -29,12 +30,14 @@ MAX_REBUILD_BYTES = 512 * 1024 * 1024
 
 _BYTES_PER_TRANSACTION = 8 * 1024 * 1024
 _PAGES_PER_MERGE = 2000
-# On a full disk, each transaction is this many times smaller, so that it fits in the reserve's space.
+# On a full disk, each transaction is this many times smaller, so that it fits in the space that `reserve`
+# frees.
 _LOW_DISK_DIVISOR = 50
 # Removing an entry rewrites about this much of the indexes, besides its body.
 _INDEX_BYTES_PER_ENTRY = 2000
 _MAX_IN_MEMORY_REBUILD_BYTES = 64 * 1024 * 1024
-# SQLite has no queue of writers: one that is waiting gets in only if it wakes during a pause.
+# The pause between transactions. SQLite has no queue of writers, so another process gets the lock only if it
+# tries during a pause.
 _PAUSE_SECONDS = 0.03
 _SEARCH_TABLES = ("passages", "words")
 _DELETE_UNUSED_BLOB = (

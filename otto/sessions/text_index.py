@@ -55,7 +55,7 @@ def split_evenly(text: str) -> Iterator[str]:
         end = next((end + 1 for end in ends if end >= 0), latest)
         yield text[start:end]
         start = end
-    if text[start:]:
+    if start < len(text):
         yield text[start:]
 
 

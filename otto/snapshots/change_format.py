@@ -1,4 +1,4 @@
-"""Making and combining changes in the JSON form that the session log stores.
+"""Making and combining records of file changes, in the JSON form that the session log stores.
 
 `FileChange` and `FileState` in `otto.core.json_types` list the fields. While a change is being found its
 path is absolute. In the log it is relative to the workspace, and escaped by `escape_name`.
@@ -24,7 +24,10 @@ _GAP_WORDING = lazy_compile(r" (is|are) not recorded[.:]| could not be kept\.| c
 
 
 def is_gap_notice(notice: str) -> bool:
-    """Whether a notice reports a gap. A log whose entries have no `gaps` field has them as notices."""
+    """Whether a notice says that some change was not recorded, and so can't be undone.
+
+    Newer logs have such sentences in an entry's `gaps` field. Older ones have them only as notices.
+    """
     return bool(_GAP_WORDING.search(notice))
 
 

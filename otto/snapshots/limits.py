@@ -1,4 +1,7 @@
-"""The size and time limits for recording changes."""
+"""The size and time limits for recording file changes for undo.
+
+`otto.snapshots` explains the terms used here, such as blob, scan and observer.
+"""
 
 MB = 1024**2
 

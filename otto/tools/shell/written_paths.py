@@ -101,7 +101,7 @@ def _redirect_targets(node: Node) -> Iterator[WrittenPath]:
 
 
 def _paths_written_by(name: str, args: Sequence[str]) -> Iterator[WrittenPath | NamedCopy]:
-    if name == "git" and args[:1] and args[0] in word_list("written", "git"):
+    if name == "git" and args and args[0] in word_list("written", "git"):
         if "--" in args:
             paths = args[args.index("--") + 1 :]
         elif args[0] == "checkout":
@@ -130,5 +130,5 @@ def _paths_written_by(name: str, args: Sequence[str]) -> Iterator[WrittenPath | 
         yield from (NamedCopy(source, operands[-1], name == "mv") for source in operands[:-1])
     for index, arg in enumerate(args):
         option, has_value, value = arg.partition("=")
-        if option in word_list("written", "options") and (has_value or args[index + 1 :]):
+        if option in word_list("written", "options") and (has_value or index + 1 < len(args)):
             yield WrittenPath(value if has_value else args[index + 1])

@@ -20,7 +20,8 @@ class ComposerKeys:
         """Act on a key if it is not for the composer itself, and say whether it was used."""
         composer = self._composer
         follows_ctrl_x = self._last_key_was_ctrl_x
-        # With text selected, Ctrl+X cuts it. Otherwise it starts a chord, where Textual would cut the line.
+        # With text selected, Ctrl+X cuts it. Otherwise it is the first key of Ctrl+X Ctrl+E, and must not
+        # reach Textual, which would cut the whole line.
         self._last_key_was_ctrl_x = key == "ctrl+x" and not composer.selected_text
         if self._last_key_was_ctrl_x:
             return True
@@ -30,8 +31,7 @@ class ComposerKeys:
         elif key == "question_mark" and is_empty and self._widgets.screen.is_active:
             self._turns.run_command("help")
         elif key in ("ctrl+v", "alt+v"):
-            # The keys that follow wait for this, so that Enter can't send the message before the image is in
-            # it.
+            # Later keys wait for this, so that Enter can't send the message without the image.
             await self._paste_from_clipboard()
         else:
             return await self._completer.handle_key(key) or self._move_through_queue(key)
