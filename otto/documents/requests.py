@@ -17,7 +17,7 @@ from otto.core.text import well_formed
 from otto.extensions.instructions import load_instructions
 from otto.verification.criteria import CriteriaTracker
 
-# The rest of the window is for the reply.
+# The share of the model's window that a request may fill. The rest is for the reply.
 INPUT_SHARE = 0.55
 
 _FALLBACK_WINDOW = 8192
@@ -43,11 +43,9 @@ class TokenBudget:
     def data(self, label: str, text: str, fraction: float, limit: float = float("inf")) -> str:
         """A labelled block of data, cut to its share. It is empty if there is too little room."""
         tokens = self.share(fraction, limit)
-        return (
-            self.spend(as_data(label, clip_to_tokens(text, tokens)))
-            if text and tokens >= _MIN_DATA_TOKENS
-            else ""
-        )
+        if not text or tokens < _MIN_DATA_TOKENS:
+            return ""
+        return self.spend(as_data(label, clip_to_tokens(text, tokens)))
 
 
 def chars_in(text: str, tokens: float) -> int:
@@ -94,7 +92,9 @@ class DocumentRequests:
         model = await self.model(seat)
         router = self.turn_context.router
         limit = router.describe(model).max_output or float("inf")
-        return min(min(router.window(model), self._window_limit) * (0.95 - INPUT_SHARE), limit * 0.9)
+        window = min(router.window(model), self._window_limit)
+        # Token counts are estimates, so both limits keep a margin.
+        return min(window * (0.95 - INPUT_SHARE), limit * 0.9)
 
     def user_requirements(self, budget: TokenBudget) -> list[str]:
         """The user's messages, the criteria and the instructions. They seldom change, so they go first."""
@@ -116,7 +116,11 @@ class DocumentRequests:
         parts: Callable[[TokenBudget], Sequence[str]],
         tools: Sequence[ToolSpec] = (),
     ) -> Reply:
-        """Send a request whose text `parts` builds for a budget. After an overflow it tries a smaller one."""
+        """Send one request, and return the reply.
+
+        `parts` builds the request's text for a given budget. If that is too long for the model, it is built
+        again for a smaller budget.
+        """
 
         async def refit(model: ModelRef, window: int) -> Request:
             budget = TokenBudget(min(window, self._window_limit) * INPUT_SHARE)
@@ -131,7 +135,7 @@ class DocumentRequests:
                 reply = await self._client.call(seat, Request("", ()), lambda delta: None, refit)
                 break
             except ProviderError as error:
-                # The window is smaller than its server says, or than Otto assumes.
+                # An overflow means that the window is smaller than its server says, or than Otto assumes.
                 ceiling = min(_FALLBACK_WINDOW, min(self._window_limit, self._client.window(seat)) / 2)
                 if error.fault is not Fault.OVERFLOW or ceiling < _MIN_WINDOW:
                     raise

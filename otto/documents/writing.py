@@ -67,7 +67,10 @@ def tokens_per_word(sample: str) -> float:
 
 
 async def max_section_words(requests: DocumentRequests, sample: str) -> int:
-    """The longest section that fits one reply, in the script of `sample`, with room to run over."""
+    """The longest section that fits one reply, in the writing system of `sample`.
+
+    It leaves room for a draft that is a little too long.
+    """
     tokens = await requests.reply_tokens(SEAT) - _LEDGER_REPLY_TOKENS
     words = tokens / tokens_per_word(sample) / (1 + SECTION_TOLERANCE)
     return max(_MIN_SECTION_WORDS, min(MAX_SECTION_WORDS, int(words / 50) * 50))
@@ -196,28 +199,29 @@ class SectionWriter:
         document = self._document
         section = self._section
         topic = f"{section.heading}\n{section.brief}"
-        before = document.written[-1].text if document.written else ""
-        lines = [line for written in document.written for line in written.ledger]
+        previous_text = document.written[-1].text if document.written else ""
+        section_facts = [line for written in document.written for line in written.ledger]
 
         def parts(budget: TokenBudget) -> list[str]:
-            instructions = budget.spend(
-                from_otto(
-                    "\n".join(filter(None, [self._instructions(budget.share(0.25)), extra_instructions]))
-                )
-            )
+            # The most important parts take their share of the budget first. They are sent in another order.
+            instruction_lines = [self._instructions(budget.share(0.25)), extra_instructions]
+            instructions = budget.spend(from_otto("\n".join(filter(None, instruction_lines))))
             requirements = self._requests.user_requirements(budget)
-            known = ledger_for(self._outline.ledger, lines, topic, before, budget.share(0.35, _LEDGER_TOKENS))
-            ledger = budget.data("the ledger", known, 1)
-            around = budget.data("the outline", self._nearby_outline(budget.share(0.3, _OUTLINE_TOKENS)), 1)
-            last = _end_of(before, budget.share(0.3, _TAIL_TOKENS)) if not continuing else ""
-            tail = budget.data("the end of the section before", last, 1)
-            shown = _end_of(draft, budget.share(0.6 if document.notes else 0.9))
-            draft_part = budget.data("your draft", shown if continuing or shown == draft else "", 1)
+
+            ledger_tokens = budget.share(0.35, _LEDGER_TOKENS)
+            facts = ledger_for(self._outline.ledger, section_facts, topic, previous_text, ledger_tokens)
+            ledger = budget.data("the ledger", facts, 1)
+            outline = budget.data("the outline", self._nearby_outline(budget.share(0.3, _OUTLINE_TOKENS)), 1)
+
+            previous_end = "" if continuing else _end_of(previous_text, budget.share(0.3, _TAIL_TOKENS))
+            tail = budget.data("the end of the section before", previous_end, 1)
+            draft_end = _end_of(draft, budget.share(0.6 if document.notes else 0.9))
+            draft_part = budget.data("your draft", draft_end if continuing or draft_end == draft else "", 1)
+
             notes = budget.data("notes on the sources", document.notes or "", 0.5, _NOTES_TOKENS)
-            found = budget.data(
-                "source passages", self._passages.about(topic, budget.share(0.9, _PASSAGE_TOKENS)), 1
-            )
-            return [*requirements, notes, found, around, ledger, tail, draft_part, instructions]
+            passage_text = self._passages.about(topic, budget.share(0.9, _PASSAGE_TOKENS))
+            passages = budget.data("source passages", passage_text, 1)
+            return [*requirements, notes, passages, outline, ledger, tail, draft_part, instructions]
 
         return await self._requests.ask(SEAT, read_prompt("section"), parts)
 

@@ -10,8 +10,8 @@ _HEAD_BYTES = 8192
 _SAMPLE_BYTES = 16_384
 # How much of a line, before its first non-ASCII byte, goes into the sample.
 _LEAD_IN_BYTES = 100
-# An encoding is an alternative if its score is at least a share of the best score, less the margin.
-# With few non-ASCII bytes the scores are unreliable, so the share is lower.
+# chardet gives each encoding a score. One counts as an alternative to the best if its score is at least `best
+# score * share - margin`. With few non-ASCII bytes the scores are unreliable, so a lower share is used.
 _FEW_NON_ASCII_BYTES = 24
 _MIN_SHARE_WITH_FEW_BYTES = 0.4
 _MIN_SHARE = 0.75

@@ -33,9 +33,9 @@ INTERRUPTED = "This call was interrupted, and its outcome is unknown."
 NO_OUTPUT = "(no output)"
 # Vendors need a user message before each reply and at the end. This fills in where there is none.
 CONTINUE_PROMPT = "Continue."
-# The name in `Request.omit` that drops all thinking and native data.
+# If this name is in `Request.omit`, all thinking and vendor-specific data is left out of the history.
 REPLAY = "reasoning_replay"
-# The name in `Request.omit` of a model that has refused an image, whatever its listing says.
+# This name is in `Request.omit` once the model has refused an image, even if it is listed as having vision.
 IMAGES = "images"
 MAX_CACHED_CONVERSATIONS = 4
 

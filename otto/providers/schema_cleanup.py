@@ -117,7 +117,8 @@ def _legal_keys(top: Json) -> dict[str, str]:
 class _SchemaCleaner:
     """Cleans one schema, replacing each `$ref` with its target.
 
-    A reference that loops, points outside the schema or is past a limit allows any value.
+    If a reference loops, points outside the schema or is past a limit, a schema that allows almost any value
+    takes its place.
     """
 
     def __init__(self, root: Json) -> None:

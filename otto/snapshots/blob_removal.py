@@ -42,7 +42,8 @@ def _remove(blob_store: BlobStore, digests: set[str], workspaces: set[str], keep
             snapshots_to_erase.append(name)
         else:
             in_other_snapshots |= in_snapshot | {blob_store.snapshot_digest(name)}
-    # The next scan saves again any blob that is missing. But a running call has had its scan already.
+    # Other snapshots may lose these blobs, because the next scan saves any that is missing. That isn't safe
+    # while a call is running, because its undo relies on the scan that was made before it.
     if not is_any_scanned_call_running(blob_store.folder):
         in_other_snapshots -= digests
     unused = candidates - keep - in_other_snapshots - pending_digests(blob_store.folder)

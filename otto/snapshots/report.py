@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from otto.core.json_types import ChangedFile, FileChange, FileState
     from otto.files.diffs import Diff
 
-# When a diff must be shortened, a file gets at least this many characters while they last.
+# When a diff must be shortened, each file gets at least this many characters until none are left.
 _MIN_SHARE_CHARS = 160
 _FOOTER_CHARS = 60
 
@@ -160,7 +160,11 @@ def _describe(change: FileChange, result: Diff | str) -> str:
 
 
 def _shorten_fairly(texts: list[str], placeholders: list[str], max_chars: int) -> list[str]:
-    """Shorten the first texts, as many as fit, to `max_chars` in all. Each may become its placeholder."""
+    """Shorten the texts to `max_chars` in all.
+
+    A text with too little room is replaced by its placeholder. If even the placeholders don't fit, the last
+    texts are left out.
+    """
     chars_left = max_chars
     # First reserve the least that each text can take.
     reserved: list[int] = []

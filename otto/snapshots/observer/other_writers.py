@@ -35,7 +35,7 @@ class _AllowedCall(NamedTuple):
 
 
 class OtherWriters:
-    """Settles touched paths, and marks an open one unsure if another program writes to it.
+    """Tracks when the sandbox has finished with each path, and whether another program wrote to it too.
 
     `unsettled` has the paths that the sandbox may not have finished with.
     """

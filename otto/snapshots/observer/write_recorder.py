@@ -87,7 +87,10 @@ class WriteRecorder:
         return True
 
     def settle(self) -> None:
-        """Stamp the paths that the sandbox has finished with, and forget those that a job left unchanged."""
+        """Record the state of each path that the sandbox has finished with.
+
+        A path that was tracked only because a background job had it open is forgotten if it didn't change.
+        """
         for path, touched in self.other_writers.settle().items():
             if touched.is_carried_over and touched.settled_unchanged():
                 del self._touched[path]
@@ -142,7 +145,8 @@ class WriteRecorder:
     ) -> None:
         """Do what is needed before one path changes. Raises `_WriteRefused`.
 
-        A repository is read-only, but it may move `in_renamed_folder`.
+        A `.git` folder may not be changed, unless it is only moving with a folder above it
+        (`in_renamed_folder`).
         """
         treatment = self._policy.treatment_of(path)
         if treatment.action == "ignore":
@@ -338,7 +342,11 @@ class WriteRecorder:
                 self.other_writers.note_open(path, touched, version.stamp[INODE])
 
     def _save_open_file(self, path: str, reported: FileVersion) -> tuple[FileVersion | None, bool]:
-        """Like `_version_before`, but it prefers the version just reported, so that no write is missed."""
+        """Save a file that a job still has open, and return what `_version_before` would.
+
+        The version that was just reported is used if possible. Reading the file again could miss a write that
+        came in between.
+        """
         digest = reported.digest
         if digest and digest == self._digests_written_this_turn.get(path):
             return reported, True
