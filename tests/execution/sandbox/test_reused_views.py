@@ -3,6 +3,8 @@
 import os
 import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -37,10 +39,10 @@ async def test_bubblewrap_runs_once_for_each_view_and_not_for_each_command(box):
     for read_only in (False, True):
         await box.ok("true", read_only)
     runs.write_text("")
-    for read_only in (False, True, False, True):
+    for read_only in (False, True) * 10:
         await box.ok("true", read_only)
     # A socket that another program opens on this machine is a change too, and costs one run for each view.
-    assert len(runs.read_text()) < 4
+    assert len(runs.read_text()) < 20
 
 
 async def test_a_read_only_command_never_gets_the_writable_view(box):
@@ -194,3 +196,18 @@ async def test_a_repository_that_was_away_while_the_view_was_built_is_read_only_
     await box.ok("true")
     assert not once.exists()
     assert (await box.run("touch .git/config"))[1] != 0
+
+
+@pytest.mark.parametrize("drive_arrives", [False, True])
+def test_a_view_is_not_kept_if_a_drive_was_mounted_while_it_was_built(box, drive_arrives):
+    mount = f"mount -t tmpfs drive {box.work}" if drive_arrives else ""
+    put_script(box.outside / "bwrap", f'#!/bin/sh\n{mount}\nexec {needs.program("bwrap")} "$@"')
+    code = (
+        "import sys; from otto.execution.sandbox.supervisor.bubblewrap import BubblewrapStarter\n"
+        "spec = {'options': ['--ro-bind', '/', '/'], 'mount_points': ['/']}\n"
+        "print(BubblewrapStarter(sys.argv[1])._current_view(spec) is not None)"
+    )
+    as_process_1 = [needs.program("unshare"), "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    command = [*as_process_1, sys.executable, "-c", code, box.outside / "bwrap"]
+    kept = subprocess.check_output(command, text=True)
+    assert kept.strip() == str(not drive_arrives)

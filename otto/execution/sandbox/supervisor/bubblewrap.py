@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from .libc import call_libc, create_memory_file, forbid_new_privileges, keep_only_capabilities
@@ -32,6 +33,8 @@ _PR_CAPBSET_DROP = 24
 _MS_NOSUID = 2
 _MS_NOEXEC = 8
 _MOUNT_POINT_FIELD = 4
+# The supervisor has no /proc/self, but it shares its mounts with process 1 of the sandbox.
+_OWN_MOUNT_TABLE = Path("/proc/1/mountinfo")
 # This runs in a new view. It prints its process id, and exits with 0 only once it has been sent a line.
 _PLACEHOLDER = ["/bin/sh", "-c", "echo $$; read line"]
 
@@ -86,6 +89,7 @@ class _MountView:
     def __init__(self, program: str, spec: Spec) -> None:
         """Raises `OSError` or `ValueError` if the view can't be built as `spec` asks."""
         self.spec = spec
+        outer_mounts = _OWN_MOUNT_TABLE.read_bytes()
         with ExitStack() as descriptors:
             with _placeholder_in_new_view(program, spec["options"]) as pid:
                 self._namespace = _open_until_closed(f"/proc/{pid}/ns/mnt", descriptors)
@@ -94,6 +98,9 @@ class _MountView:
             # A path may have been missing for a moment, or replaced just before the table was first read.
             if not _mount_points(self._mounts_when_built).issuperset(spec["mount_points"]):
                 raise OSError("a mount is missing from the view")
+            # A drive that was mounted meanwhile would be writable, and would count as part of the view.
+            if _OWN_MOUNT_TABLE.read_bytes() != outer_mounts:
+                raise OSError("the mounts changed while the view was built")
             self._descriptors = descriptors.pop_all()
 
     def has_changed(self) -> bool:
