@@ -1,4 +1,4 @@
-"""Parses the arguments of an action on an app: a point, the label of something on screen, or keys."""
+"""Parses the arguments of an action on an app (a point, a label or keys), and finds labels on screen."""
 
 import asyncio
 import re
@@ -12,8 +12,9 @@ from otto.core.text import listing, one_line
 
 MAX_TYPED_CHARS = 5000
 MAX_KEYS = 200
-# How long a label or a first window may take to appear.
+# How long to wait for a label to appear on screen.
 LABEL_SECONDS = 5
+# How long to wait for an app to show its first window.
 START_SECONDS = 30
 
 T = TypeVar("T")
@@ -53,7 +54,7 @@ class KeyChord:
     key: str
 
     def look_up_code(self, codes: Mapping[str, T]) -> T:
-        """The key's code in a platform's table. Raises a `ToolError` that lists the keys if it has none."""
+        """The key's code in a platform's table. An unknown key raises a `ToolError` that lists the keys."""
         if self.key not in codes:
             names = ", ".join(name for name in codes if len(name) > 1)
             raise ToolError(f'There is no key "{one_line(self.key, 30)}" here. The named keys are: {names}.')

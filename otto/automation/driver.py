@@ -1,4 +1,4 @@
-"""The `Driver` protocol: how `exercise` starts a program, acts on it and observes it, whatever its kind."""
+"""The `Driver` protocol, by which the `exercise` tool starts, operates and observes any kind of program."""
 
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -26,7 +26,7 @@ class UiObservation:
     faults: tuple[str, ...] = ()
     # An exit code or an HTTP status.
     code: int | None = None
-    # Whether observing again, without another action, is sure to show the same.
+    # Whether nothing can change until the next action, so that there is no point in observing again.
     is_final: bool = False
 
 

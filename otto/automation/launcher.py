@@ -16,6 +16,7 @@ from otto.core.errors import ToolError
 from otto.core.executor import Executor, Process
 from otto.core.text import byte_size, one_line, printable
 
+# A helper that prints more than this is stopped.
 _MAX_HELPER_BYTES = 32 * 1024**2
 _MAX_OUTPUT_CHARS = 16_000
 _TAIL_CHARS = 1500
@@ -102,7 +103,8 @@ class ProgramLauncher:
 class RunningApp:
     """A running program, whose output is collected and scanned for uncaught errors.
 
-    `output` holds the end of what it has printed. `exit_code` is None while it runs.
+    `output` holds the end of what it has printed. `exit_code` is None while it runs. A fault is an uncaught
+    error in the output, or the program's exit.
     """
 
     def __init__(self, process: Process) -> None:
@@ -134,7 +136,7 @@ class RunningApp:
             await self._changed.wait()
 
     def take_faults(self) -> tuple[str, ...]:
-        """The uncaught errors since the last call. The program's exit is reported as one too."""
+        """The uncaught errors since the last call, and a message if the program has exited since then."""
         faults = self._faults
         self._faults = []
         if self.exit_code is not None and not self._exit_reported:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
-# Any one of these is enough.
+# The command names of the browsers that Otto can drive. Any one of them is enough.
 BROWSERS = (
     "chromium",
     "chromium-browser",

@@ -1,5 +1,5 @@
 """Tools that operate a phone without ever paying or entering a secret.
 
-`tools` defines them. A `PhoneBackend` does the touching, and `PhoneSession` has `PaymentGuard` assess each
-action on a fresh reading of the screen before the backend is called.
+`tools` defines them. A `PhoneBackend` reads and touches the screen. Before it is asked to act, `PhoneSession`
+reads the screen again and `PaymentGuard` assesses whether the action could pay or be irreversible.
 """

@@ -1,4 +1,4 @@
-"""Taps, typing, swipes and key presses on a phone. The payment guard assesses each one first."""
+"""Carries out taps, typing, swipes and key presses on a phone, if `payment_guard` finds them safe."""
 
 import asyncio
 import re
@@ -27,7 +27,7 @@ _SCREEN_CHANGED = "Not done: the screen has changed since you saw it. Choose aga
 
 
 class _TapTarget(NamedTuple):
-    """A point on screen, and the item that the model named. That is None if it gave coordinates."""
+    """A point on screen, and the item that the model named. `item` is None if the model gave coordinates."""
 
     point: Point
     item: ScreenItem | None
@@ -113,7 +113,10 @@ class PhoneAction:
         return "Typed it."
 
     async def _swipe(self, state: ScreenState) -> str:
-        """Swipe across 60% of the largest scrolling area: through its centre, or from the target."""
+        """Swipe across 60% of the largest scrolling area.
+
+        The swipe starts at the element or point that the model gave. Otherwise it crosses the area's centre.
+        """
         screen = state.guard.layout.screen
         direction = self.arguments["direction"]
         scrolling = (Box(*element.bounds) for element in screen.elements if element.scrollable)
@@ -129,7 +132,7 @@ class PhoneAction:
             min(max(start[0] + 2 * dx, 0), screen.width - 1),
             min(max(start[1] + 2 * dy, 0), screen.height - 1),
         )
-        # The phone would take a very short swipe for a tap.
+        # The phone would treat a very short swipe as a tap.
         if abs(end[0] - start[0]) + abs(end[1] - start[1]) < min(screen.width, screen.height) // 10:
             raise ToolError(f"There is no room to swipe {direction} from there. Start somewhere else.")
         assessment = await asyncio.to_thread(state.guard.assess_swipe, start, end)
@@ -165,7 +168,8 @@ class PhoneAction:
         if not Box(0, 0, screen.width, screen.height).contains_point(point):
             raise ToolError(f"Give `x` below {screen.width} and `y` below {screen.height}.")
         assert self.session.last_shown
-        # If a control that pays has moved under the point, the user must take over. A retry isn't offered.
+        # If a control that pays has moved under the point, `ScreenChanged` is not raised, because it invites
+        # a retry. The caller's own check then asks the user to take over.
         has_changed = _ids_at(self.session.last_shown, point) != _ids_at(state, point)
         if has_changed and state.guard.assess_tap(point).risk < Risk.PAY:
             raise ScreenChanged(_SCREEN_CHANGED)

@@ -10,6 +10,7 @@ from otto.phone.layout import ScreenItem
 from otto.phone.screen_text import quoted
 from otto.phone.session import NeedsUser, PhoneSession, ScreenChanged, ScreenState
 
+# How many times the screen is read while waiting for an app's page in the store.
 MAX_STORE_READS = 20
 STORE_PAUSE_SECONDS = 0.3
 
@@ -33,8 +34,8 @@ def describe_app(app: App) -> str:
 async def open_app(session: PhoneSession, name: str) -> str:
     """Open an app at its start screen, and return a sentence that says so.
 
-    Links and activities are never opened, because one could skip the screens that the guard checks, or pay by
-    itself.
+    Links and activities (Android's name for an app's inner screens) are never opened. Opening one could skip
+    the screens that `payment_guard` checks, or could pay by itself.
     """
     found = await find_apps(session, name)
     wanted = fold(name)
@@ -77,7 +78,8 @@ def check_package(package: str) -> None:
 async def _wait_for_store_page(session: PhoneSession) -> tuple[ScreenState, ScreenItem]:
     """Wait until the store's page has stopped changing. Returns the page and the app's main button.
 
-    That is the highest such button. The lower ones belong to other apps that the store suggests.
+    The main button is the topmost one that installs, buys or opens an app. The lower ones belong to other
+    apps that the store suggests.
     """
     previous_content = None
     for _ in range(MAX_STORE_READS):

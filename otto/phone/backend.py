@@ -59,7 +59,7 @@ class Element:
 class Screen:
     """What the phone shows.
 
-    `app` is the package in front. In `elements`, a parent comes before its children.
+    `app` is the package name of the app in front. In `elements`, a parent comes before its children.
     """
 
     app: str

@@ -1,4 +1,4 @@
-"""Finds the payment guard's keywords, from `keywords.toml`, in the text on a screen.
+"""Finds keywords such as "pay" and "password" in the text on a phone's screen. `keywords.toml` lists them.
 
 Text is first folded into a plain form, so that look-alike or invisible characters can't disguise a word such
 as "Pay". An argument named `folded` must be the result of `fold`.
@@ -10,8 +10,8 @@ import unicodedata
 from functools import cache
 from importlib.resources import files
 
-# Greek capitals are replaced before the case is folded. Some look like one Latin letter, and their small
-# forms like another.
+# Greek capitals are replaced before the text is put in lower case, because a capital and its small form can
+# look like different Latin letters.
 _CAPITAL_LOOKALIKES = str.maketrans("ΑΒΕΖΗΙΚΜΝΟΡΤΥΧϹ", "ABEZHIKMNOPTYXC")
 _SMALL_LOOKALIKES = str.maketrans(
     "авсԁеһніјкӏморԛѕтуүԝхпгь" "αβϲεηικνορτυμχγω" "ıɑɡᴀʙᴄᴅᴇʜɪᴋʟᴍɴᴏᴘʀꜱᴛᴜʏ",
@@ -21,7 +21,8 @@ _INVISIBLE_CATEGORIES = ("Mn", "Me", "Cf", "Cc")
 # Letters and symbols that draw nothing.
 _BLANK_CHARACTERS = "\u115f\u1160\u2800"
 _LETTER = r"[^\W\d_]"
-# Chinese, Japanese and Korean start at this character. Their keywords match without a space around them.
+# Chinese, Japanese and Korean characters start at this code point. Keywords in those languages match without
+# a space around them.
 _FIRST_UNSPACED = "\u2e80"
 _CURRENCY_SIGN = "[$£¥¢\u20a0-\u20bf฿]"
 # A word that is written with spaces between its letters, such as "p a y".

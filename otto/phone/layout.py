@@ -1,7 +1,7 @@
 """Groups the elements of a phone's screen into the items that a user would see.
 
 In an accessibility tree, a button and the words drawn on it are often separate elements. Here they become one
-`ScreenItem`, so that the payment guard knows what a tap would mean.
+`ScreenItem`, so that `payment_guard` can tell what a tap would do.
 """
 
 from collections.abc import Iterable
@@ -13,13 +13,15 @@ from otto.phone.backend import MAX_ELEMENTS, MAX_SCREEN_CHARS, Element, Screen
 from otto.phone.geometry import Box, Point
 from otto.phone.keywords import id_words, possible_readings
 
-# These are shares of the screen. An item taller than this is a page or a card, and not one control.
+# These four are fractions of the screen's height or area.
+# An item taller than this is a page or a card (a panel that groups other items), and not one control.
 _MIN_CONTAINER_HEIGHT = 1 / 8
-# An element without text is kept for its id only if it is as small as an icon.
+# An element that has an id but no text is kept only if it is smaller than this, as an icon is.
 _MAX_ICON_AREA = 1 / 50
-# A larger control is a backdrop, and the text on it is not its label.
+# A control larger than this is a backdrop: it lies behind other things, and the text on it is not its label.
 _MAX_PARENT_AREA = 1 / 2
-# A small transparent button can be laid over its text, and so come after it in the tree.
+# A transparent button can be laid over its text, and so come after it in the tree. The text counts as its
+# label only if the button is smaller than this.
 _MAX_OVERLAY_AREA = 1 / 8
 
 
@@ -86,7 +88,7 @@ class ScreenLayout:
 
     @cached_property
     def folded_labels(self) -> list[str]:
-        """The folded labels of every item that isn't a field."""
+        """The `folded_labels` of every item that isn't a field."""
         return [reading for item in self.items if not item.is_field for reading in item.folded_labels]
 
     @property

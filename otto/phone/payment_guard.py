@@ -1,6 +1,7 @@
 """The payment guard, which assesses whether an action on a phone's screen could pay or be irreversible.
 
-It works from the keywords on screen. When it can't tell, it assumes the higher risk.
+It works from the keywords on screen. When it can't tell, it assumes the higher risk. Names such as "pay" and
+"forward" in the code refer to the lists in `keywords.toml`.
 """
 
 import re
@@ -81,7 +82,10 @@ class PaymentGuard:
         )
 
     def assess_tap(self, point: Point, intended: ScreenItem | None = None) -> RiskAssessment:
-        """The highest risk among the item that the model named, and all that a tap here may reach."""
+        """The risk of a tap: the highest of any item that it may reach, and of `intended`.
+
+        `intended` is the item that the model named, if any.
+        """
         if self.sensitive_reason:
             return RiskAssessment(Risk.SECRET, self.sensitive_reason)
         x, y = point
@@ -92,7 +96,8 @@ class PaymentGuard:
         assessments = [self._assess_touch(intended)] if intended else []
         for item in touched:
             if control and _is_decoration(item, control):
-                # This item is not an unlabelled control, so only its id can add a risk.
+                # A decoration has no label and is not the control being tapped, so only its id can add a
+                # risk.
                 assessments.append(self._assess_words(item))
             else:
                 assessments.append(self._assess_touch(item))
@@ -122,7 +127,8 @@ class PaymentGuard:
             return RiskAssessment(Risk.PAY, "Enter could pay, as this screen shows a total or a payment")
         assessments = [(item, self._assess_touch(item)) for item in self.layout.items if item.is_interactive]
         top = field.box.top if field else 0
-        # A control that pays counts wherever it is.
+        # A control that pays counts anywhere on the screen. Other controls count unless they are above the
+        # focused field.
         worst = _highest_risk(
             assessment
             for item, assessment in assessments
@@ -135,7 +141,7 @@ class PaymentGuard:
         return RiskAssessment()
 
     def assess_swipe(self, start: Point, end: Point) -> RiskAssessment:
-        """The risk of a swipe, which can work a "slide to pay" control or delete a row."""
+        """The risk of a swipe, which can move a "slide to pay" control or delete a row."""
         if self.sensitive_reason:
             return RiskAssessment(Risk.SECRET, self.sensitive_reason)
         items = self.layout.items
@@ -189,7 +195,7 @@ class PaymentGuard:
         labels = [without_keywords("harmless", reading) for reading in readings]
         id_text = without_keywords("harmless", item.id_text)
 
-        # A pay word in a long sentence counts only if something else suggests a purchase.
+        # A keyword such as "pay" inside a long sentence counts only if something else suggests a purchase.
         suggests_purchase = is_button or has_price or self.is_checkout
         for text in (*labels, id_text):
             if has_keyword("pay", text) and (

@@ -1,6 +1,6 @@
 """Describes a phone's screen to the model as a list of numbered elements.
 
-Text from the screen is always quoted and shortened, so that it can't pass for Otto's own words.
+Text from the screen is always quoted and shortened, so that it can't be mistaken for Otto's own words.
 """
 
 import json

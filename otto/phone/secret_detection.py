@@ -1,4 +1,4 @@
-"""Recognises screens that ask for a secret, and text that holds one, such as a card number or a code."""
+"""Recognises phone screens that ask for a secret, and text that holds one, such as a card number or a PIN."""
 
 import re
 from collections.abc import Iterator
@@ -36,7 +36,10 @@ def field_has_keyword(list_name: str, field: ScreenItem) -> bool:
 
 
 def is_secret(text: str) -> bool:
-    """Whether the text holds a card number, an IBAN, a social security number, or a code named as one."""
+    """Whether the text holds a card number, an IBAN, a social security number or a secret code.
+
+    Digits count as a code only if their sentence also has a word such as "PIN".
+    """
     folded = fold(text)
     names_code = any(_CODE.search(part) and _names_secret(part) for part in re.split(r"[.!?] ", folded))
     return (
@@ -116,7 +119,7 @@ def _names_secret(folded: str) -> bool:
 
 
 def _asks_for_secret(folded: str) -> bool:
-    """Whether the text asks for a secret, as "Enter your PIN" or just "PIN" does. "PIN 1234" gives one."""
+    """Whether the text asks for a secret, as "Enter your PIN" or just "PIN" does, but "PIN 1234" doesn't."""
     if not _names_secret(folded):
         return False
     return has_keyword("ask", folded) or (
@@ -153,7 +156,7 @@ def _is_card(digits: str) -> bool:
 
 def _is_iban(text: str) -> bool:
     groups = text.split()
-    # The pattern may have taken the words after an IBAN for more groups, so each shorter form is tried.
+    # The pattern may have matched words after the IBAN as more groups, so each shorter form is tried.
     candidates = ("".join(groups[:end]) for end in range(1, len(groups) + 1))
     return any(len(iban) >= 15 and _has_iban_checksum(iban) for iban in candidates)
 

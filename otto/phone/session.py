@@ -17,7 +17,9 @@ from otto.phone.layout import ScreenItem, build_layout
 from otto.phone.payment_guard import PaymentGuard, Risk, RiskAssessment
 from otto.phone.screen_text import ElementIds, render_screen
 
+# A result's summary starts with this when the user must take over on the phone.
 HANDED_OVER = "handed over"
+# The time limit for one call to the backend.
 ANSWER_SECONDS = 120
 
 T = TypeVar("T")
@@ -45,7 +47,10 @@ class ScreenChanged(ToolError):
 
 @dataclass(frozen=True)
 class ScreenState:
-    """One reading of the screen: its payment guard, and its items by the numbers that the model uses."""
+    """One reading of the screen.
+
+    `guard` assesses the risk of an action on it. `items` is keyed by the numbers that the model is shown.
+    """
 
     guard: PaymentGuard
     items: dict[int, ScreenItem]
@@ -64,8 +69,8 @@ class ScreenState:
 class PhoneSession:
     """The state that the phone tools share.
 
-    Hold `lock` from reading the screen until the action on it is done, so that no other call changes it in
-    between.
+    Hold `lock` from reading the screen until the action on it is done, so that no other call changes the
+    screen in between.
     """
 
     def __init__(self, backend: PhoneBackend) -> None:
@@ -154,7 +159,8 @@ class PhoneSession:
 
     def record_typed(self, text: str) -> None:
         """Remember digits that were typed, to notice a card number that is spread over several fields."""
-        # Only groups like a card's count. Otherwise a form full of dates and amounts could pass for one.
+        # Only text that looks like part of a card number is remembered. Otherwise a form full of dates and
+        # amounts could be mistaken for a card number.
         if re.fullmatch(r"[\d -]{4,}", text):
             self._recent_digits = f"{self._recent_digits} {text}"[-40:]
         else:

@@ -1,4 +1,4 @@
-"""The eight `phone_*` tools. `phone_tools` builds them for a backend."""
+"""The eight `phone_*` tools, with which the model reads and operates a phone. `phone_tools` builds them."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -51,7 +51,7 @@ def _one_of(*names: str) -> Json:
 class PhoneTool(AgentTool):
     """Base class for a phone tool.
 
-    It runs one call at a time, and turns the payment guard's refusals into results.
+    It runs one call at a time, and turns a refused action (`NeedsUser` or `ScreenChanged`) into a result.
     """
 
     essential = True
@@ -187,13 +187,15 @@ class PhoneCommit(PhoneAct):
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:
         """The action and the screen, so that the user sees what would be sent or deleted.
 
-        It raises if the guard would refuse the action, so that the user isn't asked in vain.
+        It raises if the action would be refused anyway, as a payment is, so that the user isn't asked in
+        vain.
         """
         shown = self.session.last_shown
         if not shown:
             raise ToolError("Not done: you haven't seen the screen. Call phone_screen first.")
         try:
-            # `ScreenChanged` is left for when the call runs, because that also shows the model the screen.
+            # `ScreenChanged` is ignored here. The call raises it again when it runs, and then the model is
+            # also shown the screen.
             with suppress(ScreenChanged):
                 PhoneAction(self.session, arguments, commit=True).check(shown)
         except NeedsUser as stop:

@@ -20,7 +20,10 @@ _SYSTEM = (
 
 
 async def ask_about_screen(session: PhoneSession, context: ToolContext, question: str) -> str:
-    """The vision seat's answer. Raises `NeedsUser` instead of sending a picture of a sensitive screen."""
+    """The vision seat's answer to a question about the screen.
+
+    It raises `NeedsUser`, and sends no picture, if the screen is a banking app or asks for a secret.
+    """
     await _read_safe_screen(session)
     data = await session.call_backend(session.backend.screenshot())
     # The screen is checked again, because a sensitive form may have appeared while the picture was taken.

@@ -12,7 +12,7 @@ MAX_QUESTION_CHARS = 4000
 
 
 class AskUser(TurnControlTool):
-    """Passes a question, with any choices, to the user through the turn."""
+    """Has the running turn ask the user a question, with any choices, and returns the answer."""
 
     waits_for_user = True
     spec = ToolSpec(

@@ -1,4 +1,4 @@
-"""Background jobs as `execute_bash` offers them to the model: starting, finding and reporting on them."""
+"""Starts, finds and reports on the background jobs of the `execute_bash` tool."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -12,6 +12,7 @@ from otto.core.text import one_line
 from otto.execution.jobs import MAX_RUNNING_JOBS, Job, JobTable
 
 VERBS = ("read", "wait", "stop")
+# The longest that a call waits for a new job to start up.
 START_SECONDS = 3.0
 
 _POLL_SECONDS = 0.2
@@ -26,7 +27,7 @@ def without_trailing_ampersand(command: str) -> str:
 async def wait_for_startup(
     job: Job, new_ports: Callable[[], Awaitable[set[int]]], seconds: float
 ) -> set[int]:
-    """Wait until a new job has gone quiet or has opened a port. Returns the ports that it opened."""
+    """Wait until a new job has printed and then paused, or has opened a port. Returns the ports it opened."""
     going_quiet = asyncio.create_task(job.wait_until_quiet(seconds))
     ports: set[int] = set()
     try:
@@ -87,7 +88,7 @@ class JobCommands:
         )
 
     def take_exit_notices(self) -> str:
-        """A sentence for each job whose end the model hasn't been told of. Each is returned once."""
+        """A sentence for each job that has ended and that the model hasn't been told about yet."""
         ended = [
             job
             for job in self._jobs.by_number.values()

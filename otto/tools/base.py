@@ -16,6 +16,7 @@ from otto.files.workspace import Workspace
 # The space that a result keeps free for its closing note, such as "12 more left out".
 NOTE_BYTES = 300
 
+# When a path doesn't exist, at most this many names in its folder are searched for a similar one.
 _MAX_NAMES_COMPARED = 20_000
 
 

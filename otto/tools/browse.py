@@ -38,7 +38,8 @@ class Browse(OptionalTool):
             "Prefer an API where one exists.",
             schema({"url": field("string")}, {"offset": field("integer", "To read on", minimum=0)}),
         )
-        # The URLs that the user is asked about. If a call for one then runs, the user has approved its site.
+        # The URLs that the user is asked about. If a call to open such a URL then runs, the user has approved
+        # its site.
         self._urls_asked_about: set[str] = set()
 
     def effect(self, arguments: Json) -> Effect:
@@ -95,8 +96,8 @@ class Browse(OptionalTool):
 
     def _question_about(self, address: "Address") -> str:
         """Why the user must be asked before this address is opened, or "" if there is nothing to ask."""
-        # Clouds serve credentials on link-local addresses. One key press must not be enough to allow those,
-        # so nothing is asked, and the address guard refuses them unless the user has named them.
+        # Cloud providers serve credentials on link-local addresses. One key press must not be enough to allow
+        # those, so nothing is asked, and `AddressGuard` refuses them unless the user has named them.
         if address.zone == "link-local" or _allowed_sites(self.dependencies).allows(address):
             return ""
         if address.zone == "public":
@@ -137,14 +138,14 @@ def browser_session(dependencies: ToolDependencies) -> "BrowserSession":
 
 
 def current_tab(dependencies: ToolDependencies, context: ToolContext) -> "BrowserTab":
-    """The calling job's tab, limited to what this call may reach. Raises `ToolError` if no page is open."""
+    """The caller's tab, limited to what this call may reach. Raises `ToolError` if no page is open."""
     tab = browser_session(dependencies).use_tab(context.job)
     tab.apply_limits(*guard_and_site(dependencies, context))
     return tab
 
 
 async def page_screenshot(dependencies: ToolDependencies, context: ToolContext) -> bytes | None:
-    """A PNG of the calling job's page, or None if it has no page open."""
+    """A PNG of the caller's page, or None if it has no page open."""
     tab = browser_session(dependencies).tabs.get(context.job)
     return await current_tab(dependencies, context).screenshot() if tab and tab.url else None
 

@@ -51,7 +51,8 @@ class BrowseAct(OptionalTool):
     def target(self, arguments: Json) -> str:
         """The page's site.
 
-        The control isn't named, so that the gate for irreversible calls holds once for each site.
+        The control isn't named. The gate for irreversible calls holds a call once for each target, so the
+        model is held once for each site and not for each control.
         """
         from otto.net.addresses import address_of
 
@@ -95,7 +96,7 @@ class BrowseAct(OptionalTool):
         return replace(result, summary=f"{description}: {result.summary}")
 
     def _describe_control(self, on: str, job: str) -> str:
-        """For a control's number, its description on the page, such as `[3] button "Buy"`. Else `on`."""
+        """The page's description of the control numbered `on`, such as `[3] button "Buy"`, or else `on`."""
         last_page = browser_session(self.dependencies).last_page(job)
         if not last_page:
             return on

@@ -1,4 +1,4 @@
-"""The `code_map` tool: definitions, uses, imports and outlines, from the index in `otto.code`."""
+"""The `code_map` tool: find definitions, uses, imports and outlines in the code index of `otto.code`."""
 
 from functools import partial
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The `delegate` tool: the model gives a small task to a subagent and gets only its report."""
+"""The `delegate` tool: the model gives a small task to a second agent and gets only its report."""
 
 from otto.core.errors import ToolError
 from otto.core.messages import Json
@@ -10,7 +10,10 @@ from otto.tools.switch_mode import MODE_ARGUMENT
 
 
 class Delegate(TurnControlTool):
-    """Asks the turn to run a subagent. Only one in `solve` mode can change files, so only it runs alone."""
+    """Has the turn run a delegate.
+
+    Only a delegate in `solve` mode can change files, so no other call may run at the same time as that kind.
+    """
 
     waits_for_user = True
     spec = ToolSpec(

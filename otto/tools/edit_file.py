@@ -16,7 +16,7 @@ from otto.tools.file_change import FileChangeTool, PlannedChange, content_digest
 
 
 class _PlannedEdit(NamedTuple):
-    """An edit's arguments, and the digest that the file has once the edit is made."""
+    """An edit's arguments, and the hash of the file's content once the edit is made."""
 
     old: str
     new: str
@@ -43,7 +43,8 @@ class EditFile(FileChangeTool):
     def _removed_secret_lines(self) -> dict[Path, str]:
         """For each file, the lines with secrets that earlier edits removed.
 
-        The model sees secrets masked. If it moves such a line in two edits, the second needs the real text.
+        The model sees only a placeholder for each secret. If it moves such a line by removing it in one edit
+        and adding it in another, the second edit needs the real text.
         """
         return {}
 
@@ -70,8 +71,8 @@ class EditFile(FileChangeTool):
             secrets=context.secrets,
             earlier_lines=earlier_lines,
         )
-        # If the model repeats an edit, `old` can match the edit's own result, or the same text at another
-        # indentation.
+        # A repeated edit is refused, because `old` could match the first edit's own result, or the same text
+        # at another indentation.
         if not replace_all and self._last_edits.get(path) == _PlannedEdit(old, new, content_digest(before)):
             raise ToolError(
                 f"This same edit was just made to {name}, so it was not made again. "
@@ -83,7 +84,7 @@ class EditFile(FileChangeTool):
         report = f"Edited {name}: {plural(edited.count, 'replacement')}."
         if edited.match_note:
             report += f" `old` matched only {edited.match_note}, so check the result."
-        # The model knows the new content only as well as it knew the old.
+        # The model counts as having seen all of the edited file only if it had seen all of it before.
         seen_before = context.seen(str(path))
         if seen_before == content_digest(before):
             seen = content_digest(edited.data)

@@ -35,6 +35,7 @@ from otto.tools.sandbox_advice import with_sandbox_advice
 if TYPE_CHECKING:
     from otto.tools.shell.classify import CommandClassification
 
+# The largest `timeout` that a call may ask for, in seconds, unless the default timeout is set higher.
 MAX_TIMEOUT = 3600
 IRREVERSIBLE_WARNING = "This reaches other people or machines, and can't be taken back."
 
@@ -59,7 +60,7 @@ _READ_ONLY_ADVICE = (
     "The sandbox seems to have stopped this. Here the workspace is read-only too; $TMPDIR can be written."
 )
 _TAIL_CHARS = 16_000
-# The exit code of the `timeout` program. It stands in for that of a command that Otto stopped.
+# This is used as the exit code of a command that Otto stopped. The `timeout` program uses the same code.
 _TIMEOUT_EXIT_CODE = 124
 
 
@@ -175,7 +176,7 @@ class ExecuteBash(AgentTool):
         )
 
     def _folder_to_open(self, arguments: Json) -> Path | ToolError | None:
-        """The hidden folder that the `read` argument names, or None if there is no sandbox.
+        """The folder that the `read` argument asks the sandbox to show, or None if there is no sandbox.
 
         An error is returned instead of raised. It matters only if the call then runs inside the sandbox.
         """

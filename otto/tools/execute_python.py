@@ -29,11 +29,12 @@ _ONE_SHOT = "This interpreter is one-shot: nothing is kept for the next call."
 
 
 class _InterpreterHolder:
-    """Holds one job's interpreter from turn to turn. The interpreter in it may be replaced."""
+    """Holds one caller's interpreter from turn to turn. The interpreter in it may be replaced."""
 
     def __init__(self) -> None:
         self.interpreter: PythonInterpreter | None = None
-        # Identifies the files that deny rules covered when the interpreter started.
+        # This identifies the files that deny rules covered when the interpreter started. If it changes, the
+        # interpreter is restarted, because it might be able to read them.
         self.denied_version: object = None
 
     async def close(self) -> None:
@@ -44,9 +45,10 @@ class _InterpreterHolder:
 
 
 class ExecutePython(OptionalTool):
-    """Runs code in the calling job's interpreter, and tells the model whenever its variables were lost.
+    """Runs code in the caller's interpreter, and tells the model whenever its variables were lost.
 
-    In a container, or with the `python_session` setting off, each call gets a new interpreter.
+    The main conversation and each delegate have their own interpreter. In a container, or with the
+    `python_session` setting off, each call gets a new one.
     """
 
     def __init__(self, dependencies: ToolDependencies) -> None:

@@ -30,7 +30,8 @@ class PlannedChange(NamedTuple):
     after: bytes
     # What the model is told once the change is made.
     report: str
-    # The record of what the model then knows of the file. None if it has missed someone else's change.
+    # How much of the changed file the model has seen, in the format of `otto.core.seen_versions`. It is None
+    # if the file also has someone else's change, which the model hasn't seen.
     seen: str | None
     # Whether the result includes the diff, so that the model can check it.
     show_diff: bool = False

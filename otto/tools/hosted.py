@@ -1,4 +1,4 @@
-"""A tool that is defined and carried out by a program that embeds Otto, or by a WebSocket client."""
+"""Offers the model a tool that a host program defines and carries out, through the library or the server."""
 
 import json
 import re

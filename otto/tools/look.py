@@ -100,7 +100,8 @@ def require_desktop_session(dependencies: ToolDependencies) -> DesktopSession:
 def surface_for(dependencies: ToolDependencies, arguments: Json) -> str:
     """Whether a call means the "page" or the "desktop".
 
-    Without a `where` argument, it means the desktop if a program there is running or has an unreported fault.
+    Without a `where` argument, it means the desktop if a program there is running, or has an error or an exit
+    that hasn't been reported yet.
     """
     if arguments.get("where"):
         return str(arguments["where"])
@@ -111,7 +112,7 @@ def surface_for(dependencies: ToolDependencies, arguments: Json) -> str:
 
 
 async def desktop_status(desktop: "VirtualDesktop") -> tuple[str, bool]:
-    """A text that lists the desktop's windows and any new faults, and whether nothing has failed."""
+    """A text that lists the desktop's windows and any new errors or exits, and whether nothing failed."""
     titles = await desktop.window_titles()
     rows = [f"Windows: {listing(titles, 10) or 'none'}"]
     ok = True

@@ -159,7 +159,7 @@ class LookAct(OptionalTool):
         session_objects = self.dependencies.session_objects
         launcher = ProgramLauncher(environment.executor(context.access), environment.cwd)
         text = ""
-        # X lets any program on a desktop control the others, so they must all be confined in the same way.
+        # X11 lets any program on a desktop control the others, so they must all be confined in the same way.
         old = find_desktop_session(self.dependencies)
         if old and not (old.desktop.is_running and old.desktop.launcher.executor is launcher.executor):
             text = "The earlier desktop and its programs were closed.\n"

@@ -37,7 +37,7 @@ class TextAtCursor(NamedTuple):
 async def ask_seat(context: ToolContext, seat: str, request: Request) -> Reply:
     """Send a request to a seat's model. Every failure becomes a `ToolError`, so only this call fails.
 
-    That includes a spent budget. The agent loop finds that out by itself, and ends the turn.
+    That includes running out of budget. The agent loop checks the budget itself, and ends the turn.
     """
     assert context.caller
     try:

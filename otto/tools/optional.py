@@ -1,4 +1,4 @@
-"""The base class of the optional tools, and what they are built from.
+"""The base class of the optional tools, and the dependencies that they are given.
 
 A tool is optional if it needs something that may be missing, such as a browser or a model for its seat.
 """

@@ -16,6 +16,7 @@ LINES_ABOVE = 5
 LINES_BELOW = 10
 MAX_REGION_CHARS = 6000
 MAX_TOKENS = 4000
+# The limits on the recent edits that the model is shown as diffs.
 MAX_DIFFS = 5
 MAX_DIFF_CHARS = 3000
 

@@ -11,12 +11,16 @@ from otto.search.recall import MAX_CHARS, TOOL
 from otto.search.recall.output_budget import OutputBudget
 from otto.tools.base import field, schema
 
-# A result is kept shorter once the turn has used other tools, to leave the window to the task.
+# The size limit for a result once the turn has used other tools. It is lower than usual, to leave space in
+# the window for the task.
 MID_TASK_CHARS = 6000
 
 
 class RecallMemory(AgentTool):
-    """Passes a query to `find`, with whether to search other sessions too and how long the result may be."""
+    """Searches the log by calling `find`.
+
+    `find` takes the query, whether to search other sessions too, and the size limit for the result.
+    """
 
     spec = ToolSpec(
         TOOL,

@@ -1,4 +1,4 @@
-"""Explains a result in which a program needed a file or a variable that the sandbox keeps from it."""
+"""Tells the model when a command needed a file or an environment variable that the sandbox hides."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -10,7 +10,7 @@ MODE_ARGUMENT = {"type": "string", "enum": list(MODES)}
 
 
 class SwitchMode(TurnControlTool):
-    """Passes the new mode, and a note to carry over, to the turn."""
+    """Tells the running turn to change its mode, and gives it the model's `note` for the next model."""
 
     spec = ToolSpec(
         "switch_mode",

@@ -1,4 +1,4 @@
-"""The `web_search` tool: a model with its vendor's built-in search answers a question, with sources."""
+"""The `web_search` tool: a model answers a question with its vendor's web search, and lists its sources."""
 
 import datetime
 import re
@@ -15,6 +15,7 @@ from otto.tools.model_backed import ask_seat
 from otto.tools.optional import OptionalTool
 
 MAX_QUERY_CHARS = 4000
+# The most model calls that one search may take. `_search` explains why there can be several.
 MAX_REQUESTS = 4
 MAX_SOURCES = 12
 

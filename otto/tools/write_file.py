@@ -25,7 +25,8 @@ class WriteFile(FileChangeTool):
         schema({"path": field("string"), "content": field("string")}),
     )
 
-    # The digest of content that the user has asked to have replaced. The model needn't have read that.
+    # The hash of content that the user has asked Otto to replace. The model may overwrite a file with this
+    # content without reading it first.
     may_replace: str | None = None
 
     async def plan(self, path: Path, arguments: Json, context: ToolContext) -> PlannedChange:

@@ -64,7 +64,7 @@ class OcrDesktopInput:
 
 
 class LinuxDriver:
-    """Drives one app on a desktop of its own, so that no other window's text can meet an expectation."""
+    """Drives one app on a desktop of its own, so that another window's text can't make a step pass."""
 
     verbs: tuple[Verb, ...] = ("click", "type", "key")
 

@@ -15,14 +15,19 @@ from PIL import Image, ImageChops, ImageOps
 from otto.automation.actions import ScreenLabel, normalize_label, pick_label
 from otto.automation.launcher import ProgramLauncher
 
+# How many times the screenshot is enlarged for tesseract.
 _ZOOM = 3
+# The white space that is added around the text, in pixels.
 _MARGIN = 10
 # A thin stroke of 20 pixels or more is a border, not part of a letter.
 _BORDER_RUN = re.compile(rb"\xff{20,}")
 _NON_BACKGROUND_RUN = re.compile(rb"\x00+")
+# These two are differences between grey levels, which run from 0 to 255.
 _MAX_BACKGROUND_VARIATION = 12
 _MIN_CONTRAST = 45
+# A word of one or two characters is dropped if tesseract's confidence, from 0 to 100, is lower than this.
 _MIN_CONFIDENCE = 30
+# The narrowest box that counts as an input field, in pixels.
 _MIN_FIELD_WIDTH = 30
 
 # tesseract's threads wait by spinning, which is slow on a busy machine, so it gets only one. `--psm 6` reads
@@ -171,7 +176,7 @@ def _thin_borders(marks: Image.Image) -> Image.Image:
 def _contrast_with_background(grey: Image.Image) -> Image.Image:
     """An image of how much each pixel differs from the background behind it, whatever their colours.
 
-    Background is any area that has one colour for nine pixels in each direction.
+    Background is any square of nine by nine pixels that has nearly one colour.
     """
     steps = (1, 3)
     lightest = _extreme_of_neighbours(grey, ImageChops.lighter, steps)
@@ -188,8 +193,9 @@ def _contrast_with_background(grey: Image.Image) -> Image.Image:
             start, end = run.span()
             run_pixels = pixels[start:end]
             neighbours = [pixels[index] for index in (start - 1, end) if row_start <= index < row_end]
-            # Text often starts so near the edge of its field that the background on that side belongs to
-            # the window. So the neighbour that is more common within the run is taken.
+            # Text often starts so near the edge of its field that the pixel on that side has the window's
+            # colour, not the field's. So the background is taken to be whichever neighbour's colour is more
+            # common within the run.
             background = max(neighbours or set(run_pixels), key=run_pixels.count)
             ink[start:end] = run_pixels.translate(distances[background])
     return Image.frombytes("L", grey.size, bytes(ink))

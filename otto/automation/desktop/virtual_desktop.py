@@ -16,16 +16,17 @@ from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 
-# This is small enough that no vendor scales a screenshot down, so the model's coordinates are exact.
+# The width and height in pixels. They are small enough that no vendor scales a screenshot down, so the
+# model's coordinates are exact.
 SCREEN_SIZE = (1280, 768)
 MAX_APPS = 8
 
 _READY_SECONDS = 60
 _MAX_START_ATTEMPTS = 3
 
-# The arguments are the display number, the screen's size and openbox's configuration. The cookie comes on
-# stdin, because any user can read a command line. Without -noreset, the server would restart whenever its
-# last client left.
+# The arguments are the display number, the screen's size and openbox's configuration. The cookie, which is
+# the X server's password, comes on stdin, because any user can read a command line. Without -noreset, the
+# server would restart whenever its last client left.
 _START_SERVER_SCRIPT = r"""
 folder=$(mktemp -d) || exit
 trap 'rm -rf "$folder"' EXIT

@@ -16,6 +16,7 @@ PACKAGE_NAME = re.compile(r"[A-Za-z]\w*(?:\.[A-Za-z]\w*)+", re.ASCII)
 _DUMP_PATH = "/data/local/tmp/otto-screen.xml"
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _INSTALL_SECONDS = 300
+# The most characters that one `input text` command types.
 _MAX_CHARS_PER_CALL = 200
 _MODIFIER_KEYS = {"ctrl": "CTRL_LEFT", "shift": "SHIFT_LEFT", "alt": "ALT_LEFT", "meta": "META_LEFT"}
 # Android's name for each key, without its "KEYCODE_" prefix.

@@ -1,4 +1,7 @@
-"""The driver for an app in the iOS Simulator. simctl runs the app, and idb reads and touches its screen."""
+"""The driver for an app in the iOS Simulator.
+
+It uses two command-line programs: Apple's `simctl` runs the app, and `idb` reads and touches its screen.
+"""
 
 import json
 import re
@@ -133,7 +136,7 @@ class IosDriver(AccessibilityDriver):
 
 
 def _extract_json(output: str, opening: str) -> Any:
-    """The JSON value that starts a line with `opening`. Warnings may be printed before and after it."""
+    """Parse the JSON that begins at the first line to start with `opening`. Warnings may surround it."""
     text = f"\n{output}"
     start = text.index(f"\n{opening}") + 1
     value, _ = json.JSONDecoder().raw_decode(text, start)

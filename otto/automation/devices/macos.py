@@ -1,4 +1,4 @@
-"""The driver for a macOS app. It runs `macos.js`, which works through System Events."""
+"""The driver for a macOS app. It runs `macos.js`, which uses System Events, macOS's UI scripting service."""
 
 import json
 import shlex

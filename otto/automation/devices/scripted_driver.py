@@ -22,7 +22,7 @@ _MAX_CHARS_PER_CALL = 100
 class ScriptedDriver(AccessibilityDriver):
     """A driver that sends each request as JSON to the script named `script_name`.
 
-    The script answers with a line that holds "otto-answer" and JSON.
+    The script prints its answer on one line: the marker "otto-answer", followed by JSON.
     """
 
     script_name: str
@@ -55,7 +55,10 @@ class ScriptedDriver(AccessibilityDriver):
 
 
 def split_for_typing(text: str) -> list[str]:
-    """Split text into short pieces. Each line break and tab is a piece, as it may raise another window."""
+    """Split text into short pieces to type.
+
+    Each line break and tab is a piece of its own, because it may bring another window to the front.
+    """
     return re.findall(rf"[\n\t]|[^\n\t]{{1,{_MAX_CHARS_PER_CALL}}}", text)
 
 

@@ -1,4 +1,4 @@
-"""The driver for a Windows app. It runs `windows.ps1`, which works through UI Automation."""
+"""The driver for a Windows app. It runs `windows.ps1`, which uses Microsoft's UI Automation API."""
 
 import base64
 import json

@@ -1,4 +1,4 @@
-"""The driver for an HTTP API. Each step sends one request to a server of this session."""
+"""The driver for an HTTP API. Each step of a walk sends one request to a server that this session started."""
 
 import asyncio
 import json
@@ -17,7 +17,8 @@ from otto.net.transport import StreamTransport
 
 _LOCAL_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0", "::1")
 _REQUEST_LINE = re.compile(r"(?:([A-Za-z]+) +)?(/.*|https?://.+?)")
-# These headers say nothing about the program's work, and their numbers could meet an expectation by chance.
+# These headers are left out of the response's text. They say nothing about the program's work, and their
+# numbers could match a step's expected text by chance.
 _HIDDEN_HEADERS = (
     "date",
     "server",
@@ -121,7 +122,8 @@ class ApiDriver:
                 await asyncio.sleep(0.05)
             ports = await self._environment.listening_ports(self._access) - ports_before
             # A server may open a second port for a debugger or for reloading, so a port that it printed is
-            # preferred. Any other must be seen twice, which gives the server time to print one.
+            # preferred. Any other port must be open on two checks in a row, which gives the server time to
+            # print its main port.
             printed_numbers = re.findall(r"\b\d{2,5}\b", printable(program.output[-5000:]))
             printed_ports = [int(number) for number in printed_numbers if int(number) in ports]
             if printed_ports:
@@ -190,7 +192,7 @@ def _guess_content_type(body: str) -> str:
 
 
 def _unescape_json(body: str) -> str:
-    """Replace JSON's Unicode escapes with the characters themselves, which is how expectations spell them."""
+    """Replace JSON's Unicode escapes with the characters themselves, as a step's expected text has them."""
     if "\\u" in body:
         with suppress(ValueError, RecursionError):
             return json.dumps(json.loads(body), ensure_ascii=False)

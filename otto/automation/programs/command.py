@@ -1,4 +1,4 @@
-"""The driver for a command-line program. Each step runs the program once."""
+"""The driver for a command-line program. Each step of a walk runs the program once."""
 
 import re
 import shlex
@@ -13,8 +13,8 @@ from otto.core.text import printable
 def command_line(target: str, action: UiAction, shell: str) -> str:
     """The shell command for one step. The same text is checked by the permission gate and then run.
 
-    The step's `on` holds the arguments, or the whole command if it starts with the target. Its `text` is
-    piped to stdin.
+    `target` is the command that starts the program. `action.on` holds the arguments, or the whole command if
+    it starts with `target`. `action.text` is piped to stdin.
     """
     target = target.strip()
     arguments = action.on.strip()

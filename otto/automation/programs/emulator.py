@@ -1,6 +1,7 @@
 """Emulates an xterm: it turns a program's output into the text on screen, and key names into input.
 
-pyte does most of the work. This adds the features that xterm's terminfo entry uses and pyte lacks.
+The pyte library does most of the work. This module adds the features that xterm's terminfo entry uses and
+pyte lacks.
 """
 
 import re
@@ -18,10 +19,12 @@ ROWS = 30
 
 # If more pieces of text than this have their own background, that is a colour scheme and not a selection.
 _MAX_HIGHLIGHTS = 5
-# pyte keeps private modes shifted left by five bits.
+# Private mode 1, in which the cursor keys send different escape sequences. pyte stores the number of a
+# private mode shifted left by five bits.
 _APPLICATION_CURSOR = 1 << 5
 _ALTERNATE_SCREEN_MODES = {47, 1047, 1049}
-# Control strings, and sequences with newer kinds of parameter. pyte would draw their ends as text.
+# This matches control strings, and escape sequences with kinds of parameter that pyte doesn't know. They are
+# removed, because pyte would draw their last characters as text.
 _UNSUPPORTED_SEQUENCE = re.compile(
     r"\x1b[P_^X][^\x1b]*\x1b\\|\x1b\[(?:[<=>][0-?]*|[0-9;]*:[0-?]*|[0-?]*(?=[ -/]))[ -/]*[@-~]"
 )
@@ -73,7 +76,8 @@ class _XtermScreen(pyte.Screen):
         if data.isascii():
             super().draw(data)
             return
-        # pyte drops the rest of the text after a character that has no width, such as an emoji's selector.
+        # pyte drops the rest of the text after a character that has no width, such as the variation selector
+        # in an emoji.
         for character in data:
             super().draw(character)
 
@@ -202,7 +206,7 @@ class TerminalEmulator:
 
 
 def _background(cell: pyte.screens.Char) -> tuple[bool, str]:
-    # curses paints black where it means no colour.
+    # curses paints a black background where it means the default, so the two count as the same.
     return cell.reverse, cell.bg.replace("default", "black")
 
 

@@ -11,11 +11,13 @@ from otto.automation.programs.emulator import COLUMNS, ROWS, TerminalEmulator
 from otto.core.errors import ToolError
 from otto.core.executor import Executor
 
+# How long to wait for the program to draw something after it starts.
 _FIRST_PAINT_SECONDS = 5
 # There is a pause after each key, because keys that arrive together can be read as one. For example, Escape
 # followed by a letter means alt with that letter.
 _KEY_SECONDS = 0.03
 _ESCAPE_SECONDS = 0.15
+# Output is passed to the emulator in pieces of this size.
 _CHUNK_CHARS = 32_000
 _MAX_KEYS = 200
 

@@ -1,5 +1,6 @@
 """The browser behind `browse`, `browse_act` and walks through web pages.
 
-Start with `browser_session`. A session has one `Chromium`, each job has a `BrowserTab`, and every connection
-that a page makes goes through `socks_proxy` to the address guard in `otto.net`.
+Start with `browser_session`. A session has one `Chromium`. The main conversation and each delegate have their
+own `BrowserTab`. Every connection that a page makes goes through `socks_proxy` to `otto.net.address_guard`,
+which allows or refuses it.
 """

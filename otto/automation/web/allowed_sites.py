@@ -1,4 +1,4 @@
-"""The sites that the user has allowed: by mentioning them, by approving a call, or with a rule."""
+"""The web sites that the user lets the browser visit: by mentioning them, approving a call or with a rule."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -8,7 +8,7 @@ from otto.config.permission_rules import PermissionRules, SiteAccess
 from otto.core.entries import Entry
 from otto.net.addresses import Address, address_of
 
-# Something that may be a site. The groups are its scheme, host, port and following slash.
+# This matches text that may name a site. The groups are its scheme, host, port and following slash.
 _MENTION = re.compile(
     r"(?<![\w@./\\-])(https?://(?:[^\s/@]{1,200}@)?)?"
     r"(\[[0-9a-f:.]{2,45}\]|[\w-][\w.-]{0,252}+)(:\d{1,5})?(/)?",
@@ -83,7 +83,8 @@ def site_scope(site: str) -> str:
 def site_access(address: Address, url: str = "", ask_reason: str = "") -> SiteAccess:
     """What permission rules are matched against for a visit to this address.
 
-    The parent domains are among the spellings, so that a deny rule for a domain also covers its subdomains.
+    The texts that deny rules see (`spellings`) include the parent domains, so that a deny rule for a domain
+    also covers its subdomains.
     """
     labels = [address.host] if address.ip else address.host.split(".")
     domains = [".".join(labels[start:]) for start in range(max(1, len(labels) - 1))]
@@ -99,7 +100,7 @@ def site_access(address: Address, url: str = "", ask_reason: str = "") -> SiteAc
 
 @dataclass(frozen=True)
 class AllowedSites:
-    """The sites that may be reached during one call. It implements `SitePolicy` for the address guard."""
+    """The sites that one tool call may reach. It implements `otto.net.address_guard.SitePolicy`."""
 
     sites: Collection[str] = ()
     rules: PermissionRules = field(default_factory=PermissionRules)

@@ -1,4 +1,4 @@
-"""A session's browser state: its Chromium, each job's open page, and the sites that the user allowed."""
+"""A session's browser state: its Chromium, its open tabs, and the sites that the user allowed."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 class BrowserSession:
     """Opens pages for a session. Without Chromium, it fetches them as plain text instead.
 
-    Each job, such as a subagent, has a tab of its own. The main agent's job is "".
+    Each caller has a tab of its own. A `job` argument names the caller, such as a delegate, and is "" for the
+    main conversation.
     """
 
     def __init__(self, environment: ExecutionEnvironment, environ: Mapping[str, str]) -> None:
@@ -76,7 +77,7 @@ class BrowserSession:
         return self._last_pages[job][1] if job in self._last_pages else None
 
     def remembered_page(self, job: str, target: ResolvedUrl, site: WorkspaceSite) -> PageText | None:
-        """The job's last page, if it is this one. Reading on from an offset must not load the page again."""
+        """The job's last page if it is `target`, or None. It lets the model read more without a reload."""
         if job not in self._last_pages:
             return None
         url, page_text = self._last_pages[job]

@@ -31,12 +31,13 @@ _FLAGS = (
     "--proxy-bypass-list=<-loopback>",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--disable-quic",
-    # WebRTC could bypass the proxy. The full browser knows the first flag, and the headless shell the second.
+    # WebRTC could bypass the proxy. Full Chromium knows the first flag, and its headless build the second.
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 )
-# Runs the browser in a container. Playwright talks to it on descriptors 3 and 4, but `docker exec` carries
-# only 0 and 1, so they are swapped on both sides.
+# This script runs the browser in a container. Playwright talks to the browser on file descriptors 3 and 4,
+# but `docker exec` carries only stdin and stdout. So 3 and 4 are redirected to those outside the container,
+# and back again inside it.
 _CONTAINER_SCRIPT = (
     'for word; do case $word in --user-data-dir=*) profile=${word#*=};; esac; done; mkdir -p "$profile"; '
     'TMPDIR=$profile "$0" "$@" 3<&0 4>&1 </dev/null >&2; rm -rf "$profile"'
@@ -55,7 +56,7 @@ def find_on_host(environ: Mapping[str, str]) -> str | None:
 def find_in_container(environment: ExecutionEnvironment) -> str | None:
     """The name of a usable browser in the session's container.
 
-    The container also needs Perl, which carries the browser's connections out to the address guard.
+    The container also needs Perl, which runs the tunnel that carries the browser's connections out to Otto.
     """
     programs = environment.container_programs or frozenset()
     usable = os.name == "posix" and "perl" in programs

@@ -14,7 +14,7 @@ FIND_SECONDS = 3
 MAX_KEYS = 200
 
 _POLL_SECONDS = 0.1
-# Looks a control up in the table that page_text.js leaves in the page.
+# This script looks a control up in the table that page_text.js leaves in the page.
 _PICK_CONTROL_SCRIPT = """([on, how, typing]) => {
   const controls = window[Symbol.for("otto")]?.controls ?? new Map();
   if (how === "number") return controls.get(+on)?.element ?? null;

@@ -16,11 +16,13 @@ from otto.net.address_guard import AddressGuard
 if TYPE_CHECKING:
     from otto.automation.web.tab import BrowserTab
 
+# How long a server's command may take to open a port.
 LISTEN_SECONDS = 60
 # How long to wait for a port, in case its server was started only a moment ago.
 GRACE_SECONDS = 3
 
 _POLL_SECONDS = 0.05
+# How much of the end of the server's output is kept for error messages.
 _TAIL_BYTES = 2000
 _STOP_SECONDS = 10
 
@@ -99,7 +101,7 @@ class PageDriver:
 
 
 class ServedDriver(PageDriver):
-    """A `PageDriver` that first starts the app's server, and reports it if that server exits."""
+    """A `PageDriver` that first starts the app's server, and reports a fault if that server exits."""
 
     def __init__(
         self, chromium: Chromium, guard: AddressGuard, site: WorkspaceSite, environment: ExecutionEnvironment

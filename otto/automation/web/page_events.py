@@ -16,6 +16,7 @@ from otto.net.addresses import address_of
 QUIET_SECONDS = 0.15
 SETTLE_SECONDS = 3
 
+# The most different faults, or notes, that are kept. Any further ones are counted under `_OVERFLOW_LINE`.
 _MAX_LINES = 20
 _OVERFLOW_LINE = "And more"
 _SOURCE_LOCATION = re.compile(r"\bhttps?://[^\s()]+:\d+:\d+")
@@ -26,8 +27,8 @@ class PageEventLog:
 
     A fault is an event that fails the tool call. A note is one that only informs the model.
 
-    `explain_failure` returns Otto's own reason why a URL failed, such as a refusal by the address guard, or
-    "". The browser doesn't know those reasons.
+    `explain_failure` returns Otto's own reason why a URL failed, such as a site that isn't allowed, or "".
+    The browser doesn't know those reasons.
     """
 
     def __init__(self, explain_failure: Callable[[str], str]) -> None:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from otto.core.text import printable
 
+# The most text that is read from one page.
 MAX_CHARS = 1_000_000
 
-# The space that is kept free for the closing note.
+# The space that is kept free for the last line, which may say how to read the rest of the page.
 _NOTE_BYTES = 200
 
 

@@ -18,7 +18,9 @@ from otto.net.address_guard import AddressGuard, AddressRefused
 from otto.net.addresses import Address, address_of
 from otto.net.streams import Streams
 
+# The time limit for one action on a page, such as a click.
 ACT_SECONDS = 10
+# How long a connection waits for a page to ask for its address. `_connect` explains why.
 PAGE_REQUEST_SECONDS = 15
 
 _MAX_PAGES = 5
@@ -28,8 +30,8 @@ _MAX_FILE_ERRORS = 200
 class BrowserProfile:
     """A Playwright context that starts empty, and in which every navigation and connection is checked.
 
-    `guard` and `site` are replaced for each tool call. With `workspace_only`, it can't navigate to any other
-    site.
+    `guard` decides which addresses may be reached, and `site` serves the workspace's files. Both are replaced
+    for each tool call. With `workspace_only`, it can navigate only to the workspace's own pages.
     """
 
     def __init__(self, guard: AddressGuard, site: WorkspaceSite, *, workspace_only: bool) -> None:
@@ -40,7 +42,7 @@ class BrowserProfile:
         # A message about the latest navigation that was refused, until it is reported.
         self.blocked_navigation = ""
         self._proxy = SocksProxy(self._connect)
-        # Each is set once a page has asked for that address.
+        # The event for an address is set once a page has asked for that address.
         self._requested: defaultdict[Address, asyncio.Event] = defaultdict(asyncio.Event)
         self._pages: list[Page] = []
         self._file_errors: dict[str, str] = {}

@@ -1,6 +1,6 @@
 """A SOCKS5 server (RFC 1928) that is Chromium's only way to the network.
 
-It passes each connection to the address guard.
+It passes each connection to `otto.net.address_guard`, which allows or refuses it.
 """
 
 import asyncio

@@ -26,9 +26,11 @@ from otto.net.address_guard import AddressGuard
 from otto.net.addresses import address_of
 
 LOAD_SECONDS = 30
+# How long a page may take to respond before it counts as hung.
 ANSWER_SECONDS = 30
 
 _SHORT_WAIT_SECONDS = 5
+# The time limit for reading all of a page's iframes.
 _FRAME_SECONDS = 5
 _MAX_FRAMES = 10
 _MAX_ATTEMPTS = 3
@@ -46,7 +48,7 @@ class _FrameContent(NamedTuple):
 
 
 class BrowserTab:
-    """The page that one job has open.
+    """The page that one caller, such as the main conversation or a delegate, has open.
 
     The workspace's pages use one browser profile and all other sites another, so that neither can use the
     other's storage or permissions. With `workspace_only`, it can't navigate to other sites.

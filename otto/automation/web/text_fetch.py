@@ -84,7 +84,10 @@ def extract_text(data: bytes, content_type: str) -> tuple[str, str]:
 
 
 def _encoding_of(data: bytes, content_type: str) -> str:
-    """A document's encoding. As in a browser, a byte order mark wins, then the header, then the page."""
+    """A document's encoding. As in a browser, it comes from a byte order mark, the header or the page.
+
+    They are tried in that order.
+    """
     for mark, encoding in _BYTE_ORDER_MARKS.items():
         if data.startswith(mark):
             return encoding

@@ -97,7 +97,7 @@ class WorkspaceSite:
         )
 
     async def load(self, path: Path) -> tuple[bytes, str]:
-        """A file's content and content type. For a folder, those of its index.html."""
+        """A file's content and content type. For a folder, its index.html is loaded."""
         try:
             info = await self.executor.stat(path)
             if info and info.kind == "folder":

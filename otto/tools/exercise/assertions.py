@@ -1,4 +1,4 @@
-"""Checks the expectations of a walk's step, and decides whether meeting them proves anything."""
+"""Checks a step of a walk against what the model expected, and decides whether a match proves anything."""
 
 import re
 from collections.abc import Sequence

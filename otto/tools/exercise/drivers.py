@@ -1,4 +1,4 @@
-"""Creates the driver for each kind of walk. Each driver is imported only when a walk needs it."""
+"""Creates the driver that operates the program in a walk. Each is imported only when a walk needs it."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Works out the permissions that a walk needs. Its commands need the same ones as in `execute_bash`."""
+"""Works out the permissions that a walk needs. A command in it needs the same as in `execute_bash`."""
 
 import re
 from dataclasses import dataclass

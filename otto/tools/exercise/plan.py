@@ -1,4 +1,4 @@
-"""Parses the arguments of an `exercise` call into a `WalkPlan`, so that errors are found before it starts."""
+"""Parses the arguments of an `exercise` call into a `WalkPlan`, to find errors before the walk starts."""
 
 import re
 from dataclasses import dataclass
@@ -13,8 +13,9 @@ MAX_STEPS = 50
 MAX_WAIT_SECONDS = 120
 DEFAULT_WAIT_SECONDS = 8
 
-# These kinds have a single verb, which a step may leave out.
+# These kinds of walk have only one possible action, so a step may leave out `do`.
 _ONLY_VERB: dict[str, Verb] = {"cli": "run", "api": "request"}
+# The limits for one text in a step, and for the lines in its `expect` or `absent`.
 _MAX_CHARS = 100_000
 _MAX_LINES = 100
 

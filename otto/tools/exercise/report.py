@@ -51,7 +51,7 @@ def walk_report(walk: WalkRunner, limit: int, *, runs_program: bool) -> ToolOutp
 
 
 def _describe_steps(walk: WalkRunner, limit: int) -> list[str]:
-    """Each step's heading, followed by what the program showed if the step failed or changed that."""
+    """Each step's heading, followed by what the program showed if the step failed or the output changed."""
     headings = [_step_heading(number, result) for number, result in enumerate(walk.results, 1)]
     output_chars = min(limit // 2, _MAX_CHARS) - sum(map(len, headings))
     # Half of the space is for the failed step, and the other half is shared by those that passed.

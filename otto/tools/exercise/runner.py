@@ -1,4 +1,4 @@
-"""Carries out the steps of a walk through a driver, and records what each one showed."""
+"""Carries out the steps of a walk, and records what each one showed. A `Driver` operates the program."""
 
 import asyncio
 from dataclasses import dataclass, field, replace
@@ -15,6 +15,7 @@ from otto.tools.exercise.assertions import (
 )
 from otto.tools.exercise.plan import WalkPlan, WalkStep
 
+# The time limit for a whole walk.
 MAX_SECONDS = 600
 
 _POLL_SECONDS = 0.05
@@ -112,7 +113,7 @@ class WalkRunner:
                 self._typed.append(step.action.text)
             if step.action.do in ("run", "request", "open"):
                 self._typed.append(step.action.on)
-            # An earlier action still counts while the same program is running.
+            # If an earlier step operated the program, that still counts while the same program is running.
             still_operated = self._was_operated and not self._observation.is_final
             self._was_operated = operates_program(step) or still_operated
             await self._driver.act(step.action)

@@ -105,7 +105,7 @@ class Exercise(OptionalTool):
         in_container = bool(self.dependencies.environment.container_name)
         kinds = [] if missing_browser_advice(has_program) else ["page", "served"]
         kinds += ["cli", "api"]
-        # A Python script holds the terminal's pty. Windows has no ptys.
+        # A terminal walk needs Python, to run the script that creates its pty. Windows has no ptys.
         has_pty = has_program("python3") if in_container else sys.platform != "win32"
         if has_pty:
             kinds.append("terminal")

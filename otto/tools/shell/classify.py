@@ -25,7 +25,8 @@ class CommandClassification:
     # The parts of the command line that may do more than read.
     changing_parts: tuple[str, ...]
     all_parts: tuple[str, ...]
-    # The value for `ToolOutput.ran`.
+    # Whether the command runs a program, and whether it may write files afterwards. `ToolOutput.ran` explains
+    # the values.
     ran: Literal["", "first", "last"] = "first"
     # The texts that deny rules are matched against.
     deny_spellings: tuple[str, ...] = ()
@@ -35,9 +36,10 @@ class CommandClassification:
     has_all_spellings: bool = False
 
     def scopes(self, *, outside: bool = False) -> tuple[str, ...]:
-        """What "allow for this session" covers.
+        """The names of what the user approves by choosing "allow for this session" for this command.
 
-        Outside the sandbox that is every part, because there even a part that only reads can find secrets.
+        Inside the sandbox, only the parts that may do more than read need approval. Outside it every part
+        does, because there even a part that only reads can find secrets.
         """
         if outside:
             return tuple(
@@ -109,5 +111,5 @@ def command_scope(text: str) -> str:
     shown = one_line(text, _MAX_SCOPE_CHARS)
     if shown == text:
         return f"run `{text}`"
-    # Two commands that look alike when shortened must not share a scope.
+    # The hash keeps two commands that look alike when shortened from sharing one approval.
     return f"run `{shown}` ({hashlib.sha256(text.encode(errors='surrogatepass')).hexdigest()[:16]})"

@@ -1,4 +1,4 @@
-"""Lists the spellings of a command line that deny rules are matched against.
+"""Lists the different ways to write a command line (its spellings), for matching against deny rules.
 
 A rule against `git push` must also catch `sudo git push`, `git -C here push` and `sh -c "git push"`.
 """

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-# For each program, the short options whose value is the rest of the word. The "i" in `-Ilib` is no option.
+# For each program, the short options that take the rest of the word as their value. For example, the "i" in
+# `-Ilib` is part of a value, and is not the `-i` option.
 _OPTIONS_WITH_VALUE = {"sed": "ef", "perl": "CDEFIMVemx"}
 
 

@@ -9,6 +9,7 @@ from tree_sitter import Language, Node, Parser
 # replacement that still shows which programs run.
 _COSTLY_SYNTAX = ((b"|", b";"), (b"<<", b"< "), (b"=(", b" ("))
 _MAX_COSTLY_OPERATORS = 1000
+# The number of each costly operator, multiplied by the command's length, is kept within this.
 _MAX_REREAD_BYTES = 20_000_000
 _MAX_SECONDS = 1
 _CHUNK_BYTES = 1024

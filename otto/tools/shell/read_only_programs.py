@@ -27,7 +27,8 @@ _ANY_WORDS = ShellWord("", literal=False, may_be_flag=True, may_split=True)
 def is_harmless_variable(variable: str) -> bool:
     """Whether setting this variable can't change what a program does.
 
-    Programs don't read lower-case variables. The exception is `path`, on systems that ignore case.
+    Lower-case variables count as harmless, because programs don't read them. The exception is `path`, which
+    means PATH on systems that ignore case.
     """
     return variable in word_list("read", "variables") or (
         variable != "path" and re.fullmatch("[a-z][a-z0-9]*(_[a-z0-9]+)?", variable) is not None
@@ -144,7 +145,7 @@ def _git_only_lists(command: str, texts: Sequence[str]) -> bool:
     selectors = set(flags) & set(word_list("git", "selectors"))
     if set(flags) - selectors - set(listing_flags):
         return False
-    # Without "=", these take the next word as their value, even if it looks like a selector.
+    # Without "=", these take the next word as their value, even if it looks like a flag such as `--list`.
     if "--sort" in texts or "--format" in texts:
         return False
     if command == "config":
@@ -173,10 +174,10 @@ def _sed_only_reads(args: Sequence[ShellWord]) -> bool:
 
 
 def _sed_script_only_prints(script: str) -> bool:
-    """Whether a sed script has only commands that print, delete or substitute. `w` and `e` don't pass."""
+    """Whether a sed script only prints, deletes or substitutes. `w` (write) and `e` (execute) are refused."""
 
     def regex_until(delimiter: str) -> str:
-        # A delimiter inside brackets doesn't pass, because versions of sed read that differently.
+        # A delimiter inside brackets is refused, because versions of sed read that differently.
         return rf"(?:[^{delimiter}\\\[\n]|\\.|\[\^?+(?:[^{delimiter}\[\]\\\n]|\[:[a-z]+:\])++\])*+"
 
     address = rf"(?:\d++(?:~\d+)?|\$|\+\d+|/{regex_until('/')}/I?)"

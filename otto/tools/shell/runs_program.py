@@ -10,10 +10,10 @@ from otto.tools.shell.word_lists import word_list
 
 
 def when_program_runs(root: Node) -> Literal["", "first", "last"]:
-    """The value of `ToolOutput.ran` for a command line.
+    """Whether a command line runs a program, and whether it may write files afterwards.
 
-    It is "" if no program runs, "last" if nothing visibly writes after the last program, and otherwise
-    "first".
+    The result is for `ToolOutput.ran`. It is "" if no program runs, "last" if nothing visibly writes after
+    the last program, and otherwise "first".
     """
     commands = sorted(
         (node for node in descendants(root) if node.type == "command"), key=lambda node: node.start_byte

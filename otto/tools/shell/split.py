@@ -1,4 +1,4 @@
-"""Splits a command line into parts that the user, or a rule, can allow one by one."""
+"""Splits a shell command line into parts that the user, or a rule, can allow one by one."""
 
 from tree_sitter import Node
 

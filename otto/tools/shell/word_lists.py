@@ -1,4 +1,4 @@
-"""Reads `words.toml`, which lists what is known about particular programs."""
+"""Reads `words.toml`, which lists what is known about shell programs, such as which ones only read."""
 
 import tomllib
 from functools import cache

@@ -1,4 +1,4 @@
-"""Reads from a command line which files it will write, such as `b` in `cp a b`.
+"""Works out from a command's text which files it will write, such as `b` in `cp a b`.
 
 Undo uses this to tell the command's changes from those that someone else made at the same time.
 """
@@ -42,7 +42,7 @@ class _WrittenPathCollector:
         self._parser = BashParser()
 
     def read(self, script: str, nesting: int, folder: str | None = "") -> None:
-        """Collect from a script that starts in `folder`. That is None if it isn't known."""
+        """Collect the paths from a script. `folder` is where it starts, or None if that isn't known."""
         root = self._parser.parse(script.encode(errors="replace"))
         # For each subshell that has been entered: where it ends, and the folder outside it.
         subshells: list[tuple[int, str | None]] = []
@@ -57,7 +57,7 @@ class _WrittenPathCollector:
                 folder = self._read_command(approximate_words(node), nesting, folder)
 
     def _read_command(self, argv: list[str], nesting: int, folder: str | None) -> str | None:
-        """Collect from one command. Returns the folder that the next command starts in."""
+        """Collect the paths from one command. Returns the folder that the next command starts in."""
         if argv[:1] in (["cd"], ["pushd"], ["popd"]):
             named = [word for word in argv[1:] if not word.startswith("-")]
             return _resolve(folder, named[0]) if named else None
