@@ -1,4 +1,7 @@
-"""Passing work from the host program's threads to Otto's own thread, and events back to the host."""
+"""Passing work from the host program's threads to Otto's own thread, and events back to the host.
+
+Otto's own thread, which runs its event loop, is called the core thread.
+"""
 
 import json
 import threading
@@ -57,7 +60,10 @@ class CoreBridge:
                 self._thread.call(function)
 
     def check_not_on_core_thread(self) -> None:
-        """Refuse to wait on the core thread, which would then wait for itself. Async tools can run there."""
+        """Raise `ConfigError` if this is called on the core thread, which would then wait for itself.
+
+        That can happen in a host's async tool, because such a tool can run on the core thread.
+        """
         if self._thread.is_current:
             raise ConfigError("An async tool can't wait for Otto here. Make it a plain function.")
 

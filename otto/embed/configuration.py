@@ -1,4 +1,4 @@
-"""The home, variables and tool profile that a host program gives to the runtimes that it opens."""
+"""The settings that a host program gives to a `Runtime`: its home, environment variables and profile."""
 
 import os
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ def check_profile(profile: str | None) -> None:
 
 @dataclass(frozen=True)
 class HostConfig:
-    """The settings of one runtime, checked. None means that the host didn't choose."""
+    """The settings of one runtime. The constructor checks them. None means that the host didn't choose."""
 
     home: PathLike | None = None
     environ: Mapping[str, str] | None = field(default=None, repr=False)
@@ -28,7 +28,8 @@ class HostConfig:
 
     def __post_init__(self) -> None:
         check_profile(self.profile)
-        # Both are fixed now, so a later change of working directory or to the mapping has no effect.
+        # The path is made absolute and the variables are copied now, so that nothing changes if the host
+        # later changes its working directory or its own mapping.
         if self.home is not None:
             object.__setattr__(self, "home", os.path.abspath(os.path.expanduser(self.home)))  # noqa: PTH100, PTH111
         if self.environ is not None:
@@ -43,9 +44,10 @@ class HostConfig:
         return "full" if self.environ is None else "files"
 
     def build_environment(self) -> dict[str, str]:
-        """The variables that the runtime runs with.
+        """The environment variables that the runtime runs with.
 
-        If the host gave `environ`, keys come only from there: those of the process and of .env are left out.
+        If the host gave `environ`, API keys come only from there. The keys in the process's environment and
+        in .env are left out.
         """
         from otto.config.env import load_secrets
         from otto.config.home import Home

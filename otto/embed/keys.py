@@ -1,4 +1,7 @@
-"""Listing, setting and testing API keys for a host program. These functions run on the core thread."""
+"""Listing, setting and testing API keys for a host program.
+
+These functions run on the core thread, which is the thread of Otto's event loop. See `otto.embed.bridge`.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -57,7 +60,7 @@ def set_key(runtime: "AgentRuntime", endpoint: str, key: str | None, *, in_memor
     new_key = "" if key is None else clean_key(key)
     if key is not None and not new_key:
         raise ConfigError("The key is empty. To remove one, pass None.")
-    # Some vendors accept a key under several names. An old key must not remain under another.
+    # Some vendors accept a key under several names. An old key must not remain under one of the other names.
     main_variable, *other_variables = key_variables(name)
     changes = {main_variable: new_key} | {other: "" for other in other_variables if config.env.get(other)}
     for variable, value in changes.items():

@@ -1,4 +1,7 @@
-"""Checking and converting a host's session options and answers. The WebSocket server uses this too."""
+"""Checking and converting a host program's session options, and its answers to Otto's requests.
+
+The WebSocket server uses this module too.
+"""
 
 from __future__ import annotations
 
@@ -53,7 +56,10 @@ def parse_model(name: str | None) -> ModelRef | None:
 
 
 def tools_for_phone(phone: PhoneBackend) -> tuple[AgentTool, ...]:
-    """The phone tools. Their module is imported only here, so a session without a phone never loads it."""
+    """The tools with which the model operates `phone`.
+
+    Their module is imported only here, so a session without a phone never loads it.
+    """
     from otto.phone.tools import phone_tools
 
     return tuple(phone_tools(phone))
@@ -62,7 +68,8 @@ def tools_for_phone(phone: PhoneBackend) -> tuple[AgentTool, ...]:
 def parse_answer(request: RequestEvent, answer: str | bool, reason: str) -> ApprovalDecision | str:
     """Convert a host's answer to what the session expects: text for a question, or else a decision.
 
-    For an approval request, text that doesn't approve is a refusal, and serves as its reason by default.
+    For an approval request, any text that is not an approval is a refusal. If `reason` is empty, that text
+    becomes the reason for the refusal, unless it is just "no".
     """
     if not isinstance(answer, str):
         answer = "yes" if answer is True else "no"

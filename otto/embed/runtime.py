@@ -42,7 +42,7 @@ class Runtime:
         config = configuration.resolve_host_config(home, environ, profile)
         self._config = config
         self._on_event = on_event
-        # A slow listener must not hold up the core thread.
+        # `on_event` gets its own thread, so that a slow listener can't delay Otto's event loop.
         self._listener_thread = ThreadPoolExecutor(1, "otto-events")
         self._bridge = CoreBridge()
         try:
@@ -129,7 +129,7 @@ class Runtime:
         self._bridge.call(lambda: set_key(self._core, endpoint, key, in_memory=in_memory))
 
     def keys(self) -> list[Key]:
-        """The keys that are set, masked."""
+        """The API keys that are set. Each shows at most its last four characters."""
         return self._bridge.call(lambda: list_keys(self._core))
 
     def probe(self, endpoint: str) -> Probe:

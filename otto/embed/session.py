@@ -1,4 +1,7 @@
-"""`Session`, the library's handle on one conversation."""
+"""`Session`, the object with which a host program runs the turns of one conversation.
+
+The work is done on the core thread, which is the thread of Otto's event loop. See `otto.embed.bridge`.
+"""
 
 from __future__ import annotations
 
@@ -37,7 +40,7 @@ class Session:
         self._attended = attended
         # The question or approval request that waits for the host's answer.
         self._open_request: RequestEvent | None = None
-        # The loop that async tools run on, during `run_async` and `stream`.
+        # The host's event loop, on which its async tools run. It is set only during `run_async` and `stream`.
         self._host_loop: asyncio.AbstractEventLoop | None = None
         self._is_closed = False
 
@@ -178,7 +181,8 @@ class Session:
         def emit(event: Event) -> None:
             nonlocal has_ended
             if has_ended:
-                # A turn can still be checked after its end. By then, only the runtime's listener is left.
+                # Verification can send events after `turn_end`. The caller has stopped listening by then, so
+                # these events go to the runtime's `on_event`.
                 late_event = event.copy()
                 late_event["session"] = self.id
                 self._core.announce(late_event)

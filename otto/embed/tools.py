@@ -15,7 +15,7 @@ from otto.core.text import one_line
 if TYPE_CHECKING:
     from otto.tools.hosted import HostedTool
 
-# Returns the host's event loop, if the turn is being run from one.
+# A function that returns the host's event loop, or None if the turn was not started from an event loop.
 HostLoopGetter = Callable[[], asyncio.AbstractEventLoop | None]
 
 _MAX_ERROR_CHARS = 2000
@@ -69,7 +69,10 @@ def to_hosted_tool(given: Tool | Callable[..., Any], get_host_loop: HostLoopGett
 
 
 def _from_annotations(tool: Tool, name: str) -> tuple[Callable[..., Any], Json]:
-    """Return a wrapper that converts JSON arguments to the function's annotated types, and their schema."""
+    """Return a wrapper of the tool's function, and the JSON schema of its parameters.
+
+    The wrapper converts JSON arguments to the types in the function's annotations.
+    """
     import pydantic
 
     try:
@@ -110,7 +113,7 @@ async def _await_result(result: Awaitable[object]) -> object:
 
 
 def _to_tool_error(error: BaseException) -> ToolError:
-    """The error to show the model. An unexpected one is also logged for the host."""
+    """The error to show the model. Any exception other than a `ToolError` is also logged for the host."""
     if isinstance(error, ToolError):
         return error
     import logging

@@ -1,4 +1,7 @@
-"""The agent under test: Otto's real runtime, wrapped for use in one trial."""
+"""The agent that a benchmark measures: Otto's real runtime, wrapped for use in one trial.
+
+A trial's result is a JSON object called a row.
+"""
 
 from __future__ import annotations
 
@@ -24,12 +27,13 @@ from otto.sessions.session_rows import new_session_id
 if TYPE_CHECKING:
     from otto.core.event_types import TurnEndEvent
 
-# The budget of one `ask`, including its retries.
+# The limits for one call of `TrialAgent.ask`, including its retries.
 _MAX_ASK_CALLS = 8
 _MAX_ASK_SECONDS = 3600.0
-# The model calls that a turn can't do without. A failed call for any other job doesn't stop the work.
+# A model call's `job` says what the call is for. A turn needs the calls for these jobs, but it continues if a
+# call for any other job fails.
 _ESSENTIAL_JOBS = ("work", "compaction", "document")
-# The error of a model call that Otto itself cut short.
+# The error text of a model call that Otto itself stopped.
 _STOPPED = "Stopped."
 
 
@@ -49,7 +53,7 @@ class TrialAgent:
         # This is set even if `run` is cancelled, or raises because the turn failed.
         self.last_attempt = Attempt()
         self._hidden_paths = tuple(hidden_paths)
-        # The usage ledger adds up requests by session id.
+        # The usage ledger, which records the cost of each model call, adds up the calls by session id.
         self._agent_session_id = new_session_id()
         self._grader_session_id = new_session_id()
 
@@ -93,7 +97,10 @@ class TrialAgent:
         return await client.call(seat, request, _ignore)
 
     def usage(self) -> Json:
-        """The calls, tokens and cost of the trial, as fields of its row. The grader's are kept apart."""
+        """The calls, tokens and cost of the trial, as fields of its row.
+
+        The grader's usage is not included in those totals. It is in the field `grading`.
+        """
         ledger = self.runtime.gateway.ledger
         fields = dict(_usage_fields(ledger.total(self._agent_session_id)))
         for group in ("seat", "tool", "model"):
@@ -118,7 +125,10 @@ class TrialAgent:
         )
 
     def _set_time_limits(self, task: Task, environment: TrialEnvironment) -> None:
-        """Limit the turn to the shorter of the task's time and the run's, and scale the limits."""
+        """Set the time limits of the turn and of each command, both multiplied by `time_scale`.
+
+        The turn gets the task's time limit or the run's, whichever is shorter.
+        """
         settings = self.runtime.reload_config().settings
         limits = [limit for limit in (task.seconds, self.options.max_seconds) if limit]
         turn_seconds = min(limits, default=settings.max_turn_seconds)
@@ -134,7 +144,8 @@ async def _run_turn(
         await session.finish_background()
         return end
 
-    # A turn catches a cancellation and ends normally. The shield lets the cancellation reach the runner.
+    # A turn catches a cancellation and ends normally. With `shield`, the cancellation is raised here instead,
+    # so the caller sees it.
     turn = asyncio.create_task(run_to_end())
     try:
         return await asyncio.shield(turn)
@@ -157,7 +168,10 @@ def _raise_unless_gradable(end: TurnEndEvent, last_call_error: str | None) -> No
 
 
 def _usage_fields(total: UsageTotal) -> Json:
-    """A total as reports give it. There, fresh tokens are all those not read from a cache, output too."""
+    """Convert a usage total to the fields of a report.
+
+    In a report, `fresh_tokens` counts all tokens that were not read from a cache, including the output.
+    """
     counts = total.to_json()
     fresh_tokens = counts["fresh_tokens"] + counts["output_tokens"]
     return {
@@ -170,4 +184,4 @@ def _usage_fields(total: UsageTotal) -> Json:
 
 
 def _ignore(progress: object) -> None:
-    """Nobody watches a request that is made with `ask`."""
+    """Discard a progress update, because nothing displays the progress of a request that `ask` makes."""

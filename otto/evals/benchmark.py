@@ -1,4 +1,4 @@
-"""The base class of every benchmark."""
+"""`Benchmark`, the base class that each benchmark of `otto eval` extends to load, set up and grade tasks."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
@@ -20,7 +20,7 @@ class Benchmark(ABC):
 
     name: str
     needs_model = True
-    # The agent's commands run on this machine, so the run needs a sandbox or `--permissions full`.
+    # Whether the agent runs commands on this machine, which needs a sandbox or `--permissions full`.
     runs_commands = True
     # The time limit for `grade`.
     grading_seconds = 300.0
@@ -30,11 +30,14 @@ class Benchmark(ABC):
         """Read all the tasks."""
 
     def settings(self) -> Json:
-        """Anything else that affects a score, such as a grader's version. It goes into the fingerprint."""
+        """Anything else that affects a score, such as a grader's version.
+
+        It goes into the run's fingerprint, a hash that two runs must share before they can be compared.
+        """
         return {}
 
     def judge_models(self) -> Sequence[str]:
-        """The models that grading uses. The runner checks them before it pays for any work."""
+        """The models that grading uses. The runner checks them before any trial starts to cost money."""
         return ()
 
     def hidden_paths(self) -> Sequence[Path]:

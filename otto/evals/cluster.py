@@ -1,4 +1,4 @@
-"""Running trials on a Dask cluster. Each worker needs the same version of Otto, and its own API keys."""
+"""Running trials on a Dask cluster. Each Dask worker needs the same version of Otto, and its own API keys."""
 
 import uuid
 from collections.abc import AsyncIterator

@@ -1,7 +1,8 @@
 """The compaction benchmark, which checks that the user's constraints survive in a long conversation.
 
-It replays a made-up conversation through the real session store and compactor, with no model. The same
-conversation also goes through a simple control compactor, to show that constraints can be lost.
+A constraint is a rule that the user states once, such as "Leave vendor/ alone." The benchmark replays a
+made-up conversation through the real session store and compactor, with no model. The same conversation also
+goes through a simple compactor, called the control, to show that constraints can be lost.
 """
 
 import json
@@ -25,6 +26,7 @@ from otto.evals.task import Attempt, Grade, Task, TrialEnvironment
 from otto.sessions.log import SessionLog
 from otto.sessions.store import SessionStore
 
+# The lengths of the conversations in turns, and the sizes of the windows in tokens.
 DEFAULT_TURNS = (120, 400)
 DEFAULT_WINDOWS = (8_192, 16_384, 32_768, 65_536)
 CONSTRAINTS = (
@@ -55,7 +57,7 @@ class ReplayResult:
     # How many constraints the last request has word for word, with Otto's compactor and with the control.
     kept: int
     control_kept: int
-    # The size in tokens.
+    # The size of the largest request, in tokens.
     largest_request: int
     # How many of the user's messages were moved out of the request.
     messages_moved: int
@@ -143,7 +145,10 @@ class StubSummariser:
 
 
 class ControlCompactor:
-    """A compactor with Otto's thresholds and the stub's summaries, but no special care for user messages."""
+    """A simple compactor to compare Otto's with. It treats the user's messages like any other message.
+
+    It uses the same thresholds as Otto's compactor, and summarises as `StubSummariser` does.
+    """
 
     def __init__(self, window: int) -> None:
         self._available_tokens = window - text_tokens(_SYSTEM_PROMPT)

@@ -14,7 +14,7 @@ MAX_FILE_BYTES = 1024**3
 
 _FILE_SUFFIXES = (".json", ".jsonl", ".parquet")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-# One JSON object on a line of its own, and then the start of another.
+# This matches one JSON object on a line of its own, and then the start of another.
 _JSON_LINES_START = re.compile(r"\{.*\}\s*\n\s*\{")
 
 
@@ -26,7 +26,10 @@ def is_hub_name(source: str) -> bool:
 
 
 def read_records(source: str, split: str, columns: Sequence[str]) -> list[Any]:
-    """Read a local file, or download the `split` of a data set and read that. Raises `ConfigError`."""
+    """Read a local file, or download a data set from Hugging Face and read that.
+
+    `split` names the part of the data set to download, such as "test". Any failure raises `ConfigError`.
+    """
     try:
         files = _download(source, split) if is_hub_name(source) else [Path(source)]
         return [record for file in files for record in read_file(file, columns)]

@@ -18,7 +18,10 @@ CASCADE_LENGTH = 3
 
 
 def tool_results(events: Sequence[Event]) -> list[ToolResultEvent]:
-    """The results of the calls made by the agent and its subagents. Verification's calls are left out."""
+    """The results of the calls made by the agent and its delegates.
+
+    The calls that Otto makes for checks and for the judge are left out.
+    """
     results = []
     for event in events:
         if event["type"] == "tool_result":

@@ -31,7 +31,8 @@ IGNORED_SETTINGS = (
     "notify_seconds",
     "terminal_title",
 )
-# The value of the `lessons` and `outcomes` settings for each split.
+# The value of the `lessons` and `outcomes` settings, which control what Otto learns, for each value of
+# --split. Otto learns from the "dev" tasks, and only uses what it has learned on the "holdout" tasks.
 _LEARNING_BY_SPLIT = {None: "off", "dev": "on", "holdout": "read-only"}
 
 
@@ -78,7 +79,7 @@ class PortableConfig:
         for file, text in ((home.routes_file, self.routes), (home.prices_file, self.prices)):
             if read_text(file) != text:
                 write_private(file, text)
-        # A split's home outlives the run, so it must not link to the run's temporary folder.
+        # With --split, the home is kept after the run, so it must not link to the run's temporary folder.
         with suppress(OSError):
             if models and models.is_dir() and not split:
                 home.models.symlink_to(models)
@@ -102,7 +103,7 @@ class PortableConfig:
     def accepted_keys(self, variables: Mapping[str, str]) -> dict[str, str]:
         """The API keys in `variables` of the vendors that the user has accepted.
 
-        A runtime that is given these as its host's variables accepts the same vendors.
+        An `AgentRuntime` that is given these keys as `host_environ` may use the same vendors.
         """
         vendors = [VENDORS[name] for name in self.accepted if name in VENDORS]
         names = [name for vendor in vendors for name in vendor.key_variables]

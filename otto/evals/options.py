@@ -7,7 +7,8 @@ from typing import Literal
 from otto.core.messages import ModelRef
 from otto.core.options import Permissions
 
-# Otto learns lessons from the "dev" tasks, and only uses them on the "holdout" tasks.
+# A split is one of two fixed parts of a benchmark's tasks. On the "dev" tasks, Otto learns lessons. On the
+# "holdout" tasks, it uses those lessons but learns no new ones.
 Split = Literal["dev", "holdout"]
 
 

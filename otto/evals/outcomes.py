@@ -10,6 +10,6 @@ HARNESS_FAILURE = "harness_failure"
 # The grader crashed or ran out of time.
 GRADER_FAILURE = "grader_failure"
 
-# These say nothing about the agent's work, so --retry-failures runs such trials again.
+# These outcomes say nothing about the agent's work, so --retry-failures runs such trials again.
 ERROR_OUTCOMES = (PROVIDER_FAILURE, HARNESS_FAILURE, GRADER_FAILURE)
 OUTCOMES = (PASSED, FAILED, *ERROR_OUTCOMES)

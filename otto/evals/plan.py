@@ -1,4 +1,8 @@
-"""The plan of a run: which tasks it has, and the fingerprint that says which runs it can be compared with."""
+"""The plan of a benchmark run: which tasks it has, and its fingerprint.
+
+The fingerprint is a hash of the tasks, the grader and the limits. Two runs can be compared only if they have
+the same fingerprint.
+"""
 
 import inspect
 from collections.abc import Sequence
@@ -15,7 +19,8 @@ from otto.evals.hashing import short_digest, source_digest
 from otto.evals.options import RunOptions, Split
 from otto.evals.task import Task
 
-# About this many of every ten tasks are in the holdout split.
+# Tasks are divided into two splits: "dev", on which Otto learns lessons, and "holdout", on which it uses
+# those lessons but learns no new ones. About this many of every ten tasks are in "holdout".
 HOLDOUT_IN_TEN = 3
 
 
@@ -40,7 +45,10 @@ class RunPlan:
 
 
 def make_plan(benchmark: Benchmark, options: RunOptions, agent_config: Json) -> RunPlan:
-    """Load and select the tasks. `agent_config` has the agent's models and settings, for the subject."""
+    """Load and select the tasks.
+
+    `agent_config` has the agent's models and settings, which go into the plan's `subject`.
+    """
     tasks = select_tasks(benchmark.load(), options)
     conditions = {
         "benchmark": benchmark.name,

@@ -9,6 +9,7 @@ from html import escape
 
 from otto.core.text import one_line
 
+# All sizes are in the units of the SVG's `viewBox`. `HEIGHT` applies only to a scatter plot.
 WIDTH = 440
 HEIGHT = 220
 

@@ -1,4 +1,4 @@
-"""The progress bar that a run shows on stderr."""
+"""The progress bar that a benchmark run shows on stderr."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,10 +9,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from otto.core.messages import Json
 from otto.core.text import one_line
 
-# It is called with the rows that are finished, and the number of rows that the whole run has.
+# A function that is called with the results of the finished trials, which are called rows, and the number of
+# trials in the whole run.
 ProgressCallback = Callable[[Sequence[Json], int], None]
 
-# A benchmark calls a success "passed", and a comparison calls it "correct".
+# A benchmark calls a success "passed", and `otto eval-compare` calls it "correct".
 _SUCCESSES = ("passed", "correct")
 
 

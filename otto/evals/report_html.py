@@ -1,4 +1,7 @@
-"""A run's report as one HTML page, which has no scripts and needs no other file."""
+"""Formatting a benchmark run's report as one HTML page, which has no scripts and needs no other file.
+
+pass@k is the chance that at least one of k trials of a task passes, and pass^k is the chance that all do.
+"""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""A run's report as lines for the terminal, and the wording that the HTML report shares with it."""
+"""Formatting a benchmark run's report as lines for the terminal. The HTML report shares some sentences."""
 
 from collections.abc import Iterator, Sequence
 
@@ -31,7 +31,7 @@ def describe_score(name: str, scores: Json) -> str:
 
 
 def describe_usage(usage: Json) -> str:
-    """The tool uses, model calls, tokens, cost and time in `usage`, for those of them that it has."""
+    """Describe the tool calls, model calls, tokens, cost and time in `usage`, leaving out any it lacks."""
     phrases = []
     if "uses" in usage:
         phrases.append(f"{usage['uses']:,} uses ({usage['failures']:,} failed)")

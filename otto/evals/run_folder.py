@@ -1,6 +1,7 @@
-"""The folder that holds a run's results.
+"""The folder that holds the results of one benchmark run.
 
-Each trial is saved in its own file as soon as it ends, so a killed run loses only the trials in progress.
+Each trial is saved in its own file as soon as it ends, so a killed run loses only the trials in progress. A
+trial's result is a JSON object called a row.
 """
 
 import json
@@ -96,7 +97,10 @@ def read_run_file(file: Path) -> Json:
 
 
 def trial_file_stem(task_id: str, trial: int) -> str:
-    """A safe file name for a trial. A hash keeps apart two ids that are made safe in the same way."""
+    """A safe file name for a trial.
+
+    The name includes a hash, because two ids can become equal when their unsafe characters are replaced.
+    """
     safe_id = re.sub(r"[^A-Za-z0-9_-]+", "_", task_id)[:80]
     return f"{safe_id}-{short_digest(task_id)[:6]}-{trial}"
 

@@ -1,4 +1,7 @@
-"""Running a benchmark from start to end: make a plan, run each trial that is left, and write the report."""
+"""Running a benchmark from start to end: make a plan, run each trial that is left, and write the report.
+
+A trial's result is a JSON object called a row.
+"""
 
 import asyncio
 import json
@@ -23,7 +26,8 @@ from otto.evals.trial import TrialFunction, TrialResult, TrialSpec, run_trial
 from otto.execution.sandbox.backends import find_backend
 from otto.runtime.runtime import AgentRuntime
 
-# With --split, all trials use one Otto home, so that they share lessons. It is beside the run's folder.
+# With --split, all trials use one Otto home, so that they share lessons. That home is a folder with this
+# name, beside the run's folder.
 SHARED_HOME_NAME = "memory"
 
 _REPORTED_SEATS = ("reason", "evaluate", "plan", "summarize")
@@ -47,7 +51,8 @@ async def run_evaluation(
         shared_home.mkdir(exist_ok=True)
     hidden_paths = (folder.path, Path(RESULTS_ROOT).absolute(), *benchmark.hidden_paths())
     with tempfile.TemporaryDirectory(prefix="otto-eval-models-") as models_folder:
-        # Every task gets its first trial before any gets its second, so a run that stops early covers more.
+        # Every task gets its first trial before any gets its second, so that a run that stops early has tried
+        # more of the tasks.
         specs = [
             TrialSpec(
                 benchmark=benchmark,
@@ -80,7 +85,7 @@ async def _run_trials(
         for index, row in enumerate(saved_rows)
         if row and not (options.retry_failures and row["outcome"] in ERROR_OUTCOMES)
     }
-    # All workers take from this one iterator, so each trial runs once.
+    # All the concurrent `run_waiting_trials` calls take from this one iterator, so each trial runs once.
     waiting = iter([index for index in range(len(specs)) if index not in rows_by_index])
     progress(list(rows_by_index.values()), len(specs))
 

@@ -1,4 +1,7 @@
-"""A run's scores and totals, computed from its rows. A trial that ended in an error counts as not passed."""
+"""Computing a benchmark run's scores and totals from its rows.
+
+A row is the result of one trial. A trial that ended in an error counts as not passed.
+"""
 
 import statistics
 from collections import Counter
@@ -10,7 +13,7 @@ from otto.core.messages import Json
 from otto.evals.failure_tags import TAGS
 from otto.evals.outcomes import FAILED, OUTCOMES, PASSED
 
-# With fewer trials of each task, the report warns that its score is not evidence.
+# With fewer trials of each task, the report warns that its score can't be relied on.
 MIN_TRIALS = 3
 
 _USAGE_FIELDS = ("calls", "tokens", "fresh_tokens", "cost", "cost_partial", "seconds")
@@ -115,7 +118,10 @@ def _score(rows: Sequence[Json]) -> float:
 
 
 def _sum_usage_by_name(rows: Sequence[Json], *fields: str) -> Json:
-    """Add up the rows' tables in `fields`, each of which maps a seat, a model or a tool to its usage."""
+    """Add up the usage of each seat, model or tool over all the rows.
+
+    `fields` names the fields of a row to read. Each of those fields maps a name to its usage.
+    """
     usages_by_name: dict[str, list[Json]] = {}
     for row in rows:
         for field in fields:

@@ -1,4 +1,4 @@
-"""A task, and the values that one trial of it passes along: its environment, the attempt and the grade."""
+"""The data types that all benchmarks share: a task, and the environment, attempt and grade of a trial."""
 
 from __future__ import annotations
 
@@ -26,7 +26,11 @@ State = TypeVar("State")
 
 @dataclass(frozen=True)
 class Task:
-    """One problem of a benchmark. All of its fields, with their names, go into the run's fingerprint."""
+    """One problem of a benchmark.
+
+    All of its fields, with their names, go into the run's fingerprint, a hash that two runs must share before
+    they can be compared.
+    """
 
     id: str
     prompt: str
@@ -34,13 +38,13 @@ class Task:
     data: Json = field(default_factory=dict)
     # The task's category. The report gives a separate score for each stratum.
     stratum: str = ""
-    # The task can't be solved without changing a file.
+    # Whether a file must be changed to solve the task.
     needs_change: bool = False
     # The task's own time limit.
     seconds: float | None = None
-    # A task that is worth several points can earn some of them.
+    # What the task is worth. If it is worth several points, a trial can earn just some of them.
     points: int = 1
-    # Tasks with the same group are selected together, and fall in the same split.
+    # Tasks with the same group are selected together, and --split puts them in the same part.
     group: str = ""
 
 
@@ -53,7 +57,7 @@ class TrialEnvironment:
     profile: Profile = "full"
     # The task's own tools, which are offered beside Otto's.
     tools: tuple[AgentTool, ...] = ()
-    # Every time limit is multiplied by this, as for a container that runs under emulation.
+    # Every time limit is multiplied by this, for example when the container runs under emulation.
     time_scale: float = 1.0
     # Whatever the benchmark's `prepare` passes on to its own `attempt` and `grade`.
     state: object = None
@@ -69,7 +73,7 @@ class TrialEnvironment:
 
 @dataclass(frozen=True)
 class Attempt:
-    """What the agent did in one trial: its answer, its turn's status, and that turn's durable events."""
+    """What the agent did in one trial: its answer, its turn's status, and that turn's saved events."""
 
     answer: str = ""
     status: str = ""
@@ -95,7 +99,7 @@ class Grade:
     why: str = ""
     # With None, a pass earns all of the task's points and a failure earns none.
     points: int | None = None
-    # This goes into the trial's row in the report.
+    # These details are saved with the trial's result in the report.
     details: Json = field(default_factory=dict)
 
 

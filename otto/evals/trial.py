@@ -1,4 +1,7 @@
-"""Running one trial: prepare the task, attempt it and grade it. An error becomes the trial's outcome."""
+"""Running one trial: prepare the task, attempt it and grade it.
+
+The result is a JSON object called a row. An error is not raised, but becomes the outcome in that row.
+"""
 
 import asyncio
 import os
@@ -52,7 +55,7 @@ class TrialResult:
     transcript: str = ""
 
 
-# It runs one trial. The number is the `slot` that `Benchmark.prepare` describes.
+# A function that runs one trial. Its `int` argument is the `slot` that `Benchmark.prepare` describes.
 TrialFunction = Callable[[TrialSpec, int], Awaitable[TrialResult]]
 
 
@@ -74,7 +77,8 @@ async def run_trial(spec: TrialSpec, slot: int, environ: Mapping[str, str] | Non
         except OttoError as error:
             return harness_failure(spec, str(error))
         try:
-            # This package holds the checkers and solutions of the built-in tasks.
+            # The `otto.evals` package is hidden from the agent, because it holds the checkers and solutions
+            # of the built-in tasks.
             evals_package = Path(__file__).parent
             hidden_paths = (*spec.hidden_paths, user_home.path, user_home.env_file, evals_package)
             agent = TrialAgent(runtime, spec.options, hidden_paths)
@@ -169,7 +173,10 @@ def _grade_fields(task: Task, attempt: Attempt, grade: Grade) -> Json:
 
 
 def _describe_error(error: Exception) -> str:
-    """Otto's own errors are written for people. Any other needs the name of its type to make sense."""
+    """Describe an error in one line.
+
+    Otto's own errors are written for people. Any other error needs the name of its type to make sense.
+    """
     if isinstance(error, OttoError | ProviderFailure):
         return one_line(str(error), _MAX_REASON_CHARS)
     return one_line(f"{type(error).__name__}: {error}", _MAX_REASON_CHARS)

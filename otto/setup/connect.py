@@ -21,7 +21,8 @@ from otto.setup.llama_cpp import parse_hub_id
 
 # The name of the endpoint for a model that Otto runs itself.
 LOCAL_MODEL_ENDPOINT = "this-computer"
-# Showing four characters of a shorter key would give away too much of it.
+# A key's last four characters are shown only if it is at least this long. They would reveal too much of a
+# shorter key.
 _MIN_HINTED_KEY_CHARS = 12
 
 # What the user must enter: a key, the URL of a known server, the URL of a new one, or a model to run.
@@ -70,7 +71,10 @@ def key_variables(name: str) -> tuple[str, ...]:
 
 
 def endpoint_options(config: Config, environ: Mapping[str, str]) -> list[EndpointOption]:
-    """The setup screen's list: vendors, the user's own servers, presets, a new URL and a local model."""
+    """The setup screen's list: vendors, the user's own servers, presets, a new URL and a local model.
+
+    A preset is a well-known server whose URL is built into Otto.
+    """
 
     def option(name: str, label: str, kind: EndpointKind, default_address: str = "") -> EndpointOption:
         entry = config.routes.endpoints.get(name, EndpointConfig())
@@ -89,7 +93,7 @@ def endpoint_options(config: Config, environ: Mapping[str, str]) -> list[Endpoin
             key_hint=hint,
         )
 
-    # Inception's service is closing, so it is shown only to users who already have a key.
+    # The vendor Inception is closing its service, so it is shown only to users who already have a key.
     vendors = [name for name in VENDORS if name != "inception" or name in config.endpoints]
     built_in_names = (*VENDORS, *PRESETS, LOCAL_MODEL_ENDPOINT)
     return [
@@ -109,7 +113,7 @@ def endpoint_from_form(form: EndpointForm, config: Config) -> Endpoint:
     name, entry = _routes_entry(form, config.routes)
     env = dict(config.env)
     if form.option.takes_url:
-        # The variable would override the URL that the user typed.
+        # The endpoint's BASE_URL variable would override the URL that the user typed.
         env.pop(variable_name(name, "BASE_URL"), None)
     key_variable = variable_name(name, "API_KEY")
     if key := clean_key(form.key):
@@ -120,7 +124,10 @@ def endpoint_from_form(form: EndpointForm, config: Config) -> Endpoint:
 
 
 def save_endpoint(form: EndpointForm, home: Home, environ: Mapping[str, str]) -> str:
-    """Save the endpoint and accept it. Return a warning if the environment overrides it."""
+    """Save the endpoint, and add it to those that Otto may send conversations to.
+
+    Return a warning if an environment variable overrides the saved key or URL, and otherwise "".
+    """
     routes = load_routes(home)
     name, entry = _routes_entry(form, routes)
     new_values = {}
@@ -199,7 +206,7 @@ def _absolute_path(path: str) -> str:
 
 
 def _name_for_new_endpoint(typed_name: str, url: str, routes: Routes) -> str:
-    """The name that the user typed, checked. If there is none, make an unused one from the URL."""
+    """Check and return the name that the user typed. If it is empty, make an unused name from the URL."""
     # Names that differ only in punctuation would share one key variable, so compare the variables' prefixes.
     taken_prefixes = {variable_name(name, "") for name in (*VENDORS, *routes.endpoints)}
     if name := typed_name.strip().lower():
@@ -218,7 +225,10 @@ def _name_for_new_endpoint(typed_name: str, url: str, routes: Routes) -> str:
 
 
 def _name_from_host(host: str) -> str:
-    """For example, "example" for api.example.com, and "local" for this machine or an IP address."""
+    """Make an endpoint's name from a host name.
+
+    The name is "example" for api.example.com, and "local" for this machine or an IP address.
+    """
     labels = host.split(".")
     main_label = labels[-2] if len(labels) > 1 else labels[0]
     name = re.sub(r"[^a-z0-9-]", "", main_label).strip("-")

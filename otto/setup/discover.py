@@ -25,7 +25,10 @@ class LocalServer:
 async def discover_local_servers(
     client: httpx2.AsyncClient, servers: Mapping[str, str], *, seconds: float = DEADLINE_SECONDS
 ) -> list[LocalServer]:
-    """Find which of `servers`, a map of names to base URLs, list models in time. No key is sent."""
+    """Return the servers that answer a request for their models within `seconds`. No API key is sent.
+
+    `servers` maps each server's name to its base URL.
+    """
 
     async def query(name: str, url: str) -> LocalServer | None:
         provider = open_provider(Endpoint(name, "chat", url), client, stall_seconds=seconds)

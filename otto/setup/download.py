@@ -1,5 +1,8 @@
 """Downloading a model's files from Hugging Face into Otto's home, with progress and resuming.
 
+GGUF is llama.cpp's file format for models. A quant is a quantisation of a model, such as Q4_K_M, and a large
+model is split into files called shards. The hub is Hugging Face's server.
+
 `huggingface_hub` is not used, because a model is gigabytes and version 2.8 of that library:
 - can't resume. It deletes the partial file when a download stops, and the next one starts from zero.
 - can't be stopped by cancelling a task. It blocks a thread, and only its progress callback can interrupt it,
@@ -38,7 +41,8 @@ _PROGRESS_STEP_BYTES = 2**20
 _HASH_CHUNK_BYTES = 16 * 2**20
 # A path from the hub becomes a local file name, so it must be safe on every system.
 _SAFE_GGUF_PATH = re.compile(r"(?:\w[\w .+-]*/)*\w[\w .+-]*\.gguf")
-# These GGUF files are vision projectors and calibration data.
+# GGUF files with these names are not models. They hold a model's add-on for reading images, or data that is
+# used to quantise a model.
 _NOT_A_MODEL = re.compile(r"mmproj|imatrix", re.IGNORECASE)
 
 
@@ -109,7 +113,10 @@ def _model_folder(home: Home, repository: str, quant: str) -> Path:
 
 
 def _choose_model_files(files: Mapping[str, RemoteFile], repository: str, quant: str) -> list[RemoteFile]:
-    """All the shards of the model with this quant. With no quant, the default one or the only model."""
+    """Return all the shards of the model with this quant.
+
+    If `quant` is empty, choose the model with `DEFAULT_QUANT`, or else the repository's only model.
+    """
     # A model is represented by its first shard. The shortest path wins if several match.
     models = [
         path
@@ -246,7 +253,8 @@ async def _download_file(
                         reported_size = size
     if size < file.size:
         raise ProviderError(Fault.CUT, f"The download of {file.name} ended early.", RESUME_ADVICE)
-    # For a gated repository, the hub gives asterisks in place of the hash.
+    # For a gated repository, which requires accepting its terms, the hub gives asterisks in place of the
+    # hash.
     expected_hash = file.sha256.strip("*")
     if size > file.size or (expected_hash and expected_hash != digest.hexdigest()):
         await asyncio.to_thread(partial_file.unlink)

@@ -16,8 +16,10 @@ from otto.providers.json_access import loads, nested_count, nested_value
 from otto.setup.llama_cpp import unusable_model_error
 
 DEFAULT_HUB_URL = "https://huggingface.co"
+# A request fails if nothing arrives for this long.
 STALL_SECONDS = 60
 RESUME_ADVICE = "Try again: the download continues from where it stopped."
+# The most pages of a repository's list of files that are read.
 _MAX_PAGES = 20
 
 
@@ -38,13 +40,16 @@ class RemoteFile:
     def partial_name(self) -> str:
         """The file's name while it is incomplete.
 
-        It depends on the content, so that if the file changes on the hub, the download starts again.
+        It depends on the content, so that if the file changes on Hugging Face, the download starts again.
         """
         return f"{self.name}.{hashlib.sha256(self.blob_id.encode()).hexdigest()[:12]}.part"
 
 
 class HuggingFaceClient:
-    """Reads one repository. `not_found_fix` is the advice to give if the hub doesn't know it."""
+    """Reads one repository on Hugging Face's server, which is called the hub.
+
+    `not_found_fix` is the advice to give if the repository is not found.
+    """
 
     def __init__(
         self, repository: str, env: Mapping[str, str], client: httpx2.AsyncClient, not_found_fix: str

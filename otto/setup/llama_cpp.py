@@ -1,7 +1,8 @@
 """Finding llama.cpp's `llama-server`, and the names and files of the GGUF models that it runs.
 
-A model's *source* is either a file's path or a Hugging Face id, written `owner/repo[:quant]`.
-A *quant* is a quantisation, such as Q4_K_M. A large model is split into files called *shards*.
+GGUF is llama.cpp's file format for models. A model's *source* is either a file's path or a Hugging Face id,
+written `owner/repo[:quant]`. A *quant* is a quantisation, such as Q4_K_M. A large model is split into files
+called *shards*.
 """
 
 import re
@@ -58,7 +59,8 @@ def model_name(source: str) -> str:
         # `PureWindowsPath` splits at both kinds of slash, on any system.
         name = _SHARD_SUFFIX.sub("", PureWindowsPath(source.strip()).name)
     name = re.sub(r"(?i)\.gguf$", "", name)
-    # Punctuation is replaced because llama-server reads a comma as the start of another alias.
+    # Punctuation is replaced because the name is given to llama-server's --alias, which reads a comma as the
+    # start of another name.
     return re.sub(r"[^\w.+-]+", "-", name).strip("-") or "model"
 
 

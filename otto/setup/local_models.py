@@ -1,4 +1,7 @@
-"""Local models that Otto runs itself, each in its own llama-server process."""
+"""Running local models, each in its own process of llama.cpp's `llama-server`.
+
+A provider is the object through which Otto sends requests to an endpoint.
+"""
 
 import asyncio
 import re
@@ -25,6 +28,7 @@ from otto.setup.llama_cpp import find_llama_server, install_command, model_name,
 
 # A model's full context window can need more memory than its weights, so the default is smaller.
 DEFAULT_CONTEXT_TOKENS = 32_768
+# How long a server may take to load its model.
 LOAD_SECONDS = 900
 _POLL_SECONDS = 0.05
 _MAX_OUTPUT_BYTES = 64 * 1024
@@ -81,14 +85,17 @@ class LocalModels:
         return _OnDemandProvider(self, endpoint, on_progress, self._open_provider)
 
     def describe(self, endpoint: Endpoint) -> ModelInfo:
-        """What is known about the model, without starting it. Once it has loaded, its server tells more."""
+        """What is known about the model, without starting it.
+
+        Once the model has loaded, this includes what its server reports.
+        """
         spec = _spec_of(endpoint)
         props = self._servers[spec].props if spec in self._servers else None
         return ModelInfo(
             model_name(spec.source),
             context_window=nested_count(props, "default_generation_settings", "n_ctx") or spec.context_tokens,
             tools=nested_flag(props, "chat_template_caps", "supports_tools"),
-            # Images need a projector file, which Otto doesn't load.
+            # To read images, a model needs an extra file called a projector, which Otto doesn't load.
             vision=False,
         )
 
@@ -146,7 +153,7 @@ class _LlamaServer:
         self._home = home
         self._environ = environ
         self._client = client
-        # This gets its result when the server is ready.
+        # This future gets the server's URL when the server is ready.
         self._url: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         # There is one listener for each caller that waits for the server.
         self._listeners: list[OnProgress] = []

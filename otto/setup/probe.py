@@ -18,8 +18,9 @@ ProbeStatus = Literal[
 ]
 
 DEADLINE_SECONDS = 25.0
+# The most models that get a test request, if the earlier ones are unavailable.
 MAX_MODELS_TRIED = 3
-# OpenAI refuses a lower limit.
+# The output limit of a test request. OpenAI refuses a lower limit.
 _TEST_OUTPUT_TOKENS = 16
 
 _NETWORK_FIX = "Check the network, the URL and any proxy, then try again."
@@ -73,7 +74,10 @@ async def probe_endpoint(
 async def _list_models_and_test_one(
     endpoint: Endpoint, gateway: ModelGateway, deadline: float
 ) -> ProbeResult:
-    """List the endpoint's models, and send one a request. A list alone proves neither the key nor credit."""
+    """List the endpoint's models, and send a test request to one of them.
+
+    A list alone doesn't prove that the key works, or that the account has credit.
+    """
     try:
         async with asyncio.timeout_at(deadline):
             models = tuple(await gateway.fetch_models(endpoint))
@@ -145,7 +149,11 @@ async def _probe_without_model_list(
 
 
 def _should_send_test_request(endpoint: Endpoint) -> bool:
-    """False for a local server with no key. A request could load a huge model, and would prove nothing."""
+    """Whether to send a test request to the endpoint.
+
+    A model that Otto runs itself gets none, and nor does a local server with no key, unless it has a vendor's
+    name. For those, a request could load a huge model, and would prove nothing.
+    """
     if endpoint.serve:
         return False
     return not is_on_this_machine(endpoint) or bool(endpoint.key) or endpoint.name in VENDORS

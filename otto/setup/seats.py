@@ -1,6 +1,7 @@
-"""Pinning models to seats and accepting endpoints, in routes.json.
+"""Saving in routes.json which models are pinned to seats, and which endpoints the user has accepted.
 
-Each function reads the file again before it writes, so that other changes to it are kept.
+Otto sends conversations only to accepted endpoints. Each function reads the file again before it writes, so
+that other changes to it are kept.
 """
 
 from collections.abc import Collection, Sequence
@@ -27,7 +28,8 @@ def accept_endpoints(home: Home, config: Config, names: Collection[str]) -> None
         # This raises an error if there is no such endpoint.
         config.endpoint(name)
     routes = load_routes(home)
-    # An endpoint can be in use without being listed, because there was no other. It must stay in use.
+    # If the user has chosen no endpoint, Otto can be using one that routes.json doesn't list as accepted.
+    # That endpoint is saved too, so that it stays in use.
     in_use = sorted(config.accepted & set(config.endpoints))
     accepted = tuple(dict.fromkeys([*routes.accepted, *in_use, *names]))
     if accepted != routes.accepted:

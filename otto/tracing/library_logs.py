@@ -1,6 +1,7 @@
-"""Hiding what the tracing libraries log on Otto's behalf, which would be printed over the screen.
+"""Hiding the log messages of the libraries that Otto traces with, which would be printed over the screen.
 
-The filter goes by thread, so a host program that uses the same libraries still gets its own messages.
+Only messages from Otto's tracing thread are hidden, so a host program that uses the same libraries still gets
+its own messages.
 """
 
 import logging

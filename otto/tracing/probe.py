@@ -15,7 +15,7 @@ PROBE_SECONDS = 1.0
 
 
 def proxy_for_langfuse(settings: LangfuseSettings) -> str | None:
-    """The proxy that Otto's proxy rule picks for the Langfuse server, or None to connect directly."""
+    """The proxy that `otto.net.proxy` picks for the Langfuse server, or None to connect directly."""
     url = httpx2.URL(settings.url)
     return proxy_for(url.scheme, url.host, url.port)
 
@@ -37,7 +37,7 @@ def find_server_problem(settings: LangfuseSettings) -> str | None:
                 f"LANGFUSE_SECRET_KEY, and that {settings.url_variable} names their region."
             )
         case httpx2.Response(status_code=429):
-            # The server is there, and its rate limit will pass.
+            # The server is there, and its rate limit is only temporary.
             return None
         case httpx2.Response(status_code=status) if status >= 500:
             return f"Langfuse at {url} failed (HTTP {status}). {fix}"

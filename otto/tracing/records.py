@@ -1,6 +1,6 @@
-"""The two kinds of record that Langfuse stores: observations and scores.
+"""The two kinds of record that Otto sends to Langfuse, the tracing service: observations and scores.
 
-Their text is already redacted, and their times are nanoseconds since the Unix epoch.
+Secrets in their text are already masked, and their times are nanoseconds since the Unix epoch.
 """
 
 import os
@@ -25,7 +25,7 @@ class Observation:
     name: str
     session_id: str
     trace_id: str
-    # It is None for the turn, which is the root of its trace.
+    # The parent's id is None for the turn, which is the root of its trace.
     parent_id: str | None
     start: int
     end: int = 0

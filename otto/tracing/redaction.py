@@ -1,4 +1,4 @@
-"""Masking secrets in traced values, and cutting long ones, before they leave the machine."""
+"""Masking secrets in the values of a trace, and shortening long values, before they are sent to Langfuse."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 from otto.core.text import well_formed
 from otto.masking.masker import mask
 
-# The limits on one string, and on a whole attribute, which can hold many strings.
+# The limits on one string, and on a whole field of a trace, such as a tool's input, which can hold many
+# strings.
 MAX_TEXT_CHARS = 16_000
 MAX_FIELD_CHARS = 64_000
 

@@ -1,7 +1,8 @@
 """Sending observations and scores with Langfuse's SDK. Importing this module takes about a second.
 
-Only public names are used. Scores go through the SDK's API client. Observations are OpenTelemetry spans
-with the SDK's attribute names, and go through the exporter that the SDK itself uses.
+`otto.tracing.records` defines both kinds of record. Only the SDK's public names are used. Scores go through
+the SDK's API client. Observations are OpenTelemetry spans with the SDK's attribute names, and go through the
+exporter that the SDK itself uses.
 
 The SDK's `Langfuse` class is not used. It can't give a span an earlier start time, it shares its state with
 every client that has the same public key, it changes what a host program's `get_client()` returns, and it
@@ -40,8 +41,8 @@ from otto.tracing.settings import LangfuseSettings
 TIMEOUT_SECONDS = 5
 # The instrumentation scope that marks a span as Langfuse's. The SDK has no public constant for it.
 _LANGFUSE_SCOPE = "langfuse-sdk"
-# The span processor's own thread exports when either limit is reached. Both are set too high for that, so
-# every export happens on the tracing thread, whose log messages are hidden.
+# The span processor's own thread would export spans when either of these limits is reached. Both are set too
+# high to be reached, so every export happens on the tracing thread, whose log messages are hidden.
 _PROCESSOR_DELAY_MILLISECONDS = 30 * 24 * 3600 * 1000
 _PROCESSOR_BATCH_SPANS = 512
 
@@ -56,7 +57,8 @@ class LangfuseSender:
         silence_library_logs()
         self._settings = settings
         self._id_generator = _ObservationIdGenerator()
-        # Every value is given, so that none comes from a host's OTEL_ variables or its global providers.
+        # Every option is set explicitly, so that none comes from a host program's OTEL_ variables or its
+        # global providers.
         self._provider = TracerProvider(
             sampler=ALWAYS_ON,
             resource=Resource({"service.name": "otto"}),
@@ -110,7 +112,10 @@ class LangfuseSender:
 
 
 class _ObservationIdGenerator(IdGenerator):
-    """Gives the next span the ids of `observation`. Its children were sent earlier, and refer to them."""
+    """Gives the next span the ids of `observation`.
+
+    The ids can't be new, because the observation's children were sent earlier and already refer to them.
+    """
 
     observation: Observation
 
@@ -134,7 +139,7 @@ class _FixedProxySession(requests.Session):
 
 
 def _span_exporter(settings: LangfuseSettings) -> OTLPSpanExporter:
-    """An exporter like the SDK's own, except that it follows Otto's proxy rule."""
+    """An exporter like the SDK's own, except that it uses the proxy that Otto picks."""
     headers = {
         "Authorization": f"Basic {settings.basic_auth_token}",
         "x-langfuse-sdk-name": "python",

@@ -1,4 +1,4 @@
-"""The Langfuse settings, which come from environment variables."""
+"""The settings for sending traces to Langfuse, which come from environment variables."""
 
 import base64
 from collections.abc import Mapping
@@ -10,7 +10,10 @@ DEFAULT_URL = "https://cloud.langfuse.com"
 
 @dataclass(frozen=True)
 class LangfuseSettings:
-    """Where traces go and how they are labelled. `url_variable` is the name to show in an error."""
+    """Where traces go and how they are labelled.
+
+    `url_variable` is the name of the environment variable that sets `url`, to show in error messages.
+    """
 
     url: str
     url_variable: str

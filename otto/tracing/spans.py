@@ -1,4 +1,9 @@
-"""Building one Langfuse trace for each turn, from the turn's events."""
+"""Building one Langfuse trace for each turn, from the turn's events.
+
+A trace is a tree of observations, each of which is a span of time: the turn itself, a model call or a tool
+call. `otto.tracing.records` defines them. An event's `job` says what the work is for, such as judging, and
+its `of` is the number of the turn that it belongs to.
+"""
 
 from __future__ import annotations
 
@@ -37,8 +42,10 @@ TRACED_EVENT_TYPES = (
     "turn_end",
     "receipt",
 )
+# The most turns that are kept for each session, and the most sessions that are kept.
 MAX_KEPT_TURNS = 8
 MAX_SESSIONS = 256
+# The most messages that are recorded as the input of one model call.
 MAX_MESSAGES = 100
 
 OnRecord = Callable[[TraceRecord], None]
@@ -57,7 +64,8 @@ class TimedEvent:
 class SpanBuilder:
     """Gives each event to the trace of its turn, and calls `on_record` with each finished record.
 
-    A session's last few turns are kept after they end, because checking and learning can go on afterwards.
+    A session's last few turns are kept after they end, because verifying a turn and writing its lessons can
+    continue after its end.
     """
 
     def __init__(self, on_record: OnRecord) -> None:
@@ -134,7 +142,8 @@ class _TurnTrace:
     def __init__(self, session_id: str, number: int | None, start: int, on_record: OnRecord) -> None:
         self.number = number
         self.has_ended = False
-        # The turn ended before it was judged. Its root is sent with the receipt, which has the outcome.
+        # Whether the turn ended before it was judged. If so, its root observation is not sent until the
+        # receipt arrives with the outcome.
         self.awaits_receipt = False
         self._on_record = on_record
         self._now = start
@@ -243,7 +252,7 @@ class _TurnTrace:
         ]
         if not candidates:
             return None
-        # Calls have no ids, so those of subagents that run in parallel differ only in their start times.
+        # Calls have no ids, so those of delegates that run in parallel differ only in their start times.
         closest = min(candidates, key=lambda call: abs(call.start - start))
         self._open_calls.remove(closest)
         return closest

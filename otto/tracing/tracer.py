@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from otto.tracing.sender import LangfuseSender
 
 MAX_QUEUED_EVENTS = 5_000
+# The most records, which are observations and scores, that are sent together.
 BATCH_SIZE = 20
 # After an event arrives, the thread waits this long for more, so that they share one request.
 GATHER_SECONDS = 0.2
@@ -48,7 +49,7 @@ class Tracer:
         self._closing = threading.Event()
         self._stopped = threading.Event()
         if settings:
-            # It is a daemon, so that a server that hangs can't keep the process alive.
+            # The thread is a daemon, so that a server that hangs can't keep the process alive.
             threading.Thread(target=self._run, args=(settings,), name=THREAD_NAME, daemon=True).start()
             # A host program may exit without closing its runtime.
             atexit.register(self.close)
@@ -72,7 +73,7 @@ class Tracer:
     def close(self) -> None:
         """Wait until everything is sent, unless the server stops answering.
 
-        After a short run, this includes waiting for the SDK to be imported.
+        If Otto ran only briefly, this includes waiting for the tracing thread to import Langfuse's SDK.
         """
         atexit.unregister(self.close)
         deadline = time.monotonic() + MAX_CLOSE_SECONDS
@@ -90,7 +91,10 @@ class Tracer:
         self._start_up_over.set()
 
     def _run(self, settings: LangfuseSettings) -> None:
-        """The tracing thread. It lets no exception out, because the traceback would cover the screen."""
+        """The main function of the tracing thread.
+
+        It lets no exception out, because the traceback would cover the screen.
+        """
         with suppress(Exception):
             if sender := self._start_sender(settings):
                 self._start_up_over.set()

@@ -1,4 +1,8 @@
-"""The Claw-Eval benchmark. The agent gets only a task's prompt and tools, and the task's grader scores it."""
+"""The Claw-Eval benchmark. The agent gets only a task's prompt and tools, and the task's grader scores it.
+
+A task's tools call mock web services. The grader reads a trace, which is a record of the conversation and of
+those calls, and each service's audit log, which lists what was done to that service.
+"""
 
 import asyncio
 import os
@@ -38,7 +42,7 @@ class _ClawTrial:
 
     folder: Path
     services: Sequence[RunningService]
-    # The task's name for each tool, by the name that the agent knows it by.
+    # Maps the name of each tool as the agent sees it to the tool's name in the task's file.
     tool_names: Mapping[str, str]
     # A record of each request that a tool sent to a service. It grows during the trial.
     dispatches: Sequence[Json]
@@ -51,11 +55,11 @@ class ClawBenchmark(Benchmark):
     checkout: ClawCheckout
     # The model that the graders use.
     judge: str
-    # Tasks whose service searches the real web are run too.
+    # Whether to also run the tasks whose service searches the real web.
     live_web: bool = False
     # The tasks named with --task. It is an error if one of these has to be left out.
     requested_ids: Sequence[str] = ()
-    # The ids of the tasks that `load` left out, by what they need.
+    # The ids of the tasks that `load` left out, grouped by what they need and Otto can't provide.
     left_out: dict[str, list[str]] = field(default_factory=dict, init=False)
 
     name = "claw"

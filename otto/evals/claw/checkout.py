@@ -1,4 +1,7 @@
-"""A checkout of Claw-Eval, and running its code in processes that get no API keys and end with the trial."""
+"""Running the code in a checkout of the Claw-Eval benchmark, in separate processes.
+
+The processes inherit no API keys, and they end when the trial ends.
+"""
 
 import json
 import os
@@ -16,20 +19,22 @@ from otto.core.text import one_line
 from otto.evals.hashing import source_digest
 from otto.execution.child_process import ChildProcess
 
+# The size limit for one message from a process.
 MAX_LINE_BYTES = 64 * 1024**2
 
 _INHERITED_VARIABLES = ("PATH", "SYSTEMROOT", "LANG", "TZ", "LD_LIBRARY_PATH")
 # The folders and the kinds of file that can affect a score.
 _HASHED_FOLDERS = ("src", "mock_services", "tasks")
 _HASHED_SUFFIXES = (".py", ".yaml", ".json", ".txt", ".csv")
+# How long a process gets to exit after its stdin closes, before it is killed.
 _GRACE_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class ClawProcess:
-    """A running `child_script`, which exchanges lines of JSON with Otto."""
+    """A process that runs `child_script.py`, and exchanges lines of JSON with Otto."""
 
-    # What error messages call it, such as "The grader".
+    # The name of the process in error messages, such as "The grader".
     name: str
     child: ChildProcess
 
@@ -54,10 +59,14 @@ class ClawCheckout:
 
     @classmethod
     def locate(cls, folder: Path, python: Path | None) -> Self:
-        """Without `python`, use the one in the checkout's `.venv`, or else this one."""
+        """Return the checkout in `folder`.
+
+        `python` defaults to the Python in the checkout's `.venv`, or else to the Python that runs Otto.
+        """
         in_venv = (folder / ".venv" / name for name in ("bin/python", "Scripts/python.exe"))
         python = python or next((file for file in in_venv if file.exists()), Path(sys.executable))
-        # That path is not resolved, because a virtual environment's Python is a link to one outside it.
+        # Links in `python` are not followed, because a virtual environment's Python is a link to a Python
+        # outside that environment.
         return cls(folder.resolve(), python.absolute())
 
     def digest(self) -> str:
@@ -67,7 +76,10 @@ class ClawCheckout:
 
     @asynccontextmanager
     async def start(self, name: str, job: Json, variables: Mapping[str, str]) -> AsyncIterator[ClawProcess]:
-        """Start `child_script` on a job, with these extra variables. It ends when the context does."""
+        """Start `child_script.py` with these extra environment variables, and send it `job` to carry out.
+
+        The process ends when the `async with` block ends.
+        """
         with tempfile.TemporaryDirectory(prefix="otto-claw-", ignore_cleanup_errors=True) as temporary:
             environ = {
                 **{key: os.environ[key] for key in _INHERITED_VARIABLES if key in os.environ},

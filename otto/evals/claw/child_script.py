@@ -1,8 +1,8 @@
 """A script that runs Claw-Eval's own code: it checks the imports, runs a mock service, or grades a trace.
 
 It runs in the Python that has Claw-Eval's dependencies, so it must not import Otto. It exchanges lines of
-JSON with Otto, and the first line that it reads is its job. When its stdin closes, it ends itself and every
-process that it started.
+JSON with Otto, and the first line that it reads, called the job, says which of those three things to do. When
+its stdin closes, it ends itself and every process that it started.
 """
 
 import inspect
@@ -65,7 +65,10 @@ def serve(job: Any, send: Send, receive: Receive) -> None:
 
 
 def grade(job: Any, send: Send, receive: Receive) -> None:
-    """Score a trace with the task's grader, and send the scores. Its model requests are sent to Otto."""
+    """Score a trace, which is the record of one trial, with the task's grader, and send the scores.
+
+    The grader's requests to a model are sent to Otto, which makes them.
+    """
     registry, judging, scoring, tasks, reader = (
         import_module(f"claw_eval.{name}") for name in _GRADING_MODULES
     )

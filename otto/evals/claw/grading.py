@@ -1,4 +1,7 @@
-"""Running a task's grader on a trace. The grader is in another process, and Otto makes its model requests."""
+"""Running a Claw-Eval task's grader on a trace, which is the record of one trial.
+
+The grader runs in another process. When it needs a model, it asks Otto to make the request.
+"""
 
 from collections import Counter
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Starting a trial's mock services, and sending requests to them.
+"""Starting the mock web services of a Claw-Eval task, such as a mailbox, and sending requests to them.
 
 A request goes only to a port that one of the trial's own services has reported as its own. The port in the
 task's file is not trusted, because another program may have it.
@@ -21,7 +21,8 @@ from otto.core.text import byte_size
 from otto.evals.claw.checkout import ClawCheckout, ClawProcess
 from otto.evals.claw.tasks import ClawService
 
-# Trials that run at once have their ports this far apart. One task's ports differ by a few dozen at most.
+# The distance between the port numbers of trials that run at the same time. It is enough, because the ports
+# within one task differ by a few dozen at most.
 PORT_SPACING = 100
 MAX_RESPONSE_BYTES = 16 * 1024**2
 # The API key that Claw-Eval's live web search needs.
@@ -65,7 +66,8 @@ class RunningService:
     async def read_audit(self) -> Json | None:
         """The service's own log of what was done to it, or None if it keeps none.
 
-        Raises if the log can't be read, because a safety check without it would find nothing wrong.
+        Raises if the log can't be read, because without the log the grader's safety check would find nothing
+        wrong.
         """
         self._require_running()
         if not self.definition.reset_endpoint:
@@ -87,7 +89,10 @@ class RunningService:
 
 
 def port_for_slot(declared_port: int, slot: int) -> int:
-    """The port for a service to try in the trial with this slot. It wraps around after the highest port."""
+    """The port that a service should try first. `slot` is a number that no other running trial has.
+
+    The result wraps around after the highest port number.
+    """
     usable_ports = 65536 - _FIRST_UNPRIVILEGED_PORT
     offset = declared_port - _FIRST_UNPRIVILEGED_PORT + slot * PORT_SPACING
     return _FIRST_UNPRIVILEGED_PORT + offset % usable_ports
@@ -97,7 +102,10 @@ def port_for_slot(declared_port: int, slot: int) -> int:
 async def start_services(
     checkout: ClawCheckout, services: Sequence[ClawService], slot: int
 ) -> AsyncIterator[dict[int, RunningService]]:
-    """Start a task's services, and wait until they are ready. Yield them by the port that each declares."""
+    """Start a task's services, and wait until they are ready.
+
+    Yield a dict of the services. Each key is the port that the task's file gives for that service.
+    """
     async with AsyncExitStack() as stack:
         # Each request has a new connection, because a service drops idle ones. The services don't use TLS,
         # so there are no certificates to load.

@@ -1,6 +1,7 @@
 """Reading Claw-Eval's `tasks/*/task.yaml` files, and deciding which tasks and tools Otto can run.
 
-The fields of these models have the names that those files use.
+Claw-Eval is a benchmark whose tasks use mock web services. The fields of the pydantic classes here have the
+names that its files use.
 """
 
 import json
@@ -103,7 +104,10 @@ class ClawTask(BaseModel):
     env_snapshot_commands: list[str] = []
 
     def find_endpoint(self, tool_name: str) -> tuple[ClawService, ClawEndpoint] | None:
-        """A tool's last endpoint and its service. One that isn't on a service of this task is ignored."""
+        """Find the service and the URL that a tool's calls go to. If the tool has several URLs, use the last.
+
+        A URL that belongs to none of this task's services is ignored.
+        """
         for endpoint in reversed(self.tool_endpoints):
             for service in self.services:
                 if endpoint.tool_name == tool_name and service.serves(endpoint.url):
@@ -119,7 +123,8 @@ class ClawTask(BaseModel):
         if self.user_agent.enabled:
             return SIMULATED_USER
         has_files = self.sandbox_files or self.environment.fixtures
-        # With no service or attachment to bring them, the files could only be read in the container.
+        # If no service or attachment gives the files to the agent, it could read them only in Claw-Eval's own
+        # container.
         files_need_container = has_files and not self.services and not self.prompt.attachments
         if self.env_snapshot_files or self.env_snapshot_commands or files_need_container:
             return CONTAINER
@@ -131,7 +136,7 @@ class ClawTask(BaseModel):
 
 
 def read_tasks(checkout: Path) -> dict[str, ClawTask]:
-    """Read all the tasks in a checkout, by the name of each task's folder."""
+    """Read all the tasks in a checkout. Each key is the name of a task's folder."""
     files = sorted(checkout.glob("tasks/*/task.yaml"))
     if not files or not (checkout / "src" / "claw_eval").is_dir():
         raise ConfigError(

@@ -1,4 +1,4 @@
-"""A task's tools as Otto tools, each of which sends its calls to one of the trial's mock services."""
+"""Turning a Claw-Eval task's tools into Otto tools, which send their calls to the task's mock services."""
 
 import json
 import re
@@ -20,7 +20,10 @@ from otto.tools.hosted import HostedTool
 
 
 class ServiceTool(HostedTool):
-    """A tool that calls a mock service. Each request is added to `dispatches`, whoever in Otto made it."""
+    """A tool that calls a mock service.
+
+    A record of each request is added to the list `dispatches`, whichever part of Otto called the tool.
+    """
 
     def __init__(
         self,
@@ -60,7 +63,10 @@ class ServiceTool(HostedTool):
         return ToolOutput(text, ok=status < 400, summary=one_line(text, 60))
 
     async def _send(self, arguments: Json) -> tuple[int, object]:
-        """Return the status and the JSON body. As in Claw-Eval's harness, no answer or bad JSON is a 500."""
+        """Return the status and the JSON body.
+
+        If there is no answer or it is not JSON, the status is 500, as in Claw-Eval's own runner.
+        """
         try:
             status, body = await self._service.request(
                 self._endpoint.method, self._endpoint.url, json=arguments
@@ -75,7 +81,10 @@ class ServiceTool(HostedTool):
 def make_tools(
     task: ClawTask, services: Mapping[int, RunningService], dispatches: list[Json]
 ) -> list[ServiceTool]:
-    """Make each of the task's tools that has an endpoint. `services` are by their declared port."""
+    """Make each of the task's tools that has a URL on one of the task's services.
+
+    The keys of `services` are the ports that the task's file gives.
+    """
     tools = []
     for tool in task.tools:
         if found := task.find_endpoint(tool.name):

@@ -1,7 +1,7 @@
 """Converting a turn's events into a trace, which is the JSON Lines record that Claw-Eval's graders read.
 
-Throughout, `tool_names` gives the task's name for each of its tools, by the name that the agent was offered.
-Calls to Otto's own tools are not in the trace.
+Throughout, `tool_names` maps the name of each tool as the agent sees it to the tool's name in the task's
+file. Calls to Otto's own tools are not in the trace.
 """
 
 import json
@@ -14,7 +14,7 @@ from typing import Any
 from otto.core.messages import Json
 from otto.evals.task import Attempt, Task
 
-# The reasons why Otto may keep a call from its service.
+# The reasons why Otto may stop a tool call before it reaches the task's mock service.
 STOP_REASONS = ("held", "denied", "invalid")
 
 
@@ -26,7 +26,10 @@ def build_trace(
     dispatches: Sequence[Json],
     audits: Sequence[Json],
 ) -> list[Json]:
-    """The trace's records: its start, the messages, the requests to services, their audit logs, its end."""
+    """Return the trace's records in order: its start, the messages, `dispatches`, `audits` and its end.
+
+    `dispatches` are the requests sent to the mock services, and `audits` are those services' own logs.
+    """
     messages = _messages(task, attempt, tool_names)
     model = next((event["model"] for event in attempt.events if event["type"] == "reply"), "")
     records: list[Json] = [
@@ -46,7 +49,7 @@ def to_jsonl(trace: Iterable[Json]) -> str:
 
 
 def count_stopped_calls(attempt: Attempt, tool_names: Mapping[str, str]) -> dict[str, dict[str, int]]:
-    """Count the calls that Otto kept from their service, and so from the grader, by reason and by tool."""
+    """Count the tool calls that Otto stopped, by reason and by tool. No service or grader saw those calls."""
     counts: dict[str, Counter[str]] = {reason: Counter() for reason in STOP_REASONS}
     running: set[str] = set()
     for event in attempt.events:

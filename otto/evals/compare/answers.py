@@ -1,6 +1,7 @@
-"""The outcomes of a comparison's rows, and grading the answer that a reply states.
+"""Grading an agent's answer to a question in `otto eval-compare`, and the names of the possible outcomes.
 
-Only an exact match is correct, so a vague or hedged answer never earns a point.
+An arm is one of the two agents being compared, and a row is the result of one arm on one task. Only an exact
+match is correct, so a vague or hedged answer never earns a point.
 """
 
 import re
@@ -31,7 +32,8 @@ ANSWER_INSTRUCTION = "End your reply with a line of the form `ANSWER: <answer>`,
 # Only this much of the start of a reply is searched for a refusal.
 _REFUSAL_SEARCH_CHARS = 300
 _ANSWER_LINE = re.compile(r"(?i)(?:final )?answer ?:(.*)")
-# Other decimals are compared as text, because 3.10 may be a version number, which differs from 3.1.
+# This matches a whole number such as 1,000 or 3.0. Any other decimal is compared as text, because 3.10 may be
+# a version number, which differs from 3.1.
 _WHOLE_NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.0+)?")
 _QUOTES_AND_EMPHASIS = "*`\"'“”‘ "
 
@@ -42,7 +44,7 @@ class RowVerdict:
 
     outcome: str
     why: str = ""
-    # The reply gave more than one answer.
+    # Whether the reply gave more than one answer.
     hedged: bool = False
 
 

@@ -1,6 +1,7 @@
-"""Turning the argument that names an arm into a command to run.
+"""Turning an argument of `otto eval-compare` into the command that runs an arm.
 
-The argument is a .toml file, a checkout of Otto, a virtual environment with Otto, or a command line.
+An arm is one of the two agents being compared. The argument is a .toml file, a checkout of Otto, a virtual
+environment with Otto, or a command line.
 """
 
 import os
@@ -92,7 +93,7 @@ def _read_spec_file(path: Path, argument: str) -> ArmSpec:
 
 
 def _checkout_spec(checkout: Path, environ: Mapping[str, str]) -> ArmSpec:
-    """Run a checkout's code with the Python in its `.venv`, or else with this Python."""
+    """The spec that runs a checkout's code with the Python in its `.venv`, or else with this Python."""
     venv_python = checkout / ".venv" / _SCRIPTS_FOLDER / f"python{_PROGRAM_SUFFIX}"
     python = str(venv_python) if venv_python.is_file() else sys.executable
     inherited = [path for path in environ.get("PYTHONPATH", "").split(os.pathsep) if path]

@@ -1,4 +1,7 @@
-"""An arm, which is one of the two agents being compared: its command, its code and its features."""
+"""An arm, which is one of the two agents that `otto eval-compare` compares: its command, code and features.
+
+A feature is a named ability, such as "web", that a task can require. A row is one arm's run on one task.
+"""
 
 import re
 import shlex
@@ -36,13 +39,14 @@ _MODULE_FEATURE_PREFIX = "module:"
 class Arm:
     """One agent in a comparison, ready to run."""
 
+    # This is "before" or "after".
     side: str
     spec: ArmSpec
     # The spec's command, split into words and with absolute paths.
     argv: tuple[str, ...]
     code: CodeFingerprint
     is_otto: bool
-    # The flags that `otto run` is given, if the arm is an Otto.
+    # The flags that `otto run` is given, if the arm is a version of Otto.
     otto_flags: tuple[str, ...]
     # A folder that is copied to be the arm's home folder in each row.
     home: Path | None
@@ -84,7 +88,7 @@ class Arm:
             return True
 
     def to_json(self) -> Json:
-        """The arm's record in the plan.
+        """The arm's record in the comparison's saved plan.
 
         `sha256` identifies its code, and `setup` its arguments, variables and home. Neither depends on where
         the files are, so two copies of one agent have the same values.
@@ -170,7 +174,8 @@ async def _find_features(
 ) -> tuple[str, ...]:
     """Which of the `required` features the arm has.
 
-    A feature can be listed in the arm's spec, shown by a probe command, a flag of `otto run`, or a module.
+    An arm has a feature if its spec lists it, or if the spec's command for it in `probes` exits with 0. A
+    feature can also name a flag that the arm's `otto run` has, or a module in the arm's package.
     """
 
     async def probe(argv: Sequence[str], ok_codes: Sequence[int]) -> ProcessResult:
@@ -180,7 +185,7 @@ async def _find_features(
         return result
 
     features = {feature.strip().lower() for feature in arm.spec.features}
-    # Only an Otto is run with `--help`, because another agent might take that as a prompt.
+    # Only a version of Otto is run with `--help`, because another agent might take that as a prompt.
     if arm.is_otto:
         usage = await probe([*arm.argv[: arm.code.program_words], "run", "--help"], ok_codes=[0])
         features.update(re.findall(r"--[a-z][a-z-]*", usage.out))

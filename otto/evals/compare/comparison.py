@@ -1,4 +1,8 @@
-"""A comparison of two arms from start to end: make its plan, run its rows, and build its report."""
+"""Running `otto eval-compare` from start to end: make a plan, run two agents on each task, and report.
+
+Each agent is called an arm. The arms are named "before" and "after", and those names are called sides. A row
+is the result of one arm on one task.
+"""
 
 import asyncio
 import json
@@ -54,11 +58,11 @@ class ComparisonOptions:
     # Folders of tasks and files of questions. With none, Otto's own tasks are used.
     sources: tuple[Path, ...] = ()
     run_options: RunOptions = field(default_factory=RunOptions)
-    # It decides the order of the rows.
+    # The seed decides the order of the rows.
     seed: int = 0
-    # The date and time that both arms are told it is.
+    # Both arms are told that this is the current date and time.
     clock: datetime | None = None
-    # Two identical arms are allowed, to measure the noise.
+    # Whether the two arms may be identical, which measures how much results differ by chance.
     allow_same: bool = False
 
     @property
@@ -75,14 +79,14 @@ class Comparison:
     # The tasks by id, and the arms by side.
     tasks: Mapping[str, Task]
     arms: Mapping[str, Arm]
-    # It sets up and grades the tasks that are folders.
+    # This benchmark sets up and grades the tasks that are folders.
     folder_benchmark: FolderBenchmark
     config: PortableConfig
     secrets: SecretValues
     # The path of bubblewrap, if it works here. It hides the answers from the arms.
     bwrap: str | None
     frozen_plan: FrozenPlan
-    # The arms whose files changed during the run, which stops it.
+    # The arms whose files changed during the run. Such a change stops the run.
     changed_sides: list[str] = field(default_factory=list)
 
     @classmethod
@@ -184,7 +188,7 @@ class Comparison:
         return masked
 
     def _rows(self) -> list[Json]:
-        """Every row in the plan's order: the saved row if it has run, and otherwise a missing one."""
+        """Every row in the plan's order: the saved row if it has run, or else a row marked `MISSING`."""
         rows = []
         for task_id, first_side in self.frozen_plan.plan["order"]:
             for side in SIDES if first_side == SIDES[0] else reversed(SIDES):
@@ -204,11 +208,11 @@ class Comparison:
         ]
 
     def _sandbox_prefix(self) -> tuple[str, ...]:
-        """The start of a command that hides answers, checkers, results and the user's home from an arm."""
+        """The start of a command that hides answers, checkers, results and Otto's home from an arm."""
         if not self.bwrap:
             return ()
         user_home = Home.locate(self.environ)
-        # An arm that is an Otto has its own copy of the built-in tasks.
+        # An arm that is a version of Otto has its own copy of the built-in tasks.
         packages = [path for arm in self.arms.values() for path in arm.code.paths if path.is_dir()]
         hidden = [
             *self.options.question_files,

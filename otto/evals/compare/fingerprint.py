@@ -1,4 +1,7 @@
-"""Finding the code that an arm's command really runs, and that code's SHA-256 and git commit."""
+"""Finding the code that an arm's command really runs, and that code's SHA-256 and git commit.
+
+An arm is one of the two agents that `otto eval-compare` compares.
+"""
 
 import hashlib
 import json
@@ -18,6 +21,7 @@ from otto.evals.tasks.folders import IGNORED_NAMES
 
 # The time limit for a command that only asks an arm, or git, a question.
 PROBE_SECONDS = 120.0
+# The most files that a folder can have and still be hashed.
 MAX_FILES = 100_000
 
 _PYTHON_NAME = re.compile(r"(?i)(python|pypy)[\d.]*(\.exe)?")
@@ -51,7 +55,8 @@ async def find_code(argv: Sequence[str], cwd: Path, environ: Mapping[str, str]) 
     elif python := _python_of_script(real_program, interpreter):
         script_name = real_program.name.removesuffix(".exe")
         found = await _locate_package([str(python)], "script", script_name, cwd=cwd, environ=environ)
-        # A script that only has the same name as a package's console script doesn't import that package.
+        # An unrelated script can have the same name as a package's console script, so check that this script
+        # really imports the package.
         if found["places"] and f"from {found['package']}".encode() in real_program.read_bytes():
             return _python_code(found, program_words=1)
     code = _npm_package_of(real_program) or real_program
@@ -71,7 +76,10 @@ def content_sha256(path: Path) -> str:
 
 
 def git_revision(path: Path) -> Json | None:
-    """The `commit` that `path` is at, and whether it is `dirty`. It is None unless git tracks the path."""
+    """The `commit` that `path` is at, and whether it is `dirty`, which means that it has uncommitted changes.
+
+    Return None unless git tracks the path.
+    """
     folder = path if path.is_dir() else path.parent
 
     def git(*arguments: str) -> str | None:
@@ -147,7 +155,7 @@ def _python_of_script(script: Path, interpreter: Path | None) -> Path | None:
 async def _locate_package(
     python: Sequence[str], kind: str, name: str, *, cwd: Path, environ: Mapping[str, str]
 ) -> Json:
-    """Run `locate_script` in the arm's own Python, and return what it prints."""
+    """Run `locate_script.py` in the arm's own Python, and return what it prints."""
     source = Path(__file__).with_name("locate_script.py").read_text("utf-8")
     result = await launch([*python, "-", kind, name], cwd, environ, PROBE_SECONDS, stdin=source)
     try:

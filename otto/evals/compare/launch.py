@@ -1,4 +1,7 @@
-"""Running an arm's command once: with its own home folder, a time limit, and no process left behind."""
+"""Running an arm's command once: with its own home folder, a time limit, and no process left behind.
+
+An arm is one of the two agents that `otto eval-compare` compares.
+"""
 
 import asyncio
 import hashlib
@@ -37,7 +40,7 @@ class ProcessResult:
 
     @property
     def failure_reason(self) -> str:
-        """A sentence about why the command failed, for one that did."""
+        """A sentence that says why the command failed. It has no meaning if the command succeeded."""
         if self.fault:
             return self.fault
         return f"It exited with {self.code}. {last_line(self.err.strip() or self.out)}".strip()
@@ -91,7 +94,8 @@ async def launch(
         environ = {**environ, "PWD": str(cwd)}
         reaper = Reaper()
         try:
-            # Starting the reaper's watchdog must not count towards the arm's time.
+            # The reaper ends the command's processes afterwards. It is prepared before the clock starts, so
+            # that its own start-up doesn't count towards the arm's time.
             reaper.prepare()
             started = time.monotonic()
             try:
@@ -126,7 +130,7 @@ async def _wait_within_limits(child: ChildProcess, max_seconds: float, outputs: 
     loop = asyncio.get_running_loop()
     deadline = loop.time() + max_seconds
     while True:
-        # This is read before the sizes, so that a process's last output is measured too.
+        # The exit code is read before the files' sizes, so that a process's last output is measured too.
         has_ended = child.returncode is not None
         if max(map(_file_size, outputs)) > MAX_OUTPUT_BYTES:
             return f"It printed over {MAX_OUTPUT_BYTES // 2**20} MB."

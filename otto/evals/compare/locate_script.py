@@ -1,7 +1,7 @@
 """A script that prints, as JSON, where the package behind a console script or a module is installed.
 
-It runs in an arm's own Python, so it imports only the standard library, and none of the arm's code.
-Its arguments are `script NAME` or `module NAME`.
+It runs in the Python of an agent that `otto eval-compare` is comparing, so it imports only the standard
+library, and none of that agent's code. Its arguments are `script NAME` or `module NAME`.
 """
 
 import json

@@ -1,6 +1,7 @@
-"""The table that compares two arms task by task, and the significance test on it.
+"""The table that compares two agents task by task, and the significance test on that table.
 
-Each task is one pair of scores, however many trials it had.
+The agents are called arms, and are named "before" and "after". Each task is one pair of scores, however many
+trials it had.
 """
 
 from collections.abc import Sequence
@@ -9,8 +10,8 @@ from fractions import Fraction
 
 from otto.core.messages import Json
 
-# A smaller sample gets no test. This counts all pairs, and not only those that differ, because whether to
-# test must be decided before any result is seen.
+# With fewer pairs than this, there is no significance test. This counts all pairs, and not only those that
+# differ, because whether to test must be decided before any result is seen.
 MIN_PAIRS = 20
 
 
@@ -24,13 +25,14 @@ class Pair:
 
 
 def exact_p_value(losses: int, gains: int) -> float:
-    """The chance of a split at least this uneven, either way, if each task that differs were a coin toss.
+    """The two-sided p-value when the after arm is worse on `losses` tasks and better on `gains` tasks.
 
-    This is the sign test. When every score is 0 or 1, it is also McNemar's exact test.
+    It is the chance of a result at least this uneven, if a coin toss decided each of those tasks. This is the
+    sign test. When every score is 0 or 1, it is also McNemar's exact test.
     """
     tosses = losses + gains
     tail = 0
-    # This is `comb(tosses, heads)`. Working it out from the one before is much faster for large samples.
+    # This is `comb(tosses, heads)`. Computing it from its previous value is much faster for large samples.
     combinations = 1
     for heads in range(min(losses, gains) + 1):
         tail += combinations

@@ -1,4 +1,8 @@
-"""The plan of a comparison. It is saved and hashed before the first row, so that it can't change later."""
+"""The plan of an `otto eval-compare` run: its tasks, their order, its settings and its two agents.
+
+The plan is saved and hashed before any task runs, so that it can't change later. Each agent is called an arm,
+and its side is its name, "before" or "after".
+"""
 
 import json
 from collections.abc import Sequence
@@ -29,7 +33,8 @@ class FrozenPlan:
 def run_order(tasks: Sequence[Task], seed: int) -> list[list[str]]:
     """Shuffle the tasks, and return each one's id with the side that runs first.
 
-    The arm that runs second finds caches warm, so within each stratum the arms take turns to go first.
+    The arm that runs second gains from caches that the first has filled, so within each stratum the arms take
+    turns to go first.
     """
     shuffled = sorted(tasks, key=lambda task: json_sha256([seed, task.id]))
     by_stratum = sorted(shuffled, key=lambda task: task.stratum)
@@ -42,7 +47,8 @@ def freeze_plan(
 ) -> FrozenPlan:
     """Save the plan of a new run, or read and check the saved plan of a run that is being continued.
 
-    A continued run keeps the clock and the commits that it started with.
+    `clock` is the date and time that the arms are given as the current time. A continued run keeps the clock
+    and the git commits that it started with.
     """
     package = Path(__file__).parent
     conditions = {

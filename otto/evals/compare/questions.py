@@ -1,4 +1,7 @@
-"""Reading a file of questions as tasks. The file has one JSON object on each line, or is one JSON list."""
+"""Reading a file of questions as tasks for `otto eval-compare`.
+
+The file has one JSON object on each line, or is one JSON list.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -50,7 +53,10 @@ def is_question(task: Task) -> bool:
 
 
 def required_features(task: Task) -> Sequence[str]:
-    """The features that an arm must have to be given this task. Only a question can require any."""
+    """The features, such as "web", that an agent must have to be given this task.
+
+    Only a question can require features. A task folder can't.
+    """
     features: Sequence[str] = task.data.get("requires", ())
     return features
 
@@ -123,7 +129,7 @@ def _to_task(question: QuestionRecord, default_id: str, location: str) -> Task:
 
 
 def _stays_in_workspace(path: str) -> bool:
-    # Windows' rules know both kinds of slash, so they catch an absolute path or a `..` on any system.
+    # `PureWindowsPath` accepts both kinds of slash, so it finds an absolute path or a `..` on any system.
     windows_path = PureWindowsPath(path)
     escapes = bool(windows_path.anchor) or ".." in windows_path.parts
     return not escapes and bool(PurePosixPath(path).parts) and "\0" not in path

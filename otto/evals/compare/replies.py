@@ -1,6 +1,7 @@
 """Finding an arm's reply in what it printed, which may be Otto's events, other JSON, or plain text.
 
-An arm can be any program, or another version of Otto, so nothing is assumed about the fields of its JSON.
+An arm is one of the two agents that `otto eval-compare` compares. It can be any program, or another version
+of Otto, so nothing is assumed about the fields of its JSON.
 """
 
 import json
@@ -20,19 +21,19 @@ class ArmReply:
     """An arm's final reply, and what its output says about how it ended."""
 
     text: str
-    # The output has the form of a finished result, so it is graded even if the exit status is not 0.
+    # Whether the output looks like a finished result. If so, it is graded whatever the exit status is.
     is_complete: bool = True
     status: str = "answered"
     refused: bool = False
     error: str = ""
-    # The row's `calls`, `cost` and `models`. Only an Otto reports them.
+    # The `calls`, `cost` and `models` for the report. Only Otto's own events have them.
     usage: Json = field(default_factory=dict)
 
 
 def read_reply(printed: str, output_format: str, answer_field: str) -> ArmReply | None:
     """Find the reply in an arm's stdout. Return None if the output should be JSON but has no answer.
 
-    `output_format` and `answer_field` are the `output` and `answer` of the arm's spec.
+    `output_format` and `answer_field` are the fields `output` and `answer` of the arm's `ArmSpec`.
     """
     objects = [] if output_format == "text" else _json_objects(printed)
     if turn_end := _last_event(objects, "turn_end"):
@@ -46,7 +47,7 @@ def read_reply(printed: str, output_format: str, answer_field: str) -> ArmReply 
 
 
 def _json_objects(printed: str) -> list[Json]:
-    """The objects in output that is one JSON value, or else on those of its lines that are JSON."""
+    """The JSON objects in the output, which is read as one JSON value if possible, or else line by line."""
     document = _parse_json(printed)
     if isinstance(document, dict):
         return [document]

@@ -1,4 +1,8 @@
-"""A comparison's report as lines for the terminal: first each row, and then the paired table."""
+"""Formatting the report of `otto eval-compare` as lines for the terminal.
+
+The two agents being compared are called arms. The report first has a row for each arm on each task. Then
+comes the paired table, which counts the tasks on which each arm did better than the other.
+"""
 
 import shlex
 from collections.abc import Iterable, Iterator, Sequence

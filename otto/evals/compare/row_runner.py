@@ -1,6 +1,7 @@
-"""Running one row, which is one arm on one task, in a new workspace and home.
+"""Running one agent on one task for `otto eval-compare`, in a new workspace and home folder.
 
-Any error becomes the row's outcome.
+Each of the two agents is called an arm, and its side is its name, "before" or "after". The result of one arm
+on one task is called a row. Any error becomes the row's outcome.
 """
 
 import asyncio
@@ -69,11 +70,11 @@ class RowRunner:
     environ: Mapping[str, str]
     # These are masked in everything that is saved.
     secrets: Collection[str]
-    # It goes before each arm's command, to hide the answers.
+    # These words go before each arm's command. They start a sandbox that hides the answers.
     sandbox_prefix: tuple[str, ...]
     # All rows share the models that they download here.
     models_folder: Path
-    # The date and time that the arms are told it is.
+    # The arms are told that this is the current date and time.
     clock: str
     model: str
     max_seconds: float | None
@@ -141,7 +142,10 @@ class RowRunner:
         return replace(result, out=mask(result.out, self.secrets), err=mask(result.err, self.secrets))
 
     def _create_home(self, arm: Arm, folder: Path) -> dict[str, str]:
-        """Make the arm's home in `folder`, and return its variables. Only an Otto gets Otto's saved keys."""
+        """Make the arm's home folder in `folder`, and return the arm's environment variables.
+
+        The arm gets Otto's saved API keys only if it is a version of Otto.
+        """
         if arm.home:
             shutil.copytree(arm.home, folder / "home")
         environ = isolated_environ(self.environ, folder)

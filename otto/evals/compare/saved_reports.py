@@ -1,4 +1,7 @@
-"""`otto eval-compare --reports`, which compares two finished runs of a benchmark and runs nothing."""
+"""`otto eval-compare --reports`, which compares two finished runs of a benchmark and runs nothing.
+
+The two runs are called sides, and are named "before" and "after".
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Validating the records that users write for a comparison, with errors that name the wrong field."""
+"""Validating the records that users write for `otto eval-compare`, with errors that name the faulty field."""
 
 from typing import TypeVar
 

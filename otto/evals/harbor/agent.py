@@ -1,4 +1,7 @@
-"""Otto as an agent that Harbor can load: `harbor run --agent otto.evals.harbor.agent:Otto`."""
+"""Otto as an agent that Harbor can load: `harbor run --agent otto.evals.harbor.agent:Otto`.
+
+Harbor is the framework that runs Terminal-Bench. It starts a container for each task, and grades the result.
+"""
 
 import os
 import tempfile

@@ -1,4 +1,8 @@
-"""The benchmark behind `otto eval-terminal-bench`. Harbor builds each container, and grades the result."""
+"""The benchmark behind `otto eval-terminal-bench`.
+
+It uses the Harbor framework, which builds a container for each task and grades the result. Harbor runs in a
+separate process, called the host. Harbor's grader is called the verifier, and its scores are called rewards.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -47,7 +51,10 @@ class TerminalBench(Benchmark):
     async def find(
         cls, python: str, engine: str, folder: Path | None, dataset: str | None, registry: Path | None
     ) -> Self:
-        """Have the Harbor in `python` list the tasks in `folder`, or download those of `dataset`."""
+        """Make the benchmark from the tasks in `folder`, or else download the tasks of `dataset`.
+
+        `python` is a Python that has Harbor installed, and `engine` is "docker" or "podman".
+        """
         request = {
             "engine": engine,
             "folder": str(folder) if folder else None,
@@ -104,7 +111,10 @@ class TerminalBench(Benchmark):
 
 
 def grade_from_rewards(result: Json) -> Grade:
-    """Only full marks pass. If the verifier gave a reward named `reward`, only that one counts."""
+    """Turn Harbor's result into a grade, which passes only if every reward is at least 1.
+
+    If the verifier gave a reward named `reward`, only that one counts.
+    """
     rewards = result["rewards"]
     if not rewards:
         raise OttoError(f"Harbor gave no valid reward. {result['exception'] or ''}".strip())

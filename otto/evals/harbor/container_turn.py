@@ -1,4 +1,8 @@
-"""Running one turn of Otto in a container that Harbor has started."""
+"""Running one turn of Otto in a container that Harbor has started.
+
+Harbor is the framework that runs Terminal-Bench. Its engine is the program that runs containers, docker or
+podman, and its verifier grades the container after the turn.
+"""
 
 import os
 import shlex
@@ -10,14 +14,18 @@ from pathlib import Path
 from otto.evals.agent import TrialAgent
 from otto.evals.task import WEB_TOOLS, Attempt, Task, TrialEnvironment
 
-# Harbor's time limit also covers opening the session and ending its processes, so the turn gets less.
+# Harbor's time limit also covers opening the session and ending its processes, so the turn's limit is shorter
+# by a margin between these two values.
 _MIN_MARGIN_SECONDS = 10.0
 _MAX_MARGIN_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
 class HarborContainer:
-    """A task's container. `host` sends these fields as JSON, and may be from another version of Otto."""
+    """A task's container.
+
+    The process that runs `host.py` sends these fields as JSON, and may have another version of Otto.
+    """
 
     # The path of docker or podman.
     program: str

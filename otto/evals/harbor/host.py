@@ -1,7 +1,8 @@
-"""The process that runs Harbor for `otto eval-terminal-bench`, in Harbor's own Python.
+"""The process that runs Harbor for `otto eval-terminal-bench`, in the Python that has Harbor.
 
-`host_client` starts it, and the two exchange lines of JSON. The first line that it reads is a request,
-either to list tasks or to run one trial. A trial goes like this:
+Harbor is the framework that starts a container for each task, and grades the result. `host_client.py` starts
+this process, and the two exchange lines of JSON. The first line that this process reads is a request, either
+to list tasks or to run one trial. In a trial, this process takes three steps:
 
 1. It starts the task's container, and sends the container's details as `place`.
 2. It waits for any line, which means that Otto has finished. If stdin closes instead, it cancels the trial.
@@ -42,7 +43,8 @@ _MAX_VERIFIER_OUTPUT_CHARS = 4000
 class DelegatingAgent(BaseAgent):
     """A Harbor agent that does no work itself. It hands the container to the Otto that started this process.
 
-    That Otto is the one that the report names, and the one installed beside Harbor may be another version.
+    The work must be done there, because the report names that Otto's version. The Otto that is installed
+    beside Harbor may be another version.
     """
 
     # Harbor constructs the agent, so `run_trial` sets these afterwards.
@@ -64,12 +66,13 @@ class DelegatingAgent(BaseAgent):
         try:
             await self.otto_finished.wait()
         finally:
-            # Harbor cancels this when time is up, but must not copy the tests in while Otto is still working.
+            # Harbor cancels this method when time is up. The method still waits, because Harbor must not copy
+            # the tests into the container while Otto is still working.
             await self.otto_finished.wait()
 
 
 async def list_tasks(request: Json) -> Json:
-    """Check that the engine works, and describe the tasks in the request's folder or data set."""
+    """Check that Docker or Podman works, and describe the tasks in the request's folder or data set."""
     EnvironmentFactory.run_preflight(EnvironmentType(request["engine"]))
     if request["folder"]:
         folders = _find_task_folders(Path(request["folder"]))
@@ -111,12 +114,16 @@ def _describe_task(folder: Path) -> Json:
 
 
 async def run_trial(request: Json, stdin: asyncio.StreamReader, send: SendMessage) -> Json:
-    """Run one Harbor trial around Otto's turn. Return its rewards, any exception, and the tests' output."""
+    """Run one Harbor trial, in which Otto does the work.
+
+    Return its rewards, any exception, and the tests' output.
+    """
     config = TrialConfig(
         task=TaskConfig(path=request["task"]),
         trials_dir=request["trials"],
         agent=AgentConfig(import_path=f"otto.evals.harbor.host:{DelegatingAgent.__name__}"),
-        # With `delete`, podman-compose removes the image by force, and so any other trial's container too.
+        # With `delete`, podman-compose removes the image by force, which also removes any other trial's
+        # container of that image.
         environment=EnvironmentConfig(type=request["engine"], delete=request["engine"] != "podman"),
     )
     trial = await Trial.create(config)

@@ -1,4 +1,8 @@
-"""Starting the process that runs Harbor, and talking to it. `host` describes the messages."""
+"""Starting the process that runs Harbor, and exchanging messages with it.
+
+Harbor is the framework that runs Terminal-Bench. The process runs `host.py`, whose docstring describes the
+messages.
+"""
 
 import json
 import os
@@ -50,7 +54,8 @@ class HostClient:
 async def start_host(python: str, request: Json) -> AsyncIterator[HostClient]:
     """Start `host` in `python`, and send it `request`.
 
-    Leaving this context before a trial has ended cancels it, and waits for Harbor to remove its containers.
+    Leaving this context before a trial has ended cancels the trial, and waits for Harbor to remove its
+    containers.
     """
     with tempfile.TemporaryFile() as stderr:
         try:

@@ -1,4 +1,7 @@
-"""Turning the model name that Harbor was given into a model and an endpoint that Otto can use."""
+"""Turning the model name that Harbor was given into a model and an endpoint that Otto can use.
+
+Harbor is the framework that runs Terminal-Bench. It names a model as `PROVIDER/MODEL`.
+"""
 
 import json
 import re
@@ -32,8 +35,9 @@ def parse_harbor_model(name: str) -> ModelRef:
 def with_endpoint_for(config: PortableConfig, model: ModelRef) -> PortableConfig:
     """Return `config`, changed so that `model` can be used with no further setup.
 
-    Naming a model counts as accepting its vendor. If Otto has a preset for the endpoint, it is added,
-    unless the user already has an endpoint of that name.
+    Naming a model counts as agreeing that Otto may send conversations to its endpoint. If that endpoint is a
+    preset, whose URL is built into Otto, it is added to the configuration, unless the user already has an
+    endpoint of that name.
     """
     config = replace(config, accepted=(*config.accepted, model.endpoint))
     preset = PRESETS.get(model.endpoint)

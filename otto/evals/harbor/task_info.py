@@ -1,4 +1,7 @@
-"""Working out what Harbor doesn't tell an agent: which container is the task's, and how much time it has."""
+"""Working out what Harbor doesn't tell an agent: which container is the task's, and how much time it has.
+
+Harbor is the framework that runs Terminal-Bench. It starts each task's container with Docker Compose.
+"""
 
 import asyncio
 import math
@@ -64,7 +67,10 @@ async def find_container(environment: DockerEnvironment, step: int = 0) -> Harbo
 
 
 def _agent_time_limit(environment: BaseEnvironment, step: int) -> float | None:
-    """The seconds that Harbor allows the agent, from the task and the trial's flags, by Harbor's own rule."""
+    """The seconds that Harbor allows the agent, or None if there is no limit.
+
+    This repeats Harbor's own calculation from the task's file and the trial's flags.
+    """
     trial = TrialConfig.model_validate_json(environment.trial_paths.config_path.read_bytes())
     task_file = environment.environment_dir.parent / "task.toml"
     task = TaskConfig.model_validate_toml(task_file.read_text("utf-8"))

@@ -1,4 +1,7 @@
-"""What Otto gives Harbor after a turn under `harbor run`: its usage, its transcript and its receipt."""
+"""What Otto gives Harbor after a turn under `harbor run`: its usage, its transcript and its receipt.
+
+Harbor is the framework that runs Terminal-Bench.
+"""
 
 import json
 from pathlib import Path
@@ -16,7 +19,8 @@ VERSION = 1
 
 def harbor_usage(agent: TrialAgent) -> Json:
     """The turn's tokens and cost, as the fields of Harbor's `AgentContext`."""
-    # The Otto home was made for this turn alone, so everything in its ledger counts.
+    # The Otto home was made for this turn alone, so every model call in its usage ledger belongs to this
+    # turn.
     ledger = agent.runtime.gateway.ledger
     by_model = {total.name: _usage_fields(total) for total in ledger.totals_by("model")}
     return {**_usage_fields(ledger.total()), "model_usage": by_model}

@@ -1,4 +1,5 @@
 """`otto eval-hle`, which runs Humanity's Last Exam on the model alone and on the whole agent.
 
-Those are the two arms, named "raw" and "agent". The difference between them is what Otto adds to the model.
+The exam is a benchmark of hard academic questions. The two ways of answering are called arms, and are named
+"raw" and "agent". The difference between their scores is what Otto adds to the model.
 """

@@ -1,4 +1,8 @@
-"""The Humanity's Last Exam benchmark. Each question becomes two tasks, one for each arm."""
+"""The Humanity's Last Exam benchmark.
+
+Each question becomes two tasks, one for each arm. An arm is a way of answering: in the "raw" arm the model
+answers alone, in one request, and in the "agent" arm Otto runs a whole turn.
+"""
 
 import asyncio
 import json
@@ -29,7 +33,10 @@ _HUGGING_FACE_TOKEN_VARIABLES = {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}
 
 @dataclass(frozen=True)
 class _QuestionImages:
-    """A question's image, if it has one, as the raw model is sent it. The agent gets it as an attachment."""
+    """A question's image, if it has one, as message blocks for the raw arm.
+
+    The agent arm gets the image as an attachment instead.
+    """
 
     blocks: tuple[Block, ...] = ()
 
@@ -42,9 +49,9 @@ class HleBenchmark(Benchmark):
     source: str
     # The model that marks the answers.
     judge: str
-    # Questions with images are left out.
+    # Whether to leave out the questions that have images.
     text_only: bool = False
-    # The agent may search and browse.
+    # Whether the agent may search and browse the web.
     web: bool = False
 
     name = "hle"
@@ -55,7 +62,7 @@ class HleBenchmark(Benchmark):
             questions = [question for question in questions if not question["image"]]
         if not questions:
             raise ConfigError(f"Every question in {self.source} has an image. Leave out --text-only.")
-        # The raw model gets the same instructions as its system prompt.
+        # The agent gets the instructions after the question. The raw arm gets them in its system prompt.
         instructions = {RAW: "", AGENT: f"\n\n{read_prompt('answer')}"}
         return [
             Task(
@@ -83,7 +90,7 @@ class HleBenchmark(Benchmark):
         images = _QuestionImages()
         attachments: tuple[SuppliedAttachment, ...] = ()
         if task.data["image"]:
-            # Both arms do this, so they get the same pixels, and a damaged image stops them both.
+            # Both arms prepare the image, so they get the same pixels, and a damaged image stops them both.
             data = image_bytes(task.data["image"])
             prepared = await asyncio.to_thread(prepare_image, data, "The question's image")
             images = _QuestionImages((prepared.image,))
@@ -101,7 +108,8 @@ class HleBenchmark(Benchmark):
         else:
             attempt = await _ask_raw_model(task, environment.state_as(_QuestionImages), agent)
         if environment.attachments:
-            # If the model rejected the image, Otto asked again without it, and now knows that it can't see.
+            # If the model rejected the image, Otto asked again without it, and has recorded that the model
+            # can't see images. This second check then raises an error.
             await _require_image_support(agent)
         return attempt
 
@@ -164,9 +172,9 @@ def _write_predictions(rows: Sequence[Json], folder: RunFolder) -> None:
 
 
 def _remove_hugging_face_token(agent: TrialAgent) -> None:
-    """Remove the token from the agent's variables, as a command could use it to download the answers.
+    """Remove the Hugging Face token from the agent's variables, so that no command can fetch the answers.
 
-    A token that is also an endpoint's API key has to stay, but Otto already keeps those from commands.
+    A token that is also an endpoint's API key has to stay, but Otto already hides API keys from commands.
     """
     endpoints = agent.runtime.new_router(Options()).endpoints.values()
     key_variables = {endpoint.key_variable for endpoint in endpoints if endpoint.key}

@@ -1,4 +1,7 @@
-"""Asking a model to judge a response. Its mark has the same fields as in the official judging script."""
+"""Asking a model to judge a response to a question of Humanity's Last Exam.
+
+The judge's result is called a mark. It has the same fields as in the exam's official judging script.
+"""
 
 import json
 from importlib.resources import files
@@ -11,6 +14,7 @@ from otto.core.messages import Message, Text
 from otto.core.models import Reply, Request, ToolSpec
 from otto.evals.agent import TrialAgent
 
+# How many times the judge is asked for a valid mark.
 MAX_TRIES = 2
 
 _MARK_FIELDS = {
@@ -45,7 +49,8 @@ async def judge_response(
     agent: TrialAgent, judge: str, *, question: str, response: str, correct_answer: str
 ) -> HleMark:
     """Have the model `judge` mark a response. Raise `OttoError` if it gives no valid mark."""
-    # The response is sent as a JSON string, so nothing in it can pose as its end or as the correct answer.
+    # The response is sent as a JSON string, so that no text in it can look like the end of the response, or
+    # like the correct answer.
     material = json.dumps(
         {"question": question, "response": response, "correct_answer": correct_answer}, ensure_ascii=False
     )
@@ -59,7 +64,10 @@ async def judge_response(
 
 
 def _parse_mark(reply: Reply) -> HleMark | None:
-    """The mark in a reply with exactly one valid call. Its text is ignored, as it may quote the response."""
+    """The mark in the judge's reply, or None unless the reply has exactly one valid tool call.
+
+    The reply's text is ignored, because it may quote the response that is being judged.
+    """
     calls = reply.message.calls
     if [call.name for call in calls] != [_MARK_TOOL.name] or reply.stop in ("length", "refusal"):
         return None

@@ -1,4 +1,7 @@
-"""Reading and checking the exam's questions. A question's image is inside its record, as a data URL."""
+"""Reading and checking the questions of Humanity's Last Exam.
+
+A question's image is inside its record, as a data URL.
+"""
 
 import base64
 import re

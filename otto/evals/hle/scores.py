@@ -1,4 +1,8 @@
-"""The exam's official scores for each arm, and the comparison of the two arms question by question."""
+"""The official scores of Humanity's Last Exam for each arm, and a comparison of the two arms.
+
+An arm is a way of answering: "raw" is the model alone, and "agent" is the whole of Otto. A row is the result
+of one trial. Each answer states a confidence, and calibration is how well that matches the real accuracy.
+"""
 
 import math
 import statistics
@@ -14,13 +18,15 @@ RAW = "raw"
 AGENT = "agent"
 ARMS = (RAW, AGENT)
 
+# How many answers `calibration_error` puts in each bin.
 CALIBRATION_BIN_SIZE = 100
 # With fewer questions, the difference between the arms gets no significance test.
 MIN_QUESTIONS_FOR_TEST = 30
 
 # A 95% confidence interval reaches this many standard errors to each side.
 _Z_95 = 1.96
-# The cell of the paired table, by whether the raw model and the agent were right.
+# The name under which `paired_scores` counts a pair of trials. The key says whether the raw model was right,
+# and whether the agent was.
 _PAIRED_CELLS = {
     (True, True): "both",
     (False, True): "agent_only",
@@ -59,8 +65,8 @@ def calibration_error(marks: Sequence[tuple[float, bool]], *, official: bool) ->
     """The root mean square gap between stated confidence and accuracy, or None if there are too few marks.
 
     Each mark is a confidence from 0 to 1, and whether the answer was right. The marks are sorted by
-    confidence and put in bins, of which the last also takes the remainder. The `official` script never
-    counts that last bin, so it measures nothing if there is only one.
+    confidence and put in bins of equal size, and the last bin also takes any that are left over. With
+    `official`, the last bin is not counted, as in the exam's own script, so a single bin gives None.
     """
     if not marks:
         return None

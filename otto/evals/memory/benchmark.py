@@ -1,7 +1,8 @@
-"""The memory benchmark: replay a long conversation, compact it, and ask recall each question about it.
+"""The memory benchmark: replay a long conversation, compact it, and search it with recall for each question.
 
 It uses the real session store, compactor and recall, and no chat model. A question earns a point if recall
-returns at least one of the turns that hold its answer, which are called its evidence.
+returns at least one of the turns that hold its answer, which are called its evidence. The conversations come
+from the LoCoMo data set, in which a turn is one message.
 """
 
 from collections.abc import AsyncIterator, Sequence
@@ -39,7 +40,7 @@ class MemoryBenchmark(Benchmark):
     embedder: str
     # The most questions to ask, over all conversations.
     limit: int | None = None
-    # The text report shows each question with what recall returned.
+    # Whether the text report shows each question with what recall returned.
     details: bool = False
 
     name = "memory"

@@ -48,7 +48,7 @@ class LocomoConversation:
 
 
 def read_locomo(file: Path, *, bare: bool = False) -> list[LocomoConversation]:
-    """Read the conversations in a file, and drop any question that has no turn as evidence.
+    """Read the conversations in a file, and drop any question that names no turn as holding its answer.
 
     With `bare`, dates and image captions are left out.
     """

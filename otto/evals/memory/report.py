@@ -1,4 +1,8 @@
-"""The memory benchmark's part of the report, as JSON and as text."""
+"""The part of a report that is specific to `otto eval-memory`, as JSON and as text.
+
+That benchmark asks questions about a compacted conversation. A question's evidence is the messages, called
+turns, that hold its answer.
+"""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -12,7 +16,8 @@ from otto.search.recall import MAX_CHARS
 # The context window, in tokens, that the conversations are compacted to fit.
 WINDOW = 8192
 
-# Where a turn of evidence is looked for: in the log, in the last request, and in what recall returned.
+# The three places where a turn of evidence is looked for, in the order of these names: in the log, in the
+# last request, and in what recall returned.
 _STAGES = ("stored", "verbatim", "recalled")
 _TABLE_ROW = "{:<14}{:>10}{:>9}{:>7}{:>9}{:>7}{:>9}{:>7}"
 

@@ -1,4 +1,7 @@
-"""The SWE-bench benchmark, and a control run that checks its instances without an agent."""
+"""The SWE-bench benchmark, and a control run that checks its instances without an agent.
+
+An instance is one task: a bug report for a repository, with a container image of that repository.
+"""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -18,7 +21,8 @@ from otto.evals.swe.instances import architecture_from_name, read_instances
 from otto.evals.swe.testbed import PatchTooLarge, Testbed, open_testbed
 from otto.evals.task import WEB_TOOLS, Attempt, Grade, GradingError, Task, TrialEnvironment
 
-# The two strata. An image for another processor than the engine's runs under emulation, which is slower.
+# These are the two strata. An image is emulated if it was built for a different processor from the one that
+# Docker or Podman runs on. Emulation is slower.
 NATIVE = "native"
 EMULATED = "emulated"
 
@@ -32,7 +36,7 @@ _GRADING_OVERHEAD_SECONDS = 900
 class _SweBenchmarkBase(Benchmark):
     """What the benchmark and its control share: loading instances, finding images and running tests."""
 
-    # A data set on Hugging Face or a local path, and the split of it to read.
+    # A data set on Hugging Face or a local path, and the part of it to read, such as "test".
     source: str
     split: str
     engine: ContainerEngine
@@ -40,7 +44,7 @@ class _SweBenchmarkBase(Benchmark):
     # Time limits are multiplied by this for an emulated image.
     emulated_scale: float
     test_seconds: float
-    # No image is pulled, and the tests get no network.
+    # If this is True, no image is pulled, and the tests get no network.
     offline: bool
 
     runs_commands = False
@@ -88,7 +92,10 @@ class _SweBenchmarkBase(Benchmark):
         return image_id
 
     async def _run_tests(self, task: Task, image_id: str, patch: str) -> Grade:
-        """Grade a patch in a new container. An empty patch is graded as a control."""
+        """Grade a patch in a new container.
+
+        An empty patch is a control run, which passes if only the bug's tests fail.
+        """
         logs = await self.grader.run_tests(
             self.engine,
             {**task.data, "image": image_id},
@@ -165,7 +172,8 @@ class SweBenchmark(_SweBenchmarkBase):
     def extra_report_fields(self, trials: Sequence[Json], folder: Path) -> Json:
         """Write the patches in SWE-bench's own format, with an empty one for any trial that made none.
 
-        That format has one patch for each instance, so each round of trials gets its own file.
+        That format has one patch for each instance, so the first trials of all instances share one file, the
+        second trials share another, and so on.
         """
         paths = []
         for trial, rows in group_by(trials, "trial").items():

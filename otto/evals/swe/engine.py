@@ -1,4 +1,4 @@
-"""Pulling images and running short-lived containers, with the `docker` or `podman` command."""
+"""Pulling images and running short-lived containers for SWE-bench, with the `docker` or `podman` command."""
 
 import asyncio
 import os
@@ -21,7 +21,8 @@ _ARCHITECTURE_QUERIES = {
 }
 _COMMAND_SECONDS = 900
 _PULL_SECONDS = 3600
-# A container's main process. It prints a line to show that it has started, and ends when its stdin closes.
+# The script that is a container's main process. It prints a line to show that it has started, and ends when
+# its stdin closes.
 _IDLE_SCRIPT = "echo; while read; do :; done"
 
 
@@ -127,7 +128,10 @@ def new_container_name() -> str:
 
 
 def with_registry(image: str) -> str:
-    """Add `docker.io/` to a name that has no registry. The data set means that, but Podman assumes none."""
+    """Add `docker.io/` to a name that has no registry.
+
+    SWE-bench's image names refer to that registry, but Podman has no default registry.
+    """
     first_part, slash, _ = image.partition("/")
     is_host = first_part == "localhost" or "." in first_part or ":" in first_part
     return image if slash and is_host else f"docker.io/{image}"

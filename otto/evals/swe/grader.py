@@ -1,4 +1,7 @@
-"""Grading with the official `swebench` package, which runs in another process, and reading its reports."""
+"""Grading a patch with the official `swebench` package, and reading that package's reports.
+
+The package, also called the harness, runs in another process. An instance is one SWE-bench task.
+"""
 
 import asyncio
 import json
@@ -27,7 +30,10 @@ _MAX_TEST_OUTPUT_CHARS = 4000
 
 @dataclass(frozen=True)
 class SweGrader:
-    """A Python that has `swebench`, and that package's version. It runs `harness_script` for each job."""
+    """A Python that has `swebench`, and that package's version.
+
+    Each method that needs the package runs `harness_script.py` in that Python.
+    """
 
     python: str
     version: str
@@ -35,7 +41,8 @@ class SweGrader:
     @classmethod
     def find(cls, python: Path | None) -> Self:
         """Check that `python`, or else this Python, has a supported `swebench`. This call blocks."""
-        # The path is not resolved, because a virtual environment's Python is a link to one outside it.
+        # Links in the path are not followed, because a virtual environment's Python is a link to a Python
+        # outside that environment.
         program = str(python.absolute()) if python else sys.executable
         try:
             process = subprocess.run([program, "-c", _PRINT_VERSION], capture_output=True, timeout=120)
@@ -59,8 +66,8 @@ class SweGrader:
     ) -> Mapping[str, str]:
         """Run an instance's tests with `patch`, which may be empty. Return the logs by file name."""
         container = new_container_name()
-        # `swebench` needs the Docker API, which the script starts for Podman on Linux. On other systems,
-        # Podman runs in a virtual machine that already offers it.
+        # `swebench` needs the Docker API, which `harness_script.py` starts for Podman on Linux. On other
+        # systems, Podman runs in a virtual machine that already offers it.
         needs_api_service = engine.name == "podman" and sys.platform == "linux"
         job = {
             "do": "grade",
@@ -97,7 +104,10 @@ def prediction_line(instance_id: str, patch: str) -> str:
 
 
 def grade_from_logs(logs: Mapping[str, str], *, control: bool) -> Grade:
-    """Turn the harness's logs into a grade. A `control` passes if the bug's tests fail and the rest pass.
+    """Turn the harness's logs into a grade.
+
+    With `control`, the tests ran with no patch. The grade then passes if the bug's tests fail and the rest
+    pass.
 
     Raises `OttoError` if the harness itself failed, so that this is never counted as a wrong patch.
     """

@@ -1,7 +1,8 @@
 """A script that calls the official `swebench` package, to load a data set or to test a patch.
 
-It runs in the Python that has `swebench`, which may not have Otto, so it must not import Otto.
-Its argument is a JSON file that describes the job, and it writes `answer.json` beside that file.
+That package's test runner is called the harness. This script runs in the Python that has `swebench`, which
+may not have Otto, so it must not import Otto. Its argument is a JSON file that describes the job, and it
+writes `answer.json` beside that file.
 """
 
 import json
@@ -46,7 +47,8 @@ def grade(job: Any, cleanup: ExitStack) -> Any:
     creating = threading.Lock()
 
     def create_container(**options: Any) -> Any:
-        # The harness asks for SYS_ADMIN so that browsers work, but this container runs a model's code.
+        # The harness asks for SYS_ADMIN so that browsers work. That capability is removed, because this
+        # container runs code that a model wrote.
         options |= {"name": job["container"], "cap_add": None}
         if job["offline"]:
             options["network_mode"] = "none"
@@ -102,7 +104,8 @@ def _start_podman_api(podman: str, cleanup: ExitStack) -> str:
 
 
 def _remove_container(container: Any) -> None:
-    # It is killed first, because even a forced removal in Podman waits for the container to stop by itself.
+    # The container is killed first, because even a forced removal in Podman waits for the container to stop
+    # by itself.
     with suppress(OSError):
         container.kill()
     with suppress(OSError):

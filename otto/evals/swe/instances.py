@@ -1,4 +1,7 @@
-"""Reading SWE-bench's instances. A faulty one is refused here, before any of the agent's work is paid for."""
+"""Reading and checking SWE-bench's tasks, which are called instances.
+
+A faulty instance is refused here, before any model call costs money.
+"""
 
 import json
 import re
@@ -60,7 +63,10 @@ def architecture_from_name(image: str) -> str:
 
 
 def _parse_instance(record: Any, location: str) -> Json:
-    """Check a record, and keep only the fields that working and grading need. Its hints are dropped."""
+    """Check a record, and keep only the fields that the trial and the grader need.
+
+    The record's hints about the fix are dropped.
+    """
     if not isinstance(record, dict):
         raise ConfigError(f"{location} is not an object. {_ADVICE}")
     missing = [
@@ -84,7 +90,7 @@ def _parse_instance(record: Any, location: str) -> Json:
 
 
 def _parse_test_names(value: Any, location: str) -> list[str]:
-    """Test names come either as a list, or as a string that holds a JSON list."""
+    """Read the names of tests from a list, or from a string that holds a JSON list."""
     try:
         names = json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):

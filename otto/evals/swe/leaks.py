@@ -1,4 +1,4 @@
-"""Recognising files in an image that give away an instance's fix or its tests.
+"""Recognising files in a SWE-bench container image that reveal the task's fix or its tests.
 
 For example, an image may have a later release of the same package installed.
 """

@@ -1,4 +1,4 @@
-"""Running the programs that own containers, so that a container is removed however the run ends."""
+"""Running the programs that start SWE-bench's containers, so that the containers are always removed."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence

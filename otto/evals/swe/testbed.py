@@ -1,7 +1,7 @@
-"""The container in which the agent works on an instance.
+"""The container in which the agent works on a SWE-bench task, which is called an instance.
 
-Before the agent starts, anything that gives the fix away is removed. Afterwards, its changes are collected
-as a patch. The steps that run inside the container are the functions in `testbed.sh`.
+Before the agent starts, anything that reveals the fix is removed. Afterwards, the agent's changes are
+collected as a patch. The steps that run inside the container are the functions in `testbed.sh`.
 """
 
 from collections.abc import AsyncIterator, Mapping

@@ -81,7 +81,8 @@ class FolderBenchmark(Benchmark):
     ) -> ScriptResult:
         """Run the task's setup, its solution or a decoy.
 
-        These run none of the agent's code, so a failure is a fault in the task and raises `OttoError`.
+        A decoy is a wrong solution that the checker must reject. These scripts run none of the agent's code,
+        so a failure is a fault in the task and raises `OttoError`.
         """
         backend = await self._sandbox() if self.confined else SandboxBackend("none")
         try:

@@ -1,4 +1,4 @@
-"""Finding task folders and reading them into `Task` objects.
+"""Finding the task folders of `otto eval`, and reading them into `Task` objects.
 
 A `Task` holds a copy of its folder's files, so editing the folder during a run has no effect.
 """
@@ -87,7 +87,10 @@ def decoy_names(task: Task) -> list[str]:
 
 
 def unpack_task(task: Task, folder: Path, *, with_solutions: bool) -> None:
-    """Write a task's files into `folder`. The solution and the decoys are written only `with_solutions`."""
+    """Write a task's files into `folder`.
+
+    The solution and the decoys are written only if `with_solutions` is True.
+    """
     for name, content in task.data["files"].items():
         if not with_solutions and (name == SOLUTION or _is_decoy(name)):
             continue
@@ -174,7 +177,10 @@ def _walk_files(folder: Path) -> Iterator[Path]:
 
 
 def _is_task(folder: Path) -> bool:
-    """One required file is enough, so that a task that lacks the others is reported and not skipped."""
+    """Whether a folder looks like a task.
+
+    One required file is enough, so that a task that lacks the others is reported and not skipped.
+    """
     return folder.is_dir() and any(path.name.lower() in _REQUIRED_FILES for path in folder.iterdir())
 
 

@@ -1,4 +1,7 @@
-"""Running one of a task's shell scripts: from a temporary copy of the task, in a sandbox, with no keys."""
+"""Running one of the shell scripts of an `otto eval` task, such as its setup or its checker.
+
+The script runs from a temporary copy of the task, in the given sandbox, and gets no API keys.
+"""
 
 import asyncio
 import os
@@ -69,7 +72,8 @@ async def run_script(
 ) -> ScriptResult:
     """Run the task's script `name` in `workspace`.
 
-    Each text in `input_files` is written to a file, and the variable with its key holds that file's path.
+    `input_files` maps the names of environment variables to texts. Each text is written to a file, and its
+    variable is set to that file's path.
     """
     with tempfile.TemporaryDirectory(prefix="otto-task-", ignore_cleanup_errors=True) as temporary:
         folder = Path(temporary).resolve()
@@ -91,7 +95,11 @@ async def run_script(
 
 
 def _sandbox_policy(writable: tuple[Path, ...], hidden_paths: Sequence[Path]) -> SandboxPolicy:
-    """A checker runs the agent's code, so it may not read credentials, results or the original tasks."""
+    """The sandbox's rules for a script.
+
+    A checker runs the agent's code, so it must not be able to read credentials, results or the original
+    tasks.
+    """
     home = Home.locate(os.environ)
     evals_package = Path(__file__).resolve().parents[1]
     return SandboxPolicy(

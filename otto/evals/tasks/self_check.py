@@ -1,6 +1,7 @@
 """`otto eval --self-check`, which tests the tasks' checkers without a model.
 
 A checker is sound if it passes the task's solution, and fails each decoy and each attempt that does no work.
+A decoy is a script, supplied with the task, that solves it wrongly.
 """
 
 import asyncio

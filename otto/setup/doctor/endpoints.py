@@ -1,4 +1,4 @@
-"""The doctor's checks of each endpoint: its connection, streaming, tool calls and context window."""
+"""`otto doctor`'s checks of each endpoint: its connection, streaming, tool calls and context window."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -90,7 +90,8 @@ async def _endpoint_findings(
     yield streaming
     if streaming.status == "fail":
         return
-    # This must follow a request, because a local server may load the model only then.
+    # The server is asked about its model only now, because a local server may not load the model until it
+    # gets a request.
     loaded = await _loaded_model(endpoint, model, gateway, client)
     yield await model_checks.check_tool_call(DoctorCheck(_AREA, f"{name} tool call"), loaded.supports_tools)
     context = DoctorCheck(_AREA, f"{name} context")
@@ -99,7 +100,7 @@ async def _endpoint_findings(
 
 def _pinned_model(config: Config, endpoint_name: str) -> str | None:
     """The first chat model of this endpoint that is pinned to a seat."""
-    # The models of the code seats can't chat.
+    # The seats named `code_…` are skipped, because their models can't chat.
     pins = (config.routes.pins.get(seat, ()) for seat in SEATS if not seat.startswith("code_"))
     return next((model.name for models in pins for model in models if model.endpoint == endpoint_name), None)
 
@@ -124,7 +125,8 @@ async def _loaded_model(
 ) -> LoadedModel:
     """What the server says about the model that it has loaded. Hosted vendors are not asked."""
     if endpoint.serve:
-        # The catalogue has the server's own figure. The gateway would prefer the one in routes.json.
+        # The catalogue of models has the window size that the server itself reports. `gateway.window` would
+        # give the size in routes.json instead.
         [info] = (await gateway.catalogue.fetch(endpoint)).values()
         advice = f'Raise "context_window" for {endpoint.name} in routes.json, if the model allows more.'
         return LoadedModel(info.context_window, info.tools, how_to_enlarge=advice)

@@ -1,4 +1,4 @@
-"""The doctor's checks of Otto's home: permissions, configuration files, databases and free space."""
+"""`otto doctor`'s checks of Otto's home: permissions, configuration files, databases and free space."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""The doctor's check of API keys: which are set, and whether the environment overrides a saved one."""
+"""`otto doctor`'s check of API keys: which are set, and whether the environment overrides a saved one."""
 
 import asyncio
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""The doctor's check of the user's own MCP servers. A workspace's servers are never started here."""
+"""`otto doctor`'s check of the user's own MCP servers. A workspace's servers are never started here."""
 
 from otto.config.config import Config
 from otto.config.home import Home

@@ -1,4 +1,7 @@
-"""The doctor's checks of a model, which send real requests to see whether it streams and calls tools."""
+"""`otto doctor`'s checks of a model, which send real requests to see whether it streams and calls tools.
+
+A chat template is the pattern with which a server turns the messages and tools into the model's prompt.
+"""
 
 import asyncio
 import time
@@ -13,15 +16,17 @@ from otto.routing.endpoint_id import is_on_this_machine
 from otto.routing.gateway import ModelGateway
 from otto.setup.doctor.finding import DoctorCheck, Finding
 
-# A local server may first have to load the model.
+# The time limit for a request is long, because a local server may first have to load the model.
 REQUEST_SECONDS = 180
-# If a reply starts after a longer wait than the first, and then arrives whole in less than the second,
-# something has buffered it. No model writes that fast.
+# If a reply starts later than `BUFFERED_WAIT_SECONDS`, and then all of it arrives within
+# `BUFFERED_BURST_SECONDS`, something has buffered it. No model writes that fast.
 BUFFERED_WAIT_SECONDS = 1.0
 BUFFERED_BURST_SECONDS = 0.01
-# The test tool adds over 30 tokens to the prompt in any chat template. Fewer than this means it was dropped.
+# The test tool adds over 30 tokens to the prompt in any chat template. If the prompt grows by fewer tokens
+# than this, the server has dropped the tool.
 MIN_TOOL_TOKENS = 10
-# A hosted model may use many tokens on hidden thinking before it writes anything.
+# The output limit for a model on another machine is high, because it may use many tokens on hidden thinking
+# before it writes anything.
 _HOSTED_OUTPUT_TOKENS = 2048
 
 _TEST_TOOL = ToolSpec(

@@ -1,4 +1,4 @@
-"""The doctor's checks of the programs that Otto's tools need: the shell, ripgrep and the sandbox."""
+"""`otto doctor`'s checks of the programs that Otto's tools need: the shell, ripgrep and the sandbox."""
 
 import asyncio
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,7 @@
-"""The doctor's check of the sandbox: which back end confines commands, and what it doesn't protect."""
+"""`otto doctor`'s check of the sandbox: which back end confines commands, and what it doesn't protect.
+
+A back end is the mechanism that provides the sandbox, such as bubblewrap or Landlock.
+"""
 
 import asyncio
 from collections.abc import Mapping
@@ -43,6 +46,7 @@ def _sandbox_findings(environ: Mapping[str, str]) -> list[Finding]:
 def _how_to_get_bubblewrap(environ: Mapping[str, str]) -> str:
     bubblewrap = find_backend(environ, "bubblewrap")
     if bubblewrap.name == "none":
-        # For "none", the gaps are the reasons. The first is the cause, and the last says what to do.
+        # When there is no sandbox, `gaps` holds sentences that say why. The first is the cause, and the last
+        # says what to do.
         return f"{bubblewrap.gaps[0]} {bubblewrap.gaps[-1]}"
     return 'Set `sandbox` to "auto".'

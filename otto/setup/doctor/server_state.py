@@ -1,6 +1,6 @@
-"""Asking a self-hosted server what context window it has loaded, and the doctor's check of that size.
+"""Asking a self-hosted server what context window it has loaded, and `otto doctor`'s check of that size.
 
-The OpenAI-style list of models rarely has this, so llama-server, Ollama and LM Studio are each asked
+The OpenAI-style list of models rarely gives the size, so llama-server, Ollama and LM Studio are each asked
 through their own API.
 """
 
@@ -15,6 +15,7 @@ from otto.providers.json_access import loads, nested_count, nested_flag, nested_
 from otto.routing.router import ASSUMED_WINDOW
 from otto.setup.doctor.finding import DoctorCheck, Finding
 
+# A smaller window than this gets a warning.
 SMALL_WINDOW_TOKENS = 16_384
 REQUEST_SECONDS = 5
 _MAX_RESPONSE_BYTES = 4 * 2**20
@@ -53,7 +54,7 @@ async def query_loaded_model(endpoint: Endpoint, model: str, client: httpx2.Asyn
 def check_context_window(
     check: DoctorCheck, endpoint: Endpoint, loaded: LoadedModel, known_window: int | None
 ) -> Finding:
-    """Warn if the loaded window is small, or smaller than the one that Otto works with.
+    """Warn if the loaded window is small, or smaller than Otto believes it to be.
 
     `known_window` is the size that Otto has from routes.json or from the list of models, if any.
     """

@@ -1,4 +1,4 @@
-"""The doctor's checks of the terminal: whether it can show the chat, and whether copying works in it."""
+"""`otto doctor`'s checks of the terminal: whether it can show the chat, and whether copying works in it."""
 
 import asyncio
 import codecs
@@ -12,6 +12,7 @@ from otto.setup.doctor.programs import command_output
 
 MIN_COLUMNS = 80
 MIN_ROWS = 24
+# If tmux delays the Esc key for longer than this, there is a warning.
 MAX_ESCAPE_DELAY_MS = 50
 
 # Each clipboard program, with the variable that shows that its desktop is running.

@@ -1,4 +1,4 @@
-"""The doctor's list of the optional tools: which are offered to the model, and how to get the others."""
+"""`otto doctor`'s list of the optional tools: which are offered to the model, and how to get the others."""
 
 from collections.abc import Mapping
 
