@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 # In a command's prompt, this stands for the text after the command's name.
 ARGUMENTS = "$ARGUMENTS"
 
+# Only this much of the start of a message is searched for a command's name.
 _MAX_NAME_CHARS = 200
-# A shorter search is not matched against descriptions, because nearly every one would match.
+# A shorter search is not matched against descriptions, because nearly every description would match.
 _MIN_DESCRIPTION_QUERY_CHARS = 4
 
 
@@ -48,7 +49,8 @@ class Command:
     aliases: tuple[str, ...] = ()
     # Whether the command is queued until a running turn has ended.
     waits_for_turn: bool = False
-    # Set for a command that calls the model. The chat shows this word while it runs, and can stop it.
+    # A word such as "Compacting", for a command that calls the model. The chat shows the word while the
+    # command runs, and lets the user stop the command.
     activity: str = ""
 
     @property

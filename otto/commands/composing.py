@@ -20,7 +20,7 @@ PLAN_CHOICES = {
 }
 PLAN_APPROVED = "The plan is approved. Carry it out."
 
-# The name under which a session's drafts keep what was typed or queued, but not sent.
+# The name of the saved draft that holds what the user typed or queued in a session, but didn't send.
 UNSENT_DRAFT = "unsent"
 # How many earlier messages the user can bring back with the Up key.
 MAX_HISTORY = 200

@@ -65,10 +65,10 @@ Output = str | ListOutput | CodeOutput | MarkdownOutput | DrawnOutput
 
 
 class View(ABC, Generic[T_co]):
-    """Something to show that a front end may draw in its own way, such as in a dialog.
+    """Content that a command shows, and that each front end may draw in its own way, such as in a dialog.
 
-    Its type parameter is what the user can pick in it. A front end that doesn't know the view calls
-    `show_plain`, so a new view works everywhere at once.
+    Its type parameter is what the user can pick in it. A front end that has no special code for the view
+    calls `show_plain`, so a new view works everywhere at once.
     """
 
     @abstractmethod
@@ -85,9 +85,10 @@ class Frontend(Protocol):
     async def choose(
         self, title: str, options: Mapping[str, str], *, details: str = "", is_risky: bool = False
     ) -> str | None:
-        """Ask the user to pick one of `options`, which are labels by key. None if they cancel.
+        """Ask the user to pick an option, and return its key. None if they cancel.
 
-        For a choice that `is_risky`, the chat takes care that typing meant for a message can't answer.
+        `options` maps each key to its label. With `is_risky`, the chat makes sure that text which the user
+        was typing as a message is not taken as the answer.
         """
 
     async def confirm(self, question: str, *, details: str = "") -> bool:
@@ -123,9 +124,10 @@ class TerminalFrontend(Frontend, Protocol):
     async def copy_last_answer(self) -> None: ...
 
     async def edit_criteria(self) -> Sequence[str] | None:
-        """Let the user edit the running turn's criteria. None if no turn is running.
+        """Let the user edit the running turn's criteria.
 
-        If the turn ends before they are saved, return them.
+        Returns None if no turn is running. If the turn ends before the edits are saved, returns the edited
+        criteria. Otherwise the result is empty.
         """
 
     async def set_up(self) -> None:
@@ -141,6 +143,6 @@ class TerminalFrontend(Frontend, Protocol):
         """Draw the conversation again from the session's log."""
 
     async def enter_workspace(self) -> None:
-        """After a change of workspace, load its commands, show its warnings and ask whether to trust it."""
+        """Load a new workspace's commands, show its warnings and ask the user whether to trust it."""
 
     async def quit(self) -> None: ...

@@ -31,7 +31,10 @@ def builtin_commands() -> tuple[Command, ...]:
 
 
 def available_commands(session: AgentSession) -> tuple[Command, ...]:
-    """Every command that the user can type in this session. It reads their files again each time."""
+    """Every command that the user can type in this session.
+
+    The files of commands and skills are read again at each call.
+    """
     commands = {command.name: command for command in builtin_commands()}
     for file in session.extensions.command_files():
         if not _is_shadowed(file):

@@ -90,6 +90,6 @@ def saved_session_id(session: AgentSession) -> str:
 
 
 def new_path_index(session: AgentSession) -> PathIndex | None:
-    """An index for completing `@` paths in the present workspace. None if the session has no file tools."""
+    """An index for completing `@` paths in the current workspace. None if the session has no file tools."""
     tool = session.tool_environment().tools.get("read_file")
     return PathIndex(tool.workspace, tool.executor) if isinstance(tool, ReadFile) else None

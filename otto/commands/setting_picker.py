@@ -41,7 +41,10 @@ class SettingPicker(View[str | None]):
 
 
 def require_known(typed: str, known: Collection[Name], kind: str) -> Name:
-    """The known value that was typed, in any case. `kind` names the setting in the error."""
+    """Return the value in `known` that the user typed, ignoring letter case.
+
+    If there is none, raise an error that calls the setting `kind`, such as "theme".
+    """
     wanted = typed.strip().lower()
     for value in known:
         if value == wanted:

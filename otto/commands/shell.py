@@ -25,7 +25,8 @@ MAX_SHELL_OUTPUT_BYTES = 16_000
 async def run_shell_command(session: AgentSession, command: str, emit: Emit) -> NoteEvent:
     """Run the user's own command, outside the sandbox and the permission rules. `session.cancel` stops it.
 
-    It emits `shell_output` events as it runs, and then the note that holds its output, which it also returns.
+    It emits `shell_output` events while the command runs. At the end, it emits and returns the note that
+    holds the output.
     """
     async with session.between_turns(emit, stoppable=True) as (journal, environment):
         secrets = session.runtime.config.secrets.values

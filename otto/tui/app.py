@@ -1,4 +1,4 @@
-"""The Textual application.
+"""The Textual application that runs the full-screen chat.
 
 It draws the chat at once, and then starts the core: the thread that runs sessions.
 """
@@ -74,7 +74,7 @@ class OttoApp(RecoveringApp, inherit_bindings=False):
         depth: ColorDepth = "full",
     ) -> None:
         """With `setup`, the setup screen opens before the chat can be used."""
-        # Textual's constructor already calls `get_theme`, which needs these two.
+        # Textual's constructor already calls `get_theme`, which needs these two attributes.
         self._color_depth = depth
         self._fitted_themes: dict[str, Theme] = {}
         super().__init__()
@@ -149,7 +149,10 @@ class OttoApp(RecoveringApp, inherit_bindings=False):
         return core.close(self.chat.unsent_text(), draft_was_restored=self.chat.turns.is_attached)
 
     def recover_from(self, error: BaseException) -> bool:
-        """Report an error, and return whether the app can go on. It can unless the chat itself is lost."""
+        """Report an error, and return whether the app can go on.
+
+        It can't if the chat screen was never drawn or has stopped, unless the app is exiting anyway.
+        """
         if self._has_drawn and self.chat.is_running:
             if message := self.errors.report(error):
                 self.call_later(self._show_bug, message)
@@ -222,7 +225,8 @@ class OttoApp(RecoveringApp, inherit_bindings=False):
                 suspend_until_foreground()
 
     def copy_to_clipboard(self, text: str) -> None:
-        # Textual uses OSC 52, which works over SSH. Some terminals ignore it, so also copy natively.
+        # Textual copies with the OSC 52 control sequence, which works over SSH. Some terminals ignore that
+        # sequence, so the text also goes straight to the operating system's clipboard.
         super().copy_to_clipboard(text)
         threading.Thread(target=_copy_natively, args=(text,), daemon=True).start()
 

@@ -12,7 +12,7 @@ from otto.tui.transcript.draw import draw_row
 from otto.tui.transcript.parts import Row, Span
 from otto.tui.transcript.wrapping import LineRenderer
 
-# The space after a hint, which the last one doesn't need.
+# The space after each key hint. The last hint on the line doesn't need it.
 _GAP = "  "
 
 
@@ -32,7 +32,7 @@ class Bar(Widget):
 
     @property
     def line_renderer(self) -> LineRenderer:
-        """The renderer for the present theme."""
+        """The renderer for the current theme."""
         theme = self.app.theme
         if theme not in self._renderer_by_theme:
             styles = named_styles(self.app.get_css_variables())
@@ -47,7 +47,10 @@ class Bar(Widget):
 
 
 class KeyHints(Bar):
-    """A line of hints, each a key and what it does. Those that don't fit are dropped. A click presses one."""
+    """A line of hints, each a key and what it does.
+
+    Hints that don't fit are dropped. Clicking a hint presses its key.
+    """
 
     def __init__(self, hints: Sequence[tuple[str, str]] = ()) -> None:
         super().__init__()

@@ -1,6 +1,7 @@
 """The dialogs in which the full-screen chat shows the views of slash commands.
 
-Each dialog's module is imported when the dialog first opens.
+A view is what a command asks to show. See `View` in `commands/frontend.py`. Each dialog's module is imported
+when the dialog first opens.
 """
 
 from __future__ import annotations
@@ -48,7 +49,10 @@ NO_DIALOG = object()
 
 
 class CommandDialogs:
-    """Opens the dialog for a view, and waits for it to close. Use it from a worker on the screen's thread."""
+    """Opens the dialog for a view, and waits for it to close.
+
+    Use it from a Textual worker (a background task) on the screen's thread.
+    """
 
     def __init__(self, chat: ChatScreen, core: CoreClient) -> None:
         self._chat = chat
@@ -90,7 +94,7 @@ class CommandDialogs:
             case PermissionsPicker():
                 from otto.tui.dialogs.permissions import PermissionsDialog
 
-                # This dialog changes the mode itself, so it picks nothing.
+                # This dialog changes the mode itself, so it returns no choice.
                 return await self._show(PermissionsDialog(self._core))
             case DiffView():
                 from otto.tui.dialogs.diff import diff_scopes

@@ -21,10 +21,11 @@ from otto.tui.styles import named_styles
 
 # Text with more lines than this becomes a chip.
 MAX_PASTED_LINES = 10
-# A message that comes back to the composer may have been typed, so it stays editable up to a larger size.
+# This higher limit is for a message that is put back in the composer. The user may have typed that message,
+# and can't edit it once it is a chip.
 MAX_RESTORED_LINES = 200
 
-# Long lines count as several, at this many characters each.
+# The limits above also apply to a text's length, with this many characters counted as one line.
 _CHARS_PER_LINE = 150
 _NEW_LINE_KEYS = ("shift+enter", "alt+enter", "ctrl+enter", "ctrl+j")
 _CHIP = re.compile(r"\[(?:Paste|Image) \d+: [^\]]*\]")
@@ -95,7 +96,10 @@ class Composer(TextArea):
         self.clear()
 
     def end_search(self, found: str | None = None) -> None:
-        """Bring back the message that was put aside, or show `found`. In that case, ↓ leads back to it."""
+        """End the search, and restore the message that was put aside.
+
+        If `found` is given, that earlier message is shown instead, and ↓ leads back to the one put aside.
+        """
         before = self._text_before_search
         if before is None:
             return
@@ -169,7 +173,7 @@ class Composer(TextArea):
         return line
 
     def render_line(self, y: int) -> Strip:
-        # Textual can't wrap a placeholder to no width.
+        # Textual can't wrap a placeholder to a width of zero.
         return super().render_line(y) if self.content_size.width else Strip([])
 
     async def on_paste(self, event: events.Paste) -> None:
@@ -188,7 +192,7 @@ class Composer(TextArea):
             event.prevent_default().stop()
 
     def _handle_own_key(self, key: str) -> bool:
-        """Act on a key that Otto uses differently from Textual, and say whether it was one."""
+        """Act on a key that Otto uses differently from Textual, and return whether it was such a key."""
         if key == "enter" and self.is_typing and self._before_cursor.endswith("\\"):
             self.action_delete_left()
             self.insert_text("\n")

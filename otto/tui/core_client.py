@@ -1,4 +1,7 @@
-"""The screen's way to call the core, which is the runtime and its session on a thread of their own."""
+"""The client through which the full-screen chat calls the core.
+
+The core is Otto's runtime and the open session. It runs on a thread of its own, apart from the screen.
+"""
 
 import asyncio
 import gc
@@ -89,8 +92,9 @@ class CoreClient:
             import_module(module)
         arguments.preload_jsonschema()
         highlight.warm_up()
-        # Start-up collects garbage rarely and all at once, which would now delay a key by 0.1 s. Freezing and
-        # unfreezing moves every existing object to the oldest generation without examining it.
+        # During start-up, garbage is collected rarely and all at once. Such a collection would now delay a
+        # key press by 0.1 s. Freezing and unfreezing avoids it, by moving every existing object to the oldest
+        # generation without examining it.
         gc.freeze()
         gc.unfreeze()
         gc.set_threshold(5000, 1, 100)
@@ -162,7 +166,10 @@ class CoreClient:
     # Turns
 
     def run_turn(self, prompt: str, emit: Emit) -> asyncio.Future[None]:
-        """Run a turn. Either its last event is one `turn_end`, or the future raises, but never both."""
+        """Run a turn.
+
+        Either the last event emitted is a single `turn_end`, or the future raises, but never both.
+        """
         session = self.session
 
         def emit_except_end(event: Event) -> None:
@@ -170,7 +177,8 @@ class CoreClient:
                 emit(event)
 
         async def run() -> None:
-            # The end is announced only once `run` has returned, as the session is not free before that.
+            # The end is announced only once `session.run` has returned, as the session is not free before
+            # that.
             emit(await session.run(prompt, emit_except_end))
 
         return self.submit(run())

@@ -12,7 +12,7 @@ _FRAMES_COMPARED = 3
 
 
 class ErrorReporter:
-    """Logs each bug once, and says what to show for it.
+    """Logs each bug once, and returns the message to show for it.
 
     A bug in drawing recurs in every frame, so it is shown again only after Enter or a function key.
     """
@@ -39,7 +39,7 @@ class ErrorReporter:
         return message
 
     def key_pressed(self, key: str) -> None:
-        # If letters counted, the transcript would gain a line for each letter typed.
+        # If any key allowed a bug to be shown again, the transcript would gain a line for each letter typed.
         is_function_key = key[1:].isdigit()
         if key == "enter" or is_function_key:
             self._recently_shown.clear()

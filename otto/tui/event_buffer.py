@@ -1,4 +1,4 @@
-"""Passing events from the core's thread to the screen's, in one batch for each frame."""
+"""Passing events from the session's thread to the screen's thread, in one batch for each frame drawn."""
 
 import asyncio
 import time
@@ -57,7 +57,7 @@ class EventBuffer:
                 streamed_chars += len(event["text"])
                 previous = batch[-1] if batch else None
                 if previous and previous["type"] == event["type"]:
-                    # The core may still hold the event, so the joined text goes into a copy.
+                    # The session's thread may still hold the event, so the joined text goes into a copy.
                     event = event.copy()
                     event["text"] = previous["text"] + event["text"]
                     batch.pop()

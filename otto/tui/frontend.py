@@ -1,7 +1,8 @@
 """The methods through which slash commands show things and ask questions in the full-screen chat.
 
-A command's handler runs on the core's thread, next to the session, but widgets belong to the screen's thread.
-So each method that a handler calls is passed to the screen's worker, which runs it and hands back the result.
+A command's handler runs on the session's thread, which is called the core's thread, but widgets belong to the
+screen's thread. So each method that a handler calls is passed to a task on the screen's thread, which runs it
+and hands back the result.
 """
 
 from __future__ import annotations
@@ -31,7 +32,7 @@ P = ParamSpec("P")
 
 # A "progress" message is shown once the work has taken this long.
 _SLOW_SECONDS = 0.3
-# The transcript's margins, and the mark in front of a notice.
+# The columns that a notice's text can't use: the transcript's margins, and the symbol in front of the text.
 _NOTICE_INDENT = 8
 
 
@@ -48,7 +49,11 @@ def _on_screen_thread(
 
 
 class TuiFrontend:
-    """Runs commands for the chat screen, as its `CommandHost`, and is their `TerminalFrontend`."""
+    """Connects the chat screen and the slash commands.
+
+    It implements `CommandHost`, through which the screen runs a command, and `TerminalFrontend`, through
+    which a command uses the screen.
+    """
 
     def __init__(
         self,
@@ -116,7 +121,7 @@ class TuiFrontend:
             self._widgets.show_status(status)
 
     async def call_on_screen(self, function: Callable[[], Awaitable[T]]) -> T:
-        """From the core's thread, have the screen's worker await `function()`, and return the result."""
+        """From the core's thread, have the screen's thread await `function()`, and return the result."""
         result: Future[T] = Future()
 
         async def call() -> None:
@@ -213,7 +218,7 @@ class TuiFrontend:
 
     @_on_screen_thread
     async def reload_session(self) -> None:
-        # The saved draft is a copy of what the composer still holds.
+        # The saved draft is left out, because the composer still holds the same text.
         self._chat.attach(self.core, replace(await self.core.read_session(), unsent=""))
 
     @_on_screen_thread

@@ -6,7 +6,7 @@ from textual.widget import Widget
 
 
 def drop_chord_letter(event: events.Key) -> None:
-    """Keep Alt+O from typing "o", as Textual would have it.
+    """Stop a shortcut such as Alt+O from also typing its letter, which Textual does by default.
 
     On a Mac, Option and a letter make a different character. That is text, and is kept.
     """

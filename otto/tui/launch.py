@@ -17,9 +17,11 @@ def launch(
     options: Options, environ: Mapping[str, str], setup: bool, on_resumable: Callable[[str], None]
 ) -> None:
     """Run the chat until the user leaves. If there is a session to resume, `on_resumable` is given its id."""
-    # While the core is busy, the screen's thread waits this long for the GIL after each read and write.
+    # While the session's thread is busy, the screen's thread waits this many seconds for the GIL after each
+    # read and write.
     sys.setswitchinterval(0.0005)
-    # A key typed just after a frame waits this long to be drawn. Streamed text is paced by `EventBuffer`.
+    # A key typed just after a frame waits this many seconds to be drawn. Streamed text is paced by
+    # `EventBuffer`.
     textual.screen.UPDATE_PERIOD = 1 / 240  # type: ignore[misc]
     # By convention an empty NO_COLOR counts as unset, but Textual would obey it.
     if os.environ.get("NO_COLOR") == "":

@@ -16,7 +16,7 @@ _SAVE_TITLE = "\x1b[22;0t"
 # The title is emptied first, so that a terminal with no stack of titles goes back to its default.
 _RESTORE_TITLE = "\x1b]0;\x07\x1b[23;0t"
 
-# The three control sequences for a notification. Each has a place for the text.
+# Terminals differ in which of these three control sequences shows a notification. The text replaces `{}`.
 _OSC_9 = "\x1b]9;Otto: {}\x07"
 _OSC_99 = "\x1b]99;;Otto: {}\x1b\\"
 _OSC_777 = "\x1b]777;notify;Otto;{}\x07"

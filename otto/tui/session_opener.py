@@ -10,7 +10,10 @@ from otto.tui.dialogs.choice import ChoiceDialog
 
 
 class SessionOpener:
-    """Opens sessions in the core and attaches them to the chat. Use it from one of the screen's workers."""
+    """Opens sessions and shows them in the chat.
+
+    Use it from a Textual worker (a background task) on the screen's thread.
+    """
 
     def __init__(self, chat: ChatScreen, core: CoreClient) -> None:
         self._chat = chat
@@ -33,7 +36,7 @@ class SessionOpener:
     async def switch_to(self, session_id: str | None) -> bool:
         """Open a saved session, or a new one. False if the user gives up."""
         options = replace(self._core.session.options, resume=session_id, workspace_chosen=False)
-        # The composer keeps its text, so the session that is left must not keep a copy.
+        # The composer keeps its text, so the session that the user is leaving must not keep a copy.
         self._core.save_unsent("")
         opened = await self._open(options)
         if opened:

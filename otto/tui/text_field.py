@@ -24,8 +24,8 @@ class TextField(Input):
             event.prevent_default().stop()
 
     def on_paste(self, event: events.Paste) -> None:
-        # Textual keeps only the first line, which is blank if an API key was copied with a line break before
-        # it.
+        # Textual would keep only a paste's first line. That line is blank if an API key was copied with a
+        # line break before it.
         event.prevent_default().stop()
         text = " ".join(printable(event.text.replace("\r", "\n")).split("\n")).strip()
         if not (self.intercept_paste and self.intercept_paste(text)):

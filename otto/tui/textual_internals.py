@@ -1,7 +1,7 @@
 """Every use that Otto makes of Textual's private names.
 
 Private names can change in any release, so pyproject.toml pins Textual to one minor version. Read this file
-against Textual's source before moving that pin. A test fails if another module uses a private name.
+against Textual's source before changing that version. A test fails if another module uses a private name.
 """
 
 import os
@@ -30,18 +30,21 @@ from textual.worker import WorkerFailed, active_worker
 # An Esc byte that nothing follows within this time is the Esc key, and not the start of a sequence.
 LONE_ESCAPE_SECONDS = 0.02
 
+# While no input comes, the input thread wakes this often to see whether it should stop.
 _IDLE_POLL_SECONDS = 0.1
 _PASTE_START = "\x1b[200~"
 _PASTE_END = "\x1b[201~"
-# Alt+Enter, and Shift+Enter and Alt+Enter under xterm's modifyOtherKeys. Textual reads the first as Enter.
+# The sequences that should insert a new line. The first two are Alt+Enter, which Textual would read as Enter.
+# The last two are Shift+Enter and Alt+Enter in xterm's modifyOtherKeys mode.
 _NEW_LINE_SEQUENCES = ("\x1b\r", "\x1b\n", "\x1b[27;2;13~", "\x1b[27;3;13~")
 
 
 class RecoveringApp(App[None]):
     """A Textual app that can go on after an error. A subclass decides whether to, in `recover_from`.
 
-    Left alone, Textual removes a widget whose handler raises, and drops the whole frame if one widget can't
-    be drawn. This class guards each of its own widgets instead, so other apps in the process are untouched.
+    By default, Textual removes a widget whose handler raises, and drops the whole frame if one widget can't
+    be drawn. This class catches those errors. It patches only its own widgets, and not their classes, so
+    other apps in the process are untouched.
     """
 
     def __init__(self) -> None:
@@ -119,7 +122,8 @@ def report_bug(app: App[Any], error: Exception) -> None:
 def _comes_from_closing_widget(error: BaseException) -> bool:
     """Whether the error comes from a dialog that is closing.
 
-    Its widgets go before its workers and last messages stop, so such an error is harmless.
+    Its widgets are removed before its background tasks and last messages finish, so such an error is
+    harmless.
     """
     if not isinstance(error, NoScreen | NoMatches):
         return False
@@ -137,9 +141,10 @@ def _driver_class() -> type[Driver] | None:
     from textual.drivers.linux_driver import LinuxDriver
 
     class QuickEscapeDriver(LinuxDriver):
-        """Textual's POSIX driver, with other handling of Esc and of signals.
+        """Textual's POSIX driver, changed to report Esc sooner and to handle signals differently.
 
-        Textual's own input loop holds Esc back for 100 ms or more, and spins once its terminal has gone.
+        Textual's own input loop holds Esc back for 100 ms or more, and loops at full speed once its terminal
+        has closed.
         """
 
         def start_application_mode(self) -> None:
@@ -172,7 +177,8 @@ def _driver_class() -> type[Driver] | None:
                         return
                     text = decode(data)
                 else:
-                    # Completing the sequence as the kitty protocol's Esc ends the parser's wait.
+                    # The parser is waiting for the rest of a sequence. "[27u" completes it as the code for
+                    # the Esc key in the kitty keyboard protocol.
                     text = "[27u" if after_lone_escape else ""
                 if _PASTE_START in text or _PASTE_END in text:
                     in_paste = text.rfind(_PASTE_START) > text.rfind(_PASTE_END)

@@ -14,7 +14,7 @@ ColorDepth = Literal["none", "16", "256", "full"]
 
 # The colours of a theme that text is drawn in, besides the plain foreground.
 TONES = ("primary", "secondary", "accent", "success", "warning", "error")
-# This is the contrast ratio that WCAG asks for text.
+# This is the contrast ratio that WCAG, the web accessibility guidelines, requires for text.
 MIN_TONE_CONTRAST = 4.5
 # Plain text needs more, because muted text is the same colour faded.
 MIN_TEXT_CONTRAST = 9.0
@@ -56,13 +56,14 @@ def color_depth(environ: Mapping[str, str]) -> ColorDepth:
 
 
 def fit_theme(theme: Theme, depth: ColorDepth) -> Theme:
-    """A copy of the theme that suits the terminal, with each text colour strengthened until it is legible."""
+    """A copy of the theme that suits the terminal, with enough contrast in each text colour to be legible."""
     if theme.ansi or depth in ("none", "16"):
         return _with_terminal_colors(theme)
     original = theme.to_color_system().generate()
     colors = {name: Color.parse(original[name]) for name in ("background", "surface", "panel")}
     if depth == "256":
-        # The palette has 24 greys, but it would round a faint tint to black, white or a strong colour.
+        # Backgrounds are made grey. The 256-colour palette has 24 greys, but it would round a faint tint to
+        # black, white or a strong colour.
         colors = {name: color.monochrome for name, color in colors.items()}
     background = colors["background"]
     colors["foreground"] = _make_legible(Color.parse(original["foreground"]), background, MIN_TEXT_CONTRAST)

@@ -14,6 +14,7 @@ from otto.routing.caller import BudgetedModelClient
 from otto.runtime.session import AgentSession
 from otto.turn.side_question import answer_side_question
 
+# The limits for answering one side question. The model calls include retries.
 _MAX_CALLS = 6
 _MAX_SECONDS = 600
 

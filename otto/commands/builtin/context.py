@@ -25,7 +25,7 @@ async def run(session: AgentSession, ui: Frontend, argument: str) -> None:
     await ui.say("Listing models…", "progress")
     router = await router_with_listings(session)
     models = router.require_endpoint(WORKER_SEAT).models
-    # An endpoint that doesn't answer leaves the model unknown, but the chart is still useful.
+    # If the endpoint didn't answer, the model is unknown. The chart is still useful, so it is shown.
     name = str(models[0]) if models else ""
     window = router.window(models[0]) if models else ASSUMED_WINDOW
     report = await asyncio.to_thread(context_report, tuple(session.log.entries), name, window)

@@ -10,7 +10,7 @@ async def run(session: AgentSession, ui: TerminalFrontend, argument: str) -> Non
     if unsaved is None:
         await ui.say("Criteria can be edited while a turn runs.", "status")
     elif unsaved:
-        # The turn ended first, so the user's work becomes a message that they can send.
+        # The turn ended before the edits were saved, so they become a message that the user can send.
         await ui.put_back("\n- ".join(["Done means:", *unsaved]))
 
 

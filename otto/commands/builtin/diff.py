@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from otto.core.json_types import FileChange
     from otto.runtime.undo_stack import UndoStack
 
-# Files past this many are named, but not compared.
+# Only this many files get a diff. The others are only listed by name.
 MAX_DIFFED_FILES = 200
 
 

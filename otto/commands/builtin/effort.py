@@ -8,6 +8,7 @@ from otto.commands.frontend import Frontend
 from otto.commands.setting_picker import SettingPicker, require_known
 from otto.runtime.session import AgentSession
 
+# Each level of effort, with its description for the menus.
 EFFORTS = {"auto": "what each seat asks for", "low": "", "medium": "", "high": "", "xhigh": "", "max": ""}
 
 

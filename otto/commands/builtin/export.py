@@ -20,7 +20,7 @@ def export_session(session: AgentSession, name: str) -> Path:
     name = name.strip().strip("'\"") or f"otto-{session.log.id[:8]}.md"
     if "\0" in name:
         raise ConfigError("A file's name can't hold a null character.")
-    # Path.expanduser raises for a name such as "~draft", where this function leaves it alone.
+    # `Path.expanduser` raises for a name such as "~draft". `os.path.expanduser` leaves that name alone.
     file = (session.options.workspace or Path.cwd()) / os.path.expanduser(name)  # noqa: PTH111
     write_export(session.runtime.store.archive(saved_session_id(session)), file)
     return file

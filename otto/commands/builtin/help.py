@@ -1,4 +1,4 @@
-"""`/help`: list the commands, and the keys of the chat."""
+"""`/help`: list the commands, and the chat's keyboard shortcuts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from otto.runtime.session import AgentSession
 
 @dataclass(frozen=True)
 class HelpView(View[None]):
-    """The list of commands. A chat that has keys of its own adds those."""
+    """The list of commands. A chat that has keyboard shortcuts lists those too."""
 
     commands: Sequence[Command]
 

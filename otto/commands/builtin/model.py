@@ -17,7 +17,10 @@ AUTO_MODEL = "auto"
 
 
 class ModelPicker(SettingPicker):
-    """The models to pick from. Endpoints can be slow to list theirs, so they are loaded once it is shown."""
+    """The models to pick from.
+
+    Endpoints can be slow to list theirs, so the list is loaded only when the picker is shown.
+    """
 
     async def load_values(self, session: AgentSession) -> Mapping[str, str]:
         return await model_choices(session)
@@ -72,7 +75,10 @@ async def use_model(session: AgentSession, name: str) -> str:
 
 
 async def _complete_name(session: AgentSession, part: str) -> str:
-    """The one model whose name contains `part`. A match of the whole name after the colon wins."""
+    """The full name of the only model whose name contains `part`. Raises unless there is exactly one.
+
+    If `part` is exactly what follows the colon in some names, only those names count.
+    """
     containing = [name for name in await list_models(session) if part.lower() in name.lower()]
     exact = [name for name in containing if name.lower().endswith(f":{part.lower()}")]
     found = exact or containing

@@ -1,4 +1,7 @@
-"""`/rewind`: go back to an earlier message, to edit it and send it again."""
+"""`/rewind`: go back to an earlier message, to edit it and send it again.
+
+The conversation as it was before the rewind is kept as a separate session, called the old branch.
+"""
 
 from __future__ import annotations
 

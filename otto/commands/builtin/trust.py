@@ -32,7 +32,7 @@ async def run(session: AgentSession, ui: Frontend, argument: str) -> None:
 async def offer_trust(session: AgentSession, ui: Frontend, declined_digests: Container[str] = ()) -> bool:
     """Ask whether to trust the workspace's servers and hooks, and return whether it asked.
 
-    It doesn't ask if the user has already declined the same ones.
+    It doesn't ask if the user has already declined the same ones. `declined_digests` identifies those.
     """
     executables = await asyncio.to_thread(session.extensions.untrusted_executables)
     if not executables or executables.digest in declined_digests:

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class UndoPreviewView(View[str | None]):
-    """What an undo or a redo would do to each file. The user picks a key of `choices`, or cancels."""
+    """What an undo or a redo would do to each file.
+
+    The result is a key of `choices`, or None if the user cancels.
+    """
 
     preview: UndoPreview
     is_rewind: bool = False

@@ -14,7 +14,7 @@ from otto.runtime.session import AgentSession
 
 @dataclass(frozen=True)
 class FolderPicker(View[Path | None]):
-    """A way to pick a folder, starting from the present workspace."""
+    """A way to pick a folder, starting from the current workspace."""
 
     workspace: Path | None
 
@@ -35,7 +35,8 @@ async def run(session: AgentSession, ui: TerminalFrontend, argument: str) -> Non
 
 
 def _resolve_folder(workspace: Path | None, typed: str) -> Path:
-    # Path's own methods raise for an unknown "~user" and for a name that is too long. These functions don't.
+    # Path's own methods raise for an unknown "~user" and for a name that is too long. The `os.path` functions
+    # don't.
     name = os.path.expanduser(typed.strip("'\"").replace("\0", ""))  # noqa: PTH111
     folder = (workspace or Path.cwd()) / name
     if not os.path.isdir(folder):  # noqa: PTH112

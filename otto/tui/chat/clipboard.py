@@ -19,7 +19,7 @@ class ClipboardContent:
     """What to insert into the message. For an image or copied files, `text` is their `@` mentions."""
 
     text: str
-    # Such as "800x600". Empty unless the clipboard held an image.
+    # The image's size in pixels, such as "800x600". It is empty unless the clipboard held an image.
     image_size: str = ""
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class CommandHost(Protocol):
-    """What carries commands out. It is `TuiFrontend`, which is imported only after the first frame."""
+    """The object that runs commands. `TuiFrontend` implements it, but is imported after the first frame."""
 
     async def run_command(self, command: Command, argument: str) -> None: ...
 
@@ -26,16 +26,16 @@ class CommandHost(Protocol):
 
 
 class CommandRunner:
-    """Knows the available commands, and whether one is running. It calls `on_finished` after each.
+    """Knows the available commands, and whether one is running. It calls `on_finished` after each command.
 
     The question whether to trust a workspace counts as a command, though Otto starts it without being asked.
     """
 
-    # It is set before the first session is attached, and no command runs before that.
+    # The app sets this before the chat shows its first session. No command runs before then.
     host: CommandHost
 
     def __init__(self, widgets: ChatLayout, on_finished: Callable[[], None]) -> None:
-        # Empty until the first session is attached.
+        # This list is empty until the chat shows its first session.
         self.available: Sequence[Command] = ()
         self.is_running = False
         self.trust_question_is_due = False
@@ -49,7 +49,7 @@ class CommandRunner:
     def start(
         self, command: Command, argument: str, during: AbstractContextManager[None] | None = None
     ) -> None:
-        """Run a command in the background, inside the context `during`."""
+        """Run a command in the background, inside the context manager `during`."""
 
         async def run() -> None:
             with during or nullcontext():
@@ -62,7 +62,7 @@ class CommandRunner:
         self._start(self.host.ask_trust)
 
     def note_untrusted(self, executables: WorkspaceExecutables | None) -> None:
-        """Remember to ask about trusting these, unless the user has already declined them in this run."""
+        """Remember to ask about these MCP servers and hooks, unless the user declined them in this run."""
         self.trust_question_is_due = executables is not None and executables not in self._declined
 
     def note_declined(self, executables: WorkspaceExecutables) -> None:

@@ -1,4 +1,4 @@
-"""Completion in the composer: of commands, their arguments, `@` paths and earlier messages."""
+"""Auto-completion in the composer, for commands, their arguments, `@` paths and earlier messages."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ _MENU_STEP_BY_KEY = {"up": -1, "down": 1, "ctrl+r": 1}
 _MENU_KEYS = (*_MENU_STEP_BY_KEY, "tab", "enter", "escape", "ctrl+s")
 # How long Tab waits for a list that is still loading.
 _TAB_WAITS_SECONDS = 2
+# A search of earlier messages looks only at this much of the start of each message.
 _MAX_SEARCHED_CHARS = 20_000
 
 _COMMAND_NAME = re.compile(r"/[^\s/]{0,80}")
@@ -57,7 +58,7 @@ class CompletionSite:
 
 
 class ComposerCompleter:
-    """Keeps the menu in step with the composer, and handles the keys that work the menu.
+    """Updates the completion menu as the user types, and handles the keys that control the menu.
 
     Each time the menu opens, its list is loaded again. The previous list is shown meanwhile.
     """
@@ -104,7 +105,7 @@ class ComposerCompleter:
             return False
         if key == "tab":
             composer.is_typing = True
-        # Keys can come faster than the menu is drawn, so it catches up first.
+        # Keys can come faster than the menu is drawn, so the menu is brought up to date first.
         await self._update()
         if key == "tab" and self._loading_by_source and not menu.completions:
             await asyncio.wait(self._loading_by_source.values(), timeout=_TAB_WAITS_SECONDS)
@@ -176,7 +177,7 @@ class ComposerCompleter:
             return
         completions = await self._completions_for(site) if site else []
         if site != self._current_site():
-            # The user has typed on, and another update is coming.
+            # The user has typed more since, and another update is coming.
             return
         if site == self._shown_site and (self._menu.user_has_moved or completions == self._menu.completions):
             return
@@ -229,8 +230,8 @@ class ComposerCompleter:
 def command_completions(typed: str, commands: Sequence[Command]) -> list[Completion]:
     """The commands that match what was typed.
 
-    Enter runs one whose name starts with that text. A looser match may be a typing mistake, so Enter only
-    fills it in.
+    Enter runs a command whose name starts with that text. A looser match may be a typing mistake, so Enter
+    only fills it in.
     """
     typed = typed.lower()
     # `/opt` is a folder, and not a loose match for `/compact`.
@@ -294,7 +295,7 @@ def _argument_completions(typed: str, values: Mapping[str, str]) -> list[Complet
 def _path_completions(typed: str, paths: Sequence[str]) -> list[Completion]:
     """The paths that match what was typed.
 
-    One that was typed in full comes first. It needs no completing, so Enter sends the message.
+    A path that was typed in full comes first. It needs no completing, so Enter sends the message.
     """
     from otto.files.path_completion import format_mention
 

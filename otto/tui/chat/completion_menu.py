@@ -36,7 +36,7 @@ class CompletionMenu(Bar):
     def __init__(self) -> None:
         super().__init__()
         self.completions: Sequence[Completion] = ()
-        # Whether the user chose the highlighted row, as opposed to its being the best match.
+        # Whether the user moved the highlight to this row. If not, the highlight is on the best match.
         self.user_has_moved = False
         self._highlighted_index: int | None = None
         self._top_index = 0

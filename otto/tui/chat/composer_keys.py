@@ -7,7 +7,7 @@ from otto.tui.chat.turn_controller import TurnQueueController
 
 
 class ComposerKeys:
-    """Sees each key before the composer does."""
+    """Handles the special keys of the composer. It is given each key before the composer is."""
 
     def __init__(self, widgets: ChatLayout, completer: ComposerCompleter, turns: TurnQueueController) -> None:
         self._widgets = widgets

@@ -1,4 +1,4 @@
-"""The running turn's criteria in one line, which stays in view when their checklist has scrolled away."""
+"""The line that shows the running turn's criteria, even when their checklist has scrolled out of view."""
 
 from otto.core.events import Event
 from otto.presentation.receipts import checklist

@@ -21,7 +21,8 @@ _NOT_FOUND = 127
 def edit_text(app: App[object], text: str, environ: Mapping[str, str]) -> str:
     """Open the text in the user's editor, and return what they save. Raises `OttoError` if that fails.
 
-    It blocks the screen's loop on purpose, because nothing may draw over the editor. The core goes on.
+    It blocks the screen's event loop on purpose, because nothing may draw over the editor. A running turn
+    continues, because it is on another thread.
     """
     editor = _editor_command(environ)
     try:
@@ -43,7 +44,7 @@ def edit_text(app: App[object], text: str, environ: Mapping[str, str]) -> str:
 
 
 def _editor_command(environ: Mapping[str, str]) -> str:
-    """A command line, which may include arguments."""
+    """The command line that starts the user's editor. It may include arguments."""
     configured = environ.get("VISUAL", "").strip() or environ.get("EDITOR", "").strip()
     return configured or next(filter(shutil.which, _FALLBACK_EDITORS), _FALLBACK_EDITORS[-1])
 
@@ -57,7 +58,7 @@ def _run_editor(editor: str, file: Path, environ: Mapping[str, str]) -> int:
             process = subprocess.Popen(["/bin/sh", "-c", f'{editor} "$1"', "sh", file], env=environ)
     except OSError:
         return _NOT_FOUND
-    # Ctrl+C in the editor reaches this process too.
+    # Ctrl+C in the editor reaches this process too, so Otto ignores it until the editor exits.
     previous_handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         return process.wait()

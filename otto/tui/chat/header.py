@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from otto.commands.session_info import SessionStatus
     from otto.core.tools import Confinement
 
-# The header shows the mode of work, such as `plan` or `find`, only when it is not this one.
+# The header shows the mode, such as `plan` or `find`, only when it differs from this default.
 _DEFAULT_MODE = "solve"
 _MIN_WIDTH_FOR_LONG_LABEL = 70
 
@@ -50,12 +50,13 @@ class ChatHeader(Bar):
     def __init__(self, options: Options) -> None:
         super().__init__()
         self.workspace = options.workspace
-        # None until the settings have been read, unless a flag gave it.
+        # The permission mode. It is None until the settings have been read, unless a flag gave it.
         self.permissions = options.permissions
         self.mode = _DEFAULT_MODE
         self._container_name = options.container
         self._confinement: Confinement | None = None
-        # The model can switch modes for the rest of a turn. The header then returns to this one.
+        # The mode that the user chose. The model can switch to another mode for the rest of a turn, and the
+        # header goes back to the user's mode when the turn ends.
         self._users_mode = _DEFAULT_MODE
 
     def show_status(self, status: SessionStatus) -> None:

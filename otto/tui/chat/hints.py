@@ -1,4 +1,4 @@
-"""What guides the user in each state of the chat: the footer's keys and the composer's placeholder."""
+"""The key hints in the chat's footer, and the composer's placeholder text, for each state of the chat."""
 
 # Each hint is a key and what it does. Those that don't fit are dropped from the end.
 Hints = tuple[tuple[str, str], ...]
@@ -17,9 +17,9 @@ IDLE: Hints = (
     ("ctrl+n", "new session"),
 )
 WORKING: Hints = (("escape", "stop"), ("enter", "queue"), ("ctrl+s", "steer"), *_COMMON)
-# The answer is complete, and is being checked.
+# These hints are shown while a finished answer is being checked.
 JUDGING: Hints = (("escape", "stop"), ("enter", "send"), *_COMMON)
-# The transcript shows a step that a receipt cites.
+# These hints are shown while the user looks at a step that a receipt cites.
 AT_PROOF: Hints = (("escape", "back to the receipt"), ("ctrl+g", "next step"), *_COMMON)
 QUEUED: Hints = (
     ("escape", "stop"),
@@ -28,10 +28,10 @@ QUEUED: Hints = (
     ("ctrl+s", "send now"),
     *_COMMON,
 )
-# The composer holds a message from the queue.
+# These hints are shown while the user edits a queued message in the composer.
 EDITING: Hints = (("enter", "put back (empty: drop)"), ("ctrl+s", "send now"), ("↑↓", "other queued"))
 MENU: Hints = (("↑↓", "move"), ("tab", "complete"), ("enter", "choose"), ("escape", "close"))
-# The user is searching their earlier messages.
+# These hints are shown while the user searches their earlier messages.
 SEARCH: Hints = (("enter", "use"), ("ctrl+r", "older"), ("↑↓", "move"), ("escape", "cancel"))
 SHELL: Hints = (("enter", "run it in your shell, outside the sandbox; the model sees the output"),)
 

@@ -1,4 +1,4 @@
-"""The chat's widgets, in their order on the screen, and the simple ways to show something in them."""
+"""The chat's widgets, in their order on the screen, and methods that show messages in them."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class ChatLayout:
         self.menu = CompletionMenu()
         self.composer = Composer()
         self.hints = KeyHints()
-        # The session's messages. While there are none, the transcript shows the welcome instead.
+        # The session's messages. While there are none, the transcript shows the welcome text instead.
         self.conversation = TranscriptModel()
 
     def top_to_bottom(self) -> list[Widget]:
@@ -92,7 +92,10 @@ class ChatLayout:
         self.show_notice(text, "!", "warning")
 
     def show_opening_warning(self, text: str) -> None:
-        """Show a warning below the welcome without replacing it. It stays when the conversation begins."""
+        """Show a warning below the welcome text, which stays on screen.
+
+        The warning is still shown after the conversation begins.
+        """
         for model in {self.conversation, self.transcript.model}:
             model.add(NoticeItem(text, "!", "warning"))
         self.transcript.update()
@@ -105,7 +108,7 @@ class ChatLayout:
             report_bug(self.screen.app, error)
 
     def redraw_transcript(self) -> None:
-        """Show what the conversation has gained. Its first item replaces the welcome."""
+        """Draw the conversation's changes. Once it has an item, it replaces the welcome text."""
         if self.transcript.model is self.conversation:
             self.transcript.update()
         elif self.conversation.items:

@@ -8,7 +8,8 @@ from otto.tui.transcript.parts import Row, Span
 
 _MAX_ROWS = 3
 
-# What a sent message is waiting for: the running turn's next step, or the end of the turn before it.
+# What a sent message is waiting for. A "steering" message waits for the running turn's next step, and a
+# "next" message waits for that turn to end.
 SentLabel = Literal["steering", "next"]
 
 
@@ -30,7 +31,7 @@ class MessageQueue(Bar):
         self.messages: list[str] = []
         # The position of a queued message that the user is editing. The messages after it wait for it.
         self.editing_index: int | None = None
-        # The messages that the core has been given, but has not passed to the model yet.
+        # The messages that the session has been given, but has not passed to the model yet.
         self._sent: list[WaitingMessage] = []
 
     @property
@@ -65,12 +66,15 @@ class MessageQueue(Bar):
         self._fit_height()
 
     def await_delivery(self, label: SentLabel, text: str) -> None:
-        """Go on showing a message that the core now holds, until `mark_delivered`."""
+        """Keep showing a message that was given to the session, until `mark_delivered` is called."""
         self._sent.append(WaitingMessage(label, text))
         self._fit_height()
 
     def mark_delivered(self, label: SentLabel, within: str | None = None) -> bool:
-        """Drop the sent messages with this label, or only those that `within` contains. False if none."""
+        """Stop showing the sent messages that have this label, and return whether there were any.
+
+        If `within` is given, only the messages whose text is part of it are removed.
+        """
 
         def is_delivered(message: WaitingMessage) -> bool:
             return message.label == label and (within is None or message.text in within)

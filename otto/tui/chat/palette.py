@@ -12,7 +12,7 @@ from otto.tui.chat.screen import ChatScreen
 
 
 class SlashCommandPalette(CommandPalette):
-    """Textual's palette, made safe against a repeated key."""
+    """Textual's command palette, changed so that a repeated key can't close a second screen."""
 
     def dismiss(self, result: None = None) -> AwaitComplete:
         # Textual closes whichever screen is on top. After a repeated key, that is no longer the palette.

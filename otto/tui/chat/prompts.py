@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 
 class PromptPresenter:
-    """Shows one request at a time. `send_answer` is given its id and the answer, which is None for Esc."""
+    """Shows one request at a time. A request is an approval or a question that the turn waits for.
+
+    `send_answer` is called with the request's id and the user's answer, which is None if they pressed Esc.
+    """
 
     def __init__(
         self, widgets: ChatLayout, send_answer: Callable[[str, ApprovalDecision | str | None], None]
@@ -24,7 +27,7 @@ class PromptPresenter:
         self._widgets = widgets
         self._send_answer = send_answer
         self._dialog: Dialog[Any] | None = None
-        # It is set while requests are postponed.
+        # The callback that was given to `postponed`. It is None unless requests are being postponed.
         self._on_postponed_request: Callable[[], None] | None = None
 
     def ask(self, request: RequestEvent) -> None:
@@ -43,9 +46,10 @@ class PromptPresenter:
 
     @contextmanager
     def postponed(self, on_request: Callable[[], None]) -> Iterator[None]:
-        """Inside this, a request calls `on_request` and waits until the end to open.
+        """Keep a request's dialog from opening until the `with` block ends.
 
-        Use it around another dialog, where a key meant for that dialog could answer the request.
+        `on_request` is called when a request arrives meanwhile. Use this around another dialog, where a key
+        meant for that dialog could answer the request.
         """
         self._on_postponed_request = on_request
         try:

@@ -1,4 +1,4 @@
-"""Moving between a receipt and the steps that it cites as proof, and copying it."""
+"""Scrolling between a receipt and the steps that it cites as proof, and copying the receipt."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -64,7 +64,7 @@ class ReceiptNavigator:
         return True
 
     def forget_step(self) -> None:
-        """Stop following the receipt, without scrolling."""
+        """Forget which cited step the user was looking at, without scrolling."""
         if self._shown:
             self._shown = None
             self._widgets.status.flash("")

@@ -57,7 +57,7 @@ _COMMAND_BY_KEY = {
 
 
 class ChatScreen(Screen[None]):
-    """The main screen. It takes typing from the first frame on, before `attach` gives it a session."""
+    """The main screen. The user can type as soon as it is drawn, even before `attach` gives it a session."""
 
     VERTICAL_BREAKPOINTS = [(0, "-tiny"), (8, "-short"), (18, "-tall")]  # noqa: RUF012
     DEFAULT_CSS = """
@@ -117,7 +117,7 @@ class ChatScreen(Screen[None]):
         self._while_searching.close()
 
     def on_screen_suspend(self) -> None:
-        # A dialog has opened. A command that was asked for before it should not run once it closes.
+        # A dialog has opened. A command that was still waiting to run must not start when the dialog closes.
         self.turns.drop_deferred_command()
 
     # Showing a session
@@ -155,7 +155,10 @@ class ChatScreen(Screen[None]):
             composer.put_back(opened.unsent)
 
     def start_extensions(self, core: CoreClient) -> None:
-        """Prepare a session or a workspace that is new to the screen. It reaches the core before any turn."""
+        """Start the MCP servers and hooks of a newly shown session or workspace, and show its warnings.
+
+        These calls reach the session's thread before any turn does.
+        """
         self._completer.reset(core)
         self._show_warnings(core.start_extensions())
         self._show_warnings(core.workspace_warnings())
@@ -173,7 +176,7 @@ class ChatScreen(Screen[None]):
     # Sending
 
     def _submit(self, typed: str, steers: bool) -> None:
-        """Act on Enter, or on Ctrl+S if it `steers`."""
+        """Act on a submitted message. `steers` is true if the user pressed Ctrl+S instead of Enter."""
         turns = self.turns
         queue = self.widgets.queue
         self.widgets.status.cancel_double_press()
@@ -206,7 +209,10 @@ class ChatScreen(Screen[None]):
         self._update_hints()
 
     def _hold_back_if_mistyped(self, text: str) -> bool:
-        """Warn about a message that looks like a mistyped command, and return True. A second try is sent."""
+        """Warn if a message looks like a mistyped command, and return whether to keep it from being sent.
+
+        If the user submits the same text again, it is sent.
+        """
         hint = "" if text == self._message_held_back else command_typo_hint(text, self.commands.available)
         self._message_held_back = text if hint else ""
         if hint:
@@ -233,7 +239,7 @@ class ChatScreen(Screen[None]):
         self._save_unsent_soon()
 
     def unsent_text(self) -> str:
-        """Everything that the user has written and the model hasn't had."""
+        """Everything that the user has written and the model hasn't received."""
         texts = [message.text for message in self.widgets.queue.waiting]
         return join_messages(*texts, self._composer.draft)
 
@@ -253,7 +259,8 @@ class ChatScreen(Screen[None]):
         current = self.widgets.header.permissions
         if not current:
             return
-        # The key cycles through the modes, and a running turn would act on `full` even if it was only passed.
+        # While a turn runs, `full` is skipped. The turn would act on that mode at once, even if the user was
+        # only cycling through it to reach another.
         modes = [mode for mode in PERMISSIONS if mode == current or mode != "full" or not self.turns.is_busy]
         self._set_permissions(modes[(modes.index(current) + 1) % len(modes)])
 
@@ -387,7 +394,11 @@ class ChatScreen(Screen[None]):
         self.widgets.status.refresh()
 
     def action_show_proof(self) -> None:
-        """Act on Ctrl+G. It also ends a search, as in a shell, and opens the editor, as in other agents."""
+        """Act on Ctrl+G, which shows the next step that a receipt cites.
+
+        During a search of earlier messages, it ends the search instead, as in a shell. If the user has typed
+        something, it opens their editor, as in other agents.
+        """
         if self._composer.is_searching:
             self._composer.end_search()
         elif self._composer.text and not self.receipts.is_showing_step:

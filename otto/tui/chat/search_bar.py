@@ -22,12 +22,13 @@ from otto.tui.transcript.view import TranscriptView
 
 MAX_QUERY_CHARS = 500
 
+# How often the open bar checks whether the transcript has changed, and so must be searched again.
 _RECOUNT_SECONDS = 0.25
 _STEP_BY_KEY = {"up": -1, "down": 1, "shift+enter": 1, "ctrl+j": 1}
 
 
 class SearchBar(Horizontal):
-    """A text field and a count of matches. It highlights them in the transcript, and steps through them."""
+    """A search field and a count of matches. It highlights the matches and scrolls from one to the next."""
 
     DEFAULT_CSS = """
     SearchBar {
@@ -150,7 +151,7 @@ class SearchBar(Horizontal):
     def _unfold_match(
         self, model: TranscriptModel, search: TranscriptSearch, match: TranscriptMatch | None
     ) -> None:
-        """Unfold the item that hides the match, and fold again the one unfolded for the last match."""
+        """Unfold the item that hides the match, and fold the item that was unfolded for the last match."""
         item = match.item if match else None
         previous = self._unfolded_for_match
         if previous and previous is not item:

@@ -1,4 +1,4 @@
-"""The line above the composer: what Otto is doing, and the figures of the turn."""
+"""The line above the composer. It shows what Otto is doing, and numbers such as tokens, cost and time."""
 
 from __future__ import annotations
 
@@ -21,11 +21,14 @@ if TYPE_CHECKING:
     from otto.core.event_types import CallEndedEvent, TurnEndEvent
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+# How often the line is redrawn while work runs.
 _TICK_SECONDS = 0.2
+# How long a temporary message stays on the line.
 _FLASH_SECONDS = 2.5
 _CHARS_PER_TOKEN = 4
 _CHECKING = "Checking"
-# The jobs, besides the work itself, whose model calls the turn waits for.
+# The phase to show for each kind of model call that the turn waits for, other than the worker's calls. The
+# keys are values of an event's `job` field.
 _PHASE_BY_JOB = {"compaction": "Compacting", "document": "Writing the document"}
 
 
@@ -41,9 +44,9 @@ class ActivityState:
 
 
 class StatusLine(Bar):
-    """Shows the phase of the running work on the left, and its figures on the right.
+    """Shows the phase of the running work, such as "Thinking", on the left, and its numbers on the right.
 
-    Its timer runs only while there is work, so that an idle Otto never wakes.
+    Its timer runs only while there is work, so that it never wakes an idle process.
     """
 
     activity = var(ActivityState("idle"))
@@ -70,7 +73,7 @@ class StatusLine(Bar):
         self._ticker = self.set_interval(_TICK_SECONDS, self.refresh, pause=True)
 
     def begin(self, phase: str = "Starting") -> None:
-        """Start the clock and the figures for new work."""
+        """Start the clock and reset the numbers for new work."""
         self._reset_figures()
         self._phase = phase
         self._started_at = time.monotonic()
@@ -78,7 +81,7 @@ class StatusLine(Bar):
         self._ticker.resume()
 
     def finish(self) -> None:
-        """Stop the clock. The figures stay on show."""
+        """Stop the clock. The numbers stay on screen."""
         self.activity = _activity_after(self._turn_end, time.monotonic() - self._started_at)
         self._stop_ticking()
 
@@ -122,7 +125,7 @@ class StatusLine(Bar):
             self._show_final_figures(event)
         elif self._phase and not event.get("late") and event.get("job") != "lessons":
             self._follow_progress(event)
-        # The ticker draws every other change soon enough.
+        # Any other change can wait for the timer's next redraw.
         if before != (self._phase, len(self._running_tools), self.figures.cost):
             self.refresh()
 
@@ -154,7 +157,8 @@ class StatusLine(Bar):
     def _follow_progress(self, event: Event) -> None:
         """Update the phase from an event.
 
-        Model calls overlap, so only the worker's own, and those that it waits for, set the phase.
+        Model calls overlap, so only the worker's calls, and the calls that the worker waits for, set the
+        phase.
         """
         match event["type"]:
             case "call_started":

@@ -1,4 +1,7 @@
-"""Sending the queued messages to the core in order, and following the events that come back."""
+"""Sending the user's queued messages to the session in order, and handling the events that come back.
+
+The session and the runtime, together called the core, run on another thread. See `tui/core_client.py`.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +36,7 @@ class TurnQueueController:
     message is sent while the answer before it is still being checked.
     """
 
-    # It is made by `start`, because it needs the screen's event loop.
+    # `start` creates this buffer, because the buffer needs the screen's event loop.
     events: EventBuffer
 
     def __init__(self, widgets: ChatLayout, commands: CommandRunner, on_change: Callable[[], None]) -> None:
@@ -127,7 +130,10 @@ class TurnQueueController:
         return "" if shell_command(text) else text
 
     def steer(self, core: CoreClient, text: str) -> None:
-        """Give a message to the running turn. With no text, give it what is queued before any command."""
+        """Give a message to the running turn.
+
+        With no text, give it the queued messages, up to the first command that Otto runs itself.
+        """
         if text:
             messages = [text]
         else:
@@ -259,7 +265,8 @@ class TurnQueueController:
         if self.on_turn_end:
             self.on_turn_end()
         if not gave_full_answer(end):
-            # Queued messages expected a full answer, so they go back to the user. Those typed after Esc stay.
+            # Queued messages expected a full answer, so they go back to the user. Messages that were queued
+            # after Esc stay in the queue.
             self.return_queue(self._queued_at_stop)
             if self.is_stopping:
                 self._queued_at_stop = 0
@@ -274,7 +281,7 @@ class TurnQueueController:
             self._widgets.start_worker(self._check_trust, "trust")
 
     async def _check_trust(self) -> None:
-        """Ask again if the work has changed the workspace's MCP servers or hooks."""
+        """Ask about trust again if the work has changed the workspace's MCP servers or hooks."""
         if self.core:
             self._commands.note_untrusted(await self.core.untrusted_executables())
             if self._commands.trust_question_is_due:
@@ -330,6 +337,6 @@ class TurnQueueController:
         self._is_judging = False
         if self._queue.mark_delivered("next"):
             self._widgets.status.begin()
-            # Esc stopped only the earlier turn, which this one was waiting for. So this one is stopped now.
+            # Esc stopped only the earlier turn, which the new turn was waiting for. Stop the new turn too.
             if self.is_stopping and self.core:
                 self.core.cancel()

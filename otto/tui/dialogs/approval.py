@@ -41,11 +41,13 @@ if TYPE_CHECKING:
 # A key that comes sooner than this after the dialog opens was pressed before the user had read the question.
 IGNORE_KEYS_SECONDS = 0.3
 
-# The end of a scope that the user needn't see: the digest that keeps a shortened scope distinct, and the
-# words about the sandbox, which the title has.
+# A scope is the text that says what "allow for this session" would cover. This matches the endings that the
+# user needn't see: the digest that keeps a shortened scope distinct, and the words about the sandbox, which
+# are already in the dialog's title.
 _SCOPE_SUFFIX = re.compile(r"(?<=`)( \([0-9a-f]{16}\))?( outside the sandbox)?$")
 _CHOOSING_HINTS = (("↑↓", "choose"), ("enter", "confirm"), STOP_TURN_HINT)
-# The lines that aren't the preview or the choices: the frame, a gap, the reason for asking, and the hints.
+# The number of lines besides the preview and the choices: the border, a gap, the reason for asking, and the
+# key hints.
 _FIXED_LINES = 5
 _SHORTCUTS = {"once": "y", "session": "a", "always": "w", "no": "n"}
 

@@ -11,7 +11,7 @@ from otto.tui.styles import named_styles
 
 T = TypeVar("T")
 
-# Dialogs that pause a turn keep this key working, as that is a good moment to change the turn's criteria.
+# Ctrl+L still works in dialogs that pause a turn, because that is a good moment to edit its criteria.
 EDIT_CRITERIA = Binding("ctrl+l", "app.command('criteria')", priority=True)
 
 STOP_TURN_HINT = ("escape", "stop the turn")

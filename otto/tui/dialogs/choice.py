@@ -14,7 +14,7 @@ from otto.tui.dialogs.base import Dialog
 
 
 class ChoiceDialog(Dialog[str]):
-    """Closes with the key of the chosen option. `choices` has a label for each key."""
+    """A list of options that closes with the chosen option's id. `choices` maps each id to its label."""
 
     DEFAULT_CSS = "ChoiceDialog OptionList { max-height: 55vh; margin: 1 0; }"
 

@@ -1,4 +1,4 @@
-"""The `/context` dialog."""
+"""The `/context` dialog, which shows how the model's context window is being used."""
 
 from typing import ClassVar
 

@@ -234,7 +234,8 @@ class DiffDialog(Dialog[None]):
             while not requests.empty():
                 batch.append(requests.get_nowait())
             await asyncio.to_thread(self._compute_diffs, batch)
-            # A file that the batch had no time for asks again when it is redrawn, if it is still in view.
+            # Time may have run out before every diff in the batch was computed. A file that has no diff yet
+            # requests it again when it is redrawn, if it is still in view.
             for file in batch:
                 model.mark_changed_at(file.index)
             self._view.go_to(None if self._follows_end else self._view.first_visible)

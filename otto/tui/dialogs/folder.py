@@ -16,13 +16,17 @@ from otto.tui.dialogs.base import Dialog, is_still_listed
 from otto.tui.labels import short_path
 from otto.tui.text_field import TextField
 
+# The list shows at most this many subfolders.
 MAX_FOLDERS = 2000
 
 _HINTS = (("enter", "use"), ("↑↓", "browse"), ("→", "open"), ("←", "parent"), ("escape", "cancel"))
 
 
 class FolderDialog(Dialog[Path]):
-    """Closes with a folder that the user typed or browsed to. Browsing never changes the typed text."""
+    """A path field above a list of folders.
+
+    It closes with the folder that the user typed or browsed to. Browsing never changes the typed text.
+    """
 
     AUTO_FOCUS = "Input"
     DEFAULT_CSS = """

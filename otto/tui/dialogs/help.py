@@ -1,4 +1,4 @@
-"""The `/help` dialog."""
+"""The `/help` dialog, and the table of keyboard shortcuts that it shows."""
 
 from collections.abc import Sequence
 from typing import ClassVar

@@ -92,7 +92,10 @@ class LessonsDialog(Dialog[None]):
             self._run_action(actions[action])
 
     def _read_lessons(self) -> list[Lesson]:
-        """Read the lessons, newest first. The `lessons` setting is read again too, as a turn would."""
+        """Read the lessons, newest first.
+
+        The `lessons` setting is read again too, as at the start of a turn.
+        """
         runtime = self._core.runtime
         self._store = LessonStore(runtime.home.lessons, load_settings(runtime.home, runtime.environ).lessons)
         return list(reversed(self._store.lessons()))

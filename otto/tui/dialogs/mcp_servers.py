@@ -1,4 +1,4 @@
-"""The `/mcp` dialog."""
+"""The `/mcp` dialog, which lists the MCP servers and lets the user restart one."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar

@@ -1,4 +1,4 @@
-"""The `/permissions` dialog."""
+"""The `/permissions` dialog, for changing the permission mode and removing saved rules."""
 
 from collections.abc import Iterator
 from typing import ClassVar
@@ -23,7 +23,7 @@ _MAX_PORTS_SHOWN = 6
 
 
 class PermissionsDialog(Dialog[None]):
-    """One list of the permission modes and the saved rules, and below it what confines commands."""
+    """One list of the permission modes and the saved rules, with a description of the sandbox below it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "close"), Binding("d,delete", "remove")]
     DEFAULT_CSS = """
@@ -78,7 +78,8 @@ class PermissionsDialog(Dialog[None]):
         if highlighted is None:
             self._list.highlighted = list(PERMISSIONS).index(mode)
         else:
-            # The heading can't be highlighted, so with no rules the last row that can is a mode.
+            # The heading can't be highlighted. So if there are no rules, the highlight stops at the last
+            # mode.
             last_index = len(modes) + len(rules) if rules else len(modes) - 1
             self._list.highlighted = min(highlighted, last_index)
         self._sandbox_text.update(Content(printable(error_text or "\n".join(lines))))

@@ -18,10 +18,11 @@ from otto.tui.text_field import TextField
 
 
 class PickerDialog(Dialog[str]):
-    """Closes with the chosen name. `loading` gives the names, each with a description.
+    """A searchable list that closes with the chosen name.
 
-    With `allow_unlisted`, the user can also enter a name that isn't in the list. `on_highlight` is called
-    with each name that they move to, for a live preview.
+    `loading` is a coroutine that returns the names, each with a description. With `allow_unlisted`, the user
+    can also enter a name that isn't in the list. `on_highlight` is called with each name that they move to,
+    for a live preview.
     """
 
     BINDINGS: ClassVar[list[BindingType]] = [

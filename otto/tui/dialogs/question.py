@@ -44,10 +44,11 @@ class _AnswerField(TextField):
 
 
 class QuestionDialog(Dialog[str]):
-    """Closes with the user's answer.
+    """Shows the model's question, and closes with the user's answer.
 
     The dialog can open while the user is typing their next message. Their keys then still go to `composer`,
-    until they press Tab or an arrow. `make_room` is told the row where the dialog starts.
+    until they press Tab or an arrow. `make_room` is told the row where the dialog starts, so that the
+    transcript can end above it.
     """
 
     AUTO_FOCUS = "Input"
@@ -142,7 +143,7 @@ class QuestionDialog(Dialog[str]):
         return True
 
     def _move_highlight(self, step: int) -> None:
-        """Move round the choices. After the last one comes the answer field, with no choice highlighted."""
+        """Move the highlight, wrapping around. After the last choice comes the field for a typed answer."""
         field_index = len(self._answers)
         current = self._choices.highlighted
         index = ((field_index if current is None else current) + step) % (field_index + 1)

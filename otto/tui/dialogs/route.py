@@ -1,4 +1,4 @@
-"""The `/route` dialog."""
+"""The `/route` dialog, which shows the models that Otto uses for each kind of work."""
 
 from collections.abc import Sequence
 from typing import ClassVar

@@ -62,7 +62,7 @@ class SideQuestionDialog(Dialog[None]):
 
     @work
     async def on_mount(self) -> None:
-        """Ask the question. Closing the dialog cancels this worker, and with it the model call."""
+        """Ask the question. Closing the dialog cancels this task, and with it the model call."""
         buffer: EventBuffer = EventBuffer(self._apply_events, lambda: self.call_next(buffer.drain))
 
         def show(answer: str) -> None:

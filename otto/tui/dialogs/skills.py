@@ -1,4 +1,4 @@
-"""The `/skills` dialog."""
+"""The `/skills` dialog, for browsing the skills and picking one to use."""
 
 from textual.widgets import OptionList
 

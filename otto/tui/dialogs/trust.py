@@ -25,10 +25,10 @@ _YES_INDEX = 1
 
 
 class TrustDialog(Dialog[bool]):
-    """Closes with whether the user trusts them.
+    """Lists what the workspace would run, and closes with True if the user trusts it.
 
     Typed characters go to `composer` and never answer the question. "Yes" is accepted only when the end of
-    the list is in view. Until then, it scrolls down a page.
+    the list is in view. Until then, choosing it scrolls down a page.
     """
 
     AUTO_FOCUS = ""

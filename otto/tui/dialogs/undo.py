@@ -22,12 +22,16 @@ from otto.tui.transcript.view import TranscriptView
 
 _TONES_BY_VERB = {"remove": "error", "recreate": "success"}
 _HINTS = (("↑↓", "choose"), ("enter", "confirm"), ("escape", "cancel"), ("d", "see the diff"))
-# The lines that aren't files or choices: the frame, the message, the note on coverage, the hints and gaps.
+# The number of lines that aren't files or choices: the border, the user's message, the sentence about what
+# undo never covers, the key hints and the blank lines.
 _FIXED_LINES = 11
 
 
 class UndoDialog(Dialog[str]):
-    """Closes with the key of one of the preview's choices, or with "diff" if the user wants to see that."""
+    """Lists the files that would change, and closes with the user's choice.
+
+    The result is a key of the preview's choices, or "diff" if the user wants to see the diff first.
+    """
 
     AUTO_FOCUS = "OptionList"
     BINDINGS: ClassVar[list[BindingType]] = [

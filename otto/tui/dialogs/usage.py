@@ -1,4 +1,4 @@
-"""The `/usage` dialog."""
+"""The `/usage` dialog, which shows the tokens used and what they cost."""
 
 import time
 from typing import ClassVar

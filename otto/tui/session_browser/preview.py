@@ -1,4 +1,7 @@
-"""The session browser's preview: the end of the highlighted session, or the place that a search found."""
+"""The session browser's preview: the end of the highlighted session, or the place that a search found.
+
+A "hit" is the text that a search matched. Items and parts are explained in `tui/transcript/__init__.py`.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -18,6 +21,7 @@ from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import Row
 from otto.tui.transcript.view import TranscriptView, restyle
 
+# How many of a session's entries are loaded for its preview.
 PREVIEW_ENTRIES = 60
 _LINES_ABOVE_MATCH = 2
 _MIN_WIDTH_FOR_DATE = 70
@@ -61,7 +65,8 @@ class SessionPreview(TranscriptView):
         self._hit_item_index = _replay_and_find_hit(model, entries, hit)
         if self._hit_item_index is not None:
             item = model.items[self._hit_item_index]
-            # A call's heading already shows a hit in its target. Any other hit may be in the folded text.
+            # A call's heading shows its target, such as a path, so a hit there is visible. Any other hit may
+            # be in the folded text.
             if not (isinstance(item, CallItem) and self._hit_text in item.target):
                 item.open = True
         self.show(model)
@@ -103,7 +108,7 @@ def _replay_and_find_hit(
             item_index_by_call[entry.body["id"]] = last_index
         if hit and entry.id == hit.entry and model.items:
             hit_index = last_index
-            # A result is shown by the item that its call's start added.
+            # A result has no item of its own. It is shown in the item of its call.
             if entry.kind == "tool_result":
                 hit_index = item_index_by_call.get(entry.body["id"], last_index)
     return hit_index

@@ -1,4 +1,7 @@
-"""The session browser's screen. Typing searches, the arrows move and preview, and Enter resumes."""
+"""The screen that lists saved sessions.
+
+The user types to search, moves with the arrow keys to preview a session, and presses Enter to resume it.
+"""
 
 import asyncio
 import os
@@ -33,6 +36,7 @@ T = TypeVar("T")
 
 # The list is loaded in batches of at least this many sessions, as the user moves down.
 MIN_BATCH_SIZE = 40
+# A terminal with fewer lines than this gets a more compact layout.
 _MIN_FULL_LAYOUT_HEIGHT = 20
 
 _ACTION_KEYS = (("ctrl+r", "rename"), ("ctrl+f", "fork"), ("ctrl+e", "export"), ("ctrl+d", "delete"))
@@ -168,7 +172,7 @@ class SessionBrowserScreen(Dialog[str]):
             self._run_action(actions[action], session)
 
     def _call_store(self, job: Callable[[SessionStore], T]) -> Awaitable[T]:
-        """Use the session store, on the core's thread."""
+        """Use the session store, on the thread that owns it."""
         return self._core.call(lambda: job(self._core.runtime.store))
 
     async def _wait_for_typing(self) -> None:

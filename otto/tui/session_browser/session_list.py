@@ -38,7 +38,7 @@ class SessionList(Bar):
     DEFAULT_CSS = "SessionList { height: 1fr; padding: 0 1; }"
 
     class Moved(Message):
-        """The highlight has moved, or the list has changed under it."""
+        """The highlight has moved, or the list's contents have changed."""
 
     class Chosen(Message):
         """The user double-clicked a session."""

@@ -1,4 +1,4 @@
-"""The Keys pane's list of endpoints, each with its status."""
+"""The list of endpoints in the setup screen's Keys pane, with the status of each."""
 
 from collections.abc import Mapping, Sequence
 
@@ -24,7 +24,10 @@ _PROBLEM_LABELS = {
 
 
 class EndpointList(OptionList, can_focus=False):
-    """The endpoints that can be set up. `probes` has the result of each one's latest check, by name."""
+    """The endpoints that can be set up.
+
+    `probes` has the result of each one's latest connection test, by name.
+    """
 
     def __init__(self, probes: Mapping[str, ProbeResult]) -> None:
         super().__init__()

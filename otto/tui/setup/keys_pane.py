@@ -1,4 +1,4 @@
-"""The setup screen's Keys pane."""
+"""The setup screen's Keys pane, where the user adds and removes API keys and model servers."""
 
 from dataclasses import replace
 from typing import ClassVar, Literal
@@ -25,7 +25,8 @@ from otto.tui.setup.pane import Hints, SetupPane, styled
 from otto.tui.setup.state import SetupState
 from otto.tui.text_field import TextField
 
-# The fields that each kind of endpoint needs.
+# The fields that each kind of endpoint needs. "key" is a vendor, "url" is a known server, "new" is any other
+# server, and "served" is a model that Otto runs on this computer.
 _FIELDS_BY_KIND = {
     "key": ("key",),
     "url": ("address", "key"),
@@ -138,7 +139,7 @@ class KeysPane(SetupPane):
         self._select_vendor_of_key()
         key = trim(self._fields["key"].value)
         selected = self._selected
-        # A key must not be sent to a vendor that neither the user nor the key itself has named.
+        # A key must not be sent to a vendor unless the user chose that vendor or the key's prefix names it.
         vendor_is_unknown = key and selected.kind == "key" and issuer_of(key) != selected.name
         must_ask = vendor_is_unknown and not self._user_has_chosen
         self._user_has_chosen = True
@@ -183,7 +184,10 @@ class KeysPane(SetupPane):
         )
 
     def _intercept_pasted_key(self, pasted: str) -> bool:
-        """Send a key that was pasted into a visible field to the masked one. Return whether it was a key."""
+        """Move an API key that was pasted into a visible field to the masked Key field.
+
+        Returns whether the pasted text was an API key.
+        """
         key = trim(pasted)
         if find_pasted_key(key) != key:
             return False
@@ -336,6 +340,6 @@ def _key_placeholder(option: EndpointOption) -> str:
 
 
 def _failure_message(probe: ProbeResult) -> Content:
-    # The probe's own advice for a bad key is to open this screen, so it is replaced.
+    # The usual advice for a bad key is to open this screen. The user is already here.
     fix = "Paste the right key, and press Enter." if probe.status == "bad_key" else probe.fix
     return styled(f"✗ {probe.message} {fix}", "$error")

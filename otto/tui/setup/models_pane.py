@@ -21,13 +21,15 @@ from otto.tui.setup.state import SetupState
 from otto.tui.text_field import TextField
 
 _SHORT_HEADINGS = ("model", "ctx", "tools", "sees", "think", "$ in", "$ out")
+# The columns that a narrow screen keeps, as indexes into `COLUMNS`.
 _NARROW_COLUMN_INDEXES = (0, 1, 2, 6)
 
 
 def _with_typed_name_first(typed: str, rows: list[ModelRow]) -> list[ModelRow]:
     """Put the model that `typed` names in full at the top, above any whose names only contain it.
 
-    If it isn't listed, it gets a row anyway, unless the rows show that its endpoint is mistyped.
+    If it isn't listed, it gets a row anyway. The exception is when there are rows but none has the typed
+    endpoint, which suggests a typing mistake.
     """
     exact = [row for row in rows if row["model"].lower() == typed.lower()]
     others = [row for row in rows if row not in exact]
@@ -114,7 +116,8 @@ class ModelsPane(SetupPane):
             self._shown_rows = _with_typed_name_first(typed, self._shown_rows)
         rows = [[model_cells(row, name_width)[index] for index in column_indexes] for row in self._shown_rows]
         self._table.clear(columns=True)
-        # The table measures itself only when idle and keeps cells drawn before that, so it is given widths.
+        # The widths are set here. Textual's table measures its columns only when it is idle, and it doesn't
+        # redraw the cells that it drew before then.
         for heading, *column in zip(headings, *rows, strict=True):
             self._table.add_column(heading, width=max([len(heading), *(cell.cell_len for cell in column)]))
         self._table.add_rows(rows)

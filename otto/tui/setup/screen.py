@@ -1,4 +1,7 @@
-"""The setup screen. A new user usually pastes a key and presses Enter twice."""
+"""The setup screen, for adding API keys and choosing models.
+
+A new user usually pastes a key and presses Enter twice.
+"""
 
 from typing import ClassVar
 
@@ -128,6 +131,6 @@ class SetupScreen(Dialog[None]):
         self._hints.show(self._current_pane.hints())
 
     def _reload(self) -> None:
-        """Redraw after a change. The other hidden panes reload when they are next shown."""
+        """Reload the Keys pane and the visible pane after a change. The others reload when next shown."""
         for pane in {self.panes[0], self._current_pane}:
             pane.reload()

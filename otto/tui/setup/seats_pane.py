@@ -1,4 +1,8 @@
-"""The setup screen's Seats pane."""
+"""The setup screen's Seats pane, where the user sees and chooses the model for each seat.
+
+A vendor is "unaccepted" if its key is in the environment, but the user hasn't agreed to let it see
+conversations.
+"""
 
 from typing import ClassVar
 
@@ -44,9 +48,9 @@ class SeatsPane(SetupPane, can_focus=True):
         super().__init__()
         self._state = state
         self._rows: list[SeatRow] = []
-        # Whether to use vendors whose keys are only in the environment. It is None until the user chooses.
+        # Whether to use the unaccepted vendors. It is None until the user chooses.
         self._include_unaccepted: bool | None = None
-        # Those vendors, if the proposal on screen uses them.
+        # The unaccepted vendors, if the proposal on screen uses them.
         self._proposed_vendors: list[str] = []
         self._list = OptionList()
         self._list.can_focus = False
@@ -93,7 +97,7 @@ class SeatsPane(SetupPane, can_focus=True):
     @work(group="change")
     async def action_accept(self) -> None:
         try:
-            # Only what was on screen is accepted, even if another check has just finished.
+            # Only what was on screen is accepted, even if the test of another endpoint has just finished.
             await self._state.accept(self._proposed_vendors)
         except OttoError as error:
             self._note.update(styled(f"✗ {error}", "$error"))

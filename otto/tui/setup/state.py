@@ -25,7 +25,10 @@ T = TypeVar("T")
 
 
 class SetupState:
-    """Checks endpoints and saves choices, on the core's thread. `on_change` tells the panes to redraw."""
+    """Tests endpoints and saves the user's choices.
+
+    That work runs on the runtime's thread, through `CoreClient`. `on_change` tells the panes to redraw.
+    """
 
     def __init__(self, core: CoreClient, on_change: Callable[[], None]) -> None:
         self._core = core
@@ -53,7 +56,7 @@ class SetupState:
         """The vendors with a working key in the environment that the user hasn't agreed to use."""
         config = self._runtime.config
         working = (name for name in config.endpoints if name in self.probes and self.probes[name].ok)
-        # Inception never supplies a default model, so there is no need to ask about it.
+        # The vendor Inception never supplies a default model, so there is no need to ask about it.
         return [name for name in working if name not in config.accepted and name != "inception"]
 
     @property
@@ -154,5 +157,5 @@ class SetupState:
             self._new_router()
             return result
 
-        # Esc must not interrupt a change, because half of one would be worse than one that finishes late.
+        # Esc must not interrupt a change, because a half-made change is worse than a late one.
         return await asyncio.shield(self._core.call(job))

@@ -1,4 +1,8 @@
-"""The text that describes a tool call: its name, its one-line target, and the input shown when unfolded."""
+"""The text that describes a tool call in the transcript.
+
+The call's heading has the tool's name and its target, which is what it acts on, such as a path or a command.
+When the user unfolds the call, its input is shown too.
+"""
 
 import json
 from collections.abc import Mapping
@@ -9,7 +13,7 @@ USER_COMMAND = "!"
 
 # A command of up to this many characters fits in the call's heading, so it isn't repeated below it.
 _MAX_HEADING_COMMAND_CHARS = 30
-# The target of these tools doesn't say everything that they were asked, so all their arguments are shown.
+# For these tools, the target leaves out much of the input, so all the arguments are shown.
 _TOOLS_WITH_LONG_ARGUMENTS = ("exercise", "browse_act", "look_act", "delegate", "call_tool")
 _MCP_PREFIX = "mcp__"
 

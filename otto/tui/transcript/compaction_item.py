@@ -13,6 +13,7 @@ from otto.tui.transcript.parts import Part, PlainText, Row
 if TYPE_CHECKING:
     from otto.core.event_types import CompactionEvent
 
+# The words that follow the token counts, for those causes of a compaction that need explaining.
 _CAUSE_NOTES = {
     "overflow": ", after the model refused the conversation as too long",
     "roomier": ", to restore your shortened messages",

@@ -1,4 +1,7 @@
-"""Drawing one part as screen lines. Control codes are removed here from all text, whoever wrote it."""
+"""Drawing one part of the transcript, such as a paragraph or a block of code, as screen lines.
+
+The kinds of part are defined in `parts.py`. Control codes are removed here from all text, whoever wrote it.
+"""
 
 from dataclasses import replace
 

@@ -18,7 +18,7 @@ _TONES_BY_KIND = {"added": "success", "deleted": "error"}
 
 
 class FileDiffItem(TranscriptItem):
-    """A file's name and its diff. `kind` says what happened to it, such as "added".
+    """A file's name and its diff. `kind` says what happened to the file, such as "added".
 
     Computing a diff takes time, so it is done only when the item comes into view. The item then calls
     `request_diff`, and the dialog later fills in `compared`.

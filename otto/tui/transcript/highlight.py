@@ -1,4 +1,4 @@
-"""Syntax highlighting in the theme's own colours."""
+"""Syntax highlighting for code in the transcript, in the current theme's colours."""
 
 from functools import lru_cache
 

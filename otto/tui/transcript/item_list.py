@@ -1,4 +1,7 @@
-"""The list of a transcript's items, with the record of changes that the view needs to keep up."""
+"""The list of a transcript's items, such as prompts, answers and tool calls.
+
+It also records what has changed, so that the widget which shows it can update itself.
+"""
 
 from collections.abc import Iterator
 from typing import TypeVar
@@ -19,10 +22,10 @@ class ItemList:
         self.all_unfolded = False
         # The lowest index that has changed since the heights were last estimated.
         self.first_changed_index = 0
-        # It grows at every change, so that a search can tell when to run again.
+        # This number grows at every change, so that a search can tell when to run again.
         self.change_count = 0
-        # (index, +1) for each item inserted above the end, and (index, -1) for each one removed.
-        # The view uses them to stay on the same item, and then clears them.
+        # This list has (index, +1) for each item inserted before the end, and (index, -1) for each item
+        # removed. The view uses these shifts to stay on the same item, and then clears them.
         self.shifts: list[tuple[int, int]] = []
 
     def add(self, item: TranscriptItem) -> None:
@@ -89,7 +92,11 @@ class ItemList:
         self._record_change(index)
 
     def _set_gap_above(self, item: TranscriptItem, index: int) -> None:
-        """Leave no blank line inside a run of steps or of notices, except after a diff."""
+        """Decide whether a blank line goes above an item.
+
+        Consecutive calls and thoughts have none between them, except after a diff. Nor do consecutive
+        notices.
+        """
         above = self.items[index - 1] if index else None
         if isinstance(item, CallItem | ThoughtItem) and isinstance(above, CallItem | ThoughtItem):
             item.gap_above = isinstance(above, CallItem) and bool(above.diff)

@@ -1,4 +1,8 @@
-"""The base class of transcript items, and the common ones: notices, prompts, answers, thinking and calls."""
+"""The base class of transcript items, and the common ones: notices, prompts, answers, thinking and calls.
+
+An item is drawn as a list of parts, which are small pieces such as a paragraph (see `parts.py`). A folded
+item shows only its heading or its first lines, until the user unfolds it.
+"""
 
 from collections.abc import Iterable, Mapping
 from pathlib import PurePath
@@ -26,9 +30,11 @@ from otto.tui.transcript.parts import (
 _MAX_UNFOLDED_PROMPT_LINES = 24
 _MAX_UNFOLDED_DIFF_LINES = 48
 _FOLDED_LINES = 12
-# How much a running call shows while it is folded.
+# While it is folded, a running call shows this many of its last output lines, and a running delegate shows
+# this many of its latest calls.
 _OUTPUT_TAIL_LINES = 5
 _LATEST_CHILD_CALLS = 3
+# An unfolded delegate shows this many lines of output for each of its calls.
 _MAX_CHILD_OUTPUT_LINES = 6
 
 _OUTPUT_GUTTER = ("  │ ", "faint")
@@ -54,11 +60,11 @@ class TranscriptItem:
     """One thing in the transcript. It builds its parts only when it comes into view, and then keeps them."""
 
     foldable = False
-    # Whether it is unfolded.
+    # Whether the item is unfolded.
     open = False
-    # Whether the user has chosen it as the item that the fold key acts on.
+    # Whether the user has chosen it as the item that Ctrl+O folds or unfolds.
     marked = False
-    # Whether a blank line goes above it.
+    # Whether a blank line goes above the item.
     gap_above = True
     _parts: list[Part] | None = None
     _search_text: str | None = None
@@ -241,7 +247,7 @@ class CallItem(TranscriptItem):
     show_output_tail = False
     # Who made the call, such as "judge". It is None for the main conversation.
     job: str | None = None
-    # What a receipt cites the call by.
+    # The key that a receipt uses to cite this call.
     step_key: StepKey | None = None
 
     def __init__(self, name: str, target: str, arguments: Mapping[str, object] | None = None) -> None:
@@ -250,9 +256,9 @@ class CallItem(TranscriptItem):
         self.arguments = arguments or {}
         self.output = ""
         self.diff = ""
-        # It is None while the call runs.
+        # The result is None while the call runs.
         self.result: CallItemResult | None = None
-        # For a `delegate` call, the calls that its subagent made.
+        # For a `delegate` call, the calls that the delegate made.
         self.children: list[CallItem] = []
 
     def extend(self, text: str) -> None:
@@ -305,7 +311,7 @@ class CallItem(TranscriptItem):
                 yield child._child_heading_row()
 
     def _child_heading_row(self) -> Row:
-        """The heading as a delegate's step shows it: indented, and with no fold arrow."""
+        """The heading of a call that a delegate made. It is indented, and has no fold arrow."""
         heading = self._heading_row()
         symbol, name, *_ = heading.left
         return Row((("  ", ""), symbol, name, (" ", "")), heading.middle, heading.right)

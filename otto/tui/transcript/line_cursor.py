@@ -1,4 +1,8 @@
-"""Walking through a transcript's screen lines from any position, and drawing only the parts on the way."""
+"""Iterating over a transcript's screen lines from any position, without drawing the whole transcript.
+
+A transcript is a list of items, such as answers (`items.py`). Each item is a list of parts, such as
+paragraphs (`parts.py`). A part is drawn only when the iteration reaches it.
+"""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
@@ -154,7 +158,7 @@ class LineCursor:
 
 
 class HeightEstimator:
-    """Converts between positions and fractions of the scroll bar, from estimates that need no drawing."""
+    """Converts between positions and fractions of the scroll bar, using each item's estimated height."""
 
     def __init__(self, model: ItemList) -> None:
         self._model = model

@@ -30,7 +30,8 @@ def draw_markdown(source: str, width: int, renderer: LineRenderer) -> list[Scree
 
 @cache
 def _parser(*, with_tables: bool) -> MarkdownIt:
-    # A reference link and its definition are usually in different parts, so both are left as written.
+    # A reference link and its definition are usually in different blocks, which are parsed separately. So
+    # both are left as written.
     parser = MarkdownIt("js-default", {"maxNesting": 40}).disable("reference")
     return parser if with_tables else parser.disable("table")
 

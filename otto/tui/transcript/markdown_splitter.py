@@ -1,4 +1,7 @@
-"""Cutting Markdown into parts as it streams, so that finished parts are never parsed or drawn again."""
+"""Cutting Markdown into parts as it streams, so that finished parts are never parsed or drawn again.
+
+A part is a small piece that is drawn on its own, such as a paragraph or a list item. See `parts.py`.
+"""
 
 import re
 
@@ -12,7 +15,10 @@ _MIN_CODE_LINES = 20
 
 
 class MarkdownSplitter:
-    """Splits one Markdown text into parts. The result doesn't depend on how the text was cut into deltas."""
+    """Splits one Markdown text into parts.
+
+    The result doesn't depend on how the text was divided between calls of `feed`.
+    """
 
     def __init__(self) -> None:
         self._finished_parts: list[Part] = []
@@ -36,8 +42,9 @@ class MarkdownSplitter:
 
     def parts(self) -> list[Part]:
         """Return the parts as they would be if the text ended here."""
-        # A copy finishes the open part, so that this splitter can go on. The copy gets only the last finished
-        # part, which is enough to tell it that the open part isn't the first.
+        # The unfinished part is finished in a copy of this splitter, so that the original can take more text.
+        # The copy gets only the last finished part, which is enough to show that the unfinished part isn't
+        # the first.
         copy = MarkdownSplitter()
         vars(copy).update(vars(self), _finished_parts=self._finished_parts[-1:], _lines=list(self._lines))
         # A closing fence that is still arriving would flicker as a line of code.
@@ -47,7 +54,10 @@ class MarkdownSplitter:
         return self._finished_parts[:-1] + copy._finished_parts
 
     def _add_all_but_last_piece(self, line: str) -> str:
-        """Cut a line that is too long for a part, at spaces if possible. Return the last piece unadded."""
+        """Cut a line that is too long for a part into pieces, at spaces if possible.
+
+        Add every piece but the last, and return the last.
+        """
         start = 0
         while len(line) - start > MAX_PART_CHARS:
             last_space = line.rfind(" ", start + 1, start + MAX_PART_CHARS)
@@ -90,7 +100,8 @@ class MarkdownSplitter:
                 self._lines = first_two_lines
         if not self._lines:
             self._in_list = starts_list_item or (self._in_list and indent > 0)
-            # Parsed alone, a nested item's indentation would make it a code block, so it is kept apart.
+            # Parsed alone, a nested item's indentation would make it a code block, so the indentation is
+            # removed and stored separately.
             self._indent = indent if self._in_list else 0
         self._append(line, indent)
 

@@ -1,6 +1,8 @@
 """Turning a session's events into transcript items.
 
-A resumed session replays the same events as a live one, so both give the same screen.
+A resumed session replays the same events as a live one, so both give the same screen. An item is one thing on
+screen, such as a prompt or a tool call. In this file, a draft is the model's reply while it is still
+streaming.
 """
 
 from __future__ import annotations
@@ -103,7 +105,8 @@ class TranscriptModel(ItemList, ConversationRenderer):
         self._drafts["text"] = answer
 
     def discard_draft(self) -> None:
-        # The draft had taken over the text of the cut-off answer that it continued, so that goes back.
+        # If the draft continued an answer that hit the output limit, it holds that answer's text too. That
+        # earlier text must be shown again.
         cut_off_text = self._assembler.cut_off_text if "text" in self._drafts else ""
         self._drafts.clear()
         self.remove_streaming()
@@ -230,7 +233,8 @@ class TranscriptModel(ItemList, ConversationRenderer):
 def _first_shown_index(entries: Sequence[Entry], max_entries: int) -> int:
     """Find the latest prompt that has at least `max_entries` entries from it to the end.
 
-    It goes further back if a late receipt would otherwise be shown without the turn that it is about.
+    It goes further back if a receipt that came during a later turn would otherwise be shown without its own
+    turn.
     """
     oldest_needed_turn = entries[-1].turn if entries else 0
     for index in range(len(entries) - 1, 0, -1):

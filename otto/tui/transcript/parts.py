@@ -1,6 +1,7 @@
 """Parts: the small units that the transcript draws and caches.
 
-An item of any size is cut into parts, so drawing a frame never costs much more than one screenful.
+An item, such as an answer or a tool call, can have any size. It is cut into parts, so drawing a frame never
+costs much more than one screenful.
 """
 
 import re
@@ -20,7 +21,10 @@ Span = tuple[str, str]
 
 
 class StepKey(NamedTuple):
-    """What a receipt cites a tool call by. `job` is None for the main conversation."""
+    """The key that a receipt uses to cite a tool call.
+
+    `job` says who made the call, such as "judge". It is None for the main conversation.
+    """
 
     turn: int
     job: str | None
@@ -34,7 +38,7 @@ class Blank:
 
 @dataclass(frozen=True)
 class MarkdownBlock:
-    """Markdown with no blank line or fence in it."""
+    """Markdown with no blank line or fenced code in it."""
 
     source: str
     indent: int = 0
@@ -84,7 +88,10 @@ class Row:
 
 @dataclass(frozen=True)
 class BoxedPart:
-    """A part between the sides of a box, whose colour is `tone`. A click on it goes to the step `link`."""
+    """A part that is drawn between the left and right borders of a box.
+
+    `tone` names the borders' colour. If `link` is set, a click on the part scrolls to that step.
+    """
 
     part: PlainText | Row
     tone: str

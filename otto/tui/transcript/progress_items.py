@@ -1,4 +1,7 @@
-"""Transcript items that show what a turn aims for and how far it has come: criteria, rework and outlines."""
+"""Transcript items that show a turn's goals and progress.
+
+They show its criteria, the criteria that an answer failed, and a long document's outline and progress bar.
+"""
 
 from __future__ import annotations
 

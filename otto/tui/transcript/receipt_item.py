@@ -14,16 +14,20 @@ if TYPE_CHECKING:
     from otto.core.json_types import ChangedFile, StepEvidence
     from otto.presentation.receipts import EndEvent
 
+# A folded receipt lists at most this many files.
 MAX_FOLDED_FILES = 5
 
 _INDENT = ("  ", "")
 
 
 class ReceiptItem(TranscriptItem):
-    """A receipt. Folding hides extra files and why criteria were met, but never why something failed.
+    """A turn's receipt.
 
-    A late receipt comes after the user has sent another message, so it quotes the one that it is about,
-    `earlier_prompt`.
+    When it is folded, it hides some of the files and the reasons why criteria were met. It always shows why
+    something failed.
+
+    A receipt can arrive after the user has sent another message. It then quotes `earlier_prompt`, the message
+    that it is about.
     """
 
     def __init__(self, end: EndEvent, earlier_prompt: str = "") -> None:

@@ -1,4 +1,7 @@
-"""Finding text in a transcript without drawing it. The search ignores letter case."""
+"""Finding text in a transcript without drawing it. The search ignores letter case.
+
+The transcript is a list of items (`items.py`), and each item is a list of parts (`parts.py`).
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -28,7 +31,7 @@ class MatchSpan(NamedTuple):
 
 
 class TranscriptSearch:
-    """A search, and the match that the user is on. `number` counts that match from the top, starting at 1.
+    """A search, and the match that the user is on. `number` is its position from the top, starting at 1.
 
     A new query chooses the nearest match at or above the one that the user last stepped to. Before any step,
     it starts from the item `anchor`, or from the end.

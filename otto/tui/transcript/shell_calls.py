@@ -12,6 +12,7 @@ from otto.tui.transcript.items import CallItem, CallItemResult
 if TYPE_CHECKING:
     from otto.core.event_types import NoteEvent, ShellEndedEvent, ShellOutputEvent, ShellStartedEvent
 
+# Output within both of these limits is shown in full when the command ends.
 _MAX_UNFOLDED_LINES = 40
 _MAX_UNFOLDED_CHARS = 4000
 
@@ -24,7 +25,10 @@ class ShellCallTracker:
         self._running: CallItem | None = None
 
     def apply(self, event: ShellStartedEvent | ShellOutputEvent | ShellEndedEvent | NoteEvent) -> None:
-        """Take the next event. The `note` that logs the output is the only one that a resumed session has."""
+        """Update the command's item from an event.
+
+        A resumed session has only the `note` event, which holds the output.
+        """
         call = self._running
         match event["type"]:
             case "shell_started":

@@ -1,4 +1,7 @@
-"""Matching tool events to their items in the transcript, whichever job made the call."""
+"""Creating and updating the transcript's items for tool calls, from the calls' events.
+
+In this file, a job is a caller other than the main conversation, such as the judge or a delegate.
+"""
 
 from __future__ import annotations
 
@@ -26,8 +29,8 @@ class _RunningCallItem(NamedTuple):
     """A call that has no result yet."""
 
     call: CallItem
-    # The item that draws it: the call itself, or the `delegate` call that it is a step of.
-    # It is None while the call is held back until a late receipt.
+    # The item that draws it: the call itself, or the `delegate` call that it is a step of. It is None while
+    # `hold_back` keeps the call hidden.
     shown_by: CallItem | None
 
 

@@ -21,7 +21,7 @@ _CALLS_IN_A_PLAIN_REPLY = 2
 
 
 class _PendingTurnItems(NamedTuple):
-    """The items of an ended turn that its late receipt will update."""
+    """The items of a turn that has ended but is still being checked. Its receipt will update them."""
 
     # The "Still being checked" line.
     placeholder: NoticeItem | None = None

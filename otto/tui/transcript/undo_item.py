@@ -14,17 +14,18 @@ if TYPE_CHECKING:
     from otto.core.event_types import UndoEvent
     from otto.core.json_types import RestoredFile
 
+# A folded item lists at most this many of the restored files.
 MAX_FOLDED_FILES = 5
 
 _SYMBOLS = {"undo": "↶ ", "redo": "↷ "}
 
 
 class UndoItem(TranscriptItem):
-    """An undo and its files. Folding hides some of the restored files, but never one that was left alone."""
+    """An undo and its files. Folding hides some of the restored files, but never a file that was skipped."""
 
     def __init__(self, event: UndoEvent) -> None:
         self._event = event
-        # An interrupted undo lists the files that it planned to restore, which may not have happened.
+        # An interrupted undo lists the files that it planned to restore, but it may not have restored them.
         self._restored = event["files"] if event["stage"] == "done" else []
         self.foldable = len(self._restored) > MAX_FOLDED_FILES
 

@@ -1,4 +1,8 @@
-"""The transcript widget: scrolling, folding, highlighting and selecting lines."""
+"""The transcript widget: scrolling, folding, highlighting and selecting lines.
+
+The transcript is a list of items (`items.py`), and each item is a list of parts (`parts.py`). The "marked"
+item is the one that the user has chosen to fold or unfold. A "strip" is Textual's type for one drawn line.
+"""
 
 from functools import partial
 from itertools import islice, takewhile
@@ -49,8 +53,9 @@ def restyle(strip: Strip, start: int, end: int, style: Style) -> Strip:
 class TranscriptView(ScrollView, can_focus=False, inherit_bindings=False):
     """Shows a `TranscriptModel`. Call `update` after changing the model.
 
-    The scroll position is `top`, the first line in view, or None while the view follows the end. The true
-    height of the content is never known, so Textual's `scroll_y` is used only to move the scroll bar's thumb.
+    The scroll position is `top`, the first line in view. It is None while the view follows the end, which
+    means that it scrolls down as content is added. The true height of the content is never known, so
+    Textual's `scroll_y` is used only to move the scroll bar's thumb.
     """
 
     DEFAULT_CSS = """
@@ -85,16 +90,17 @@ class TranscriptView(ScrollView, can_focus=False, inherit_bindings=False):
         self.following = True
         self._margin = margin
         self._heights = HeightEstimator(model)
-        # It is None until the widget has a size, and is replaced when the width or the theme changes.
+        # The cursor is None until the widget has a size, and is replaced when the width or the theme changes.
         self._cursor: LineCursor | None = None
         self._visible_lines: list[PositionedLine] = []
-        # The index of the item that the fold key acts on.
+        # The index of the marked item.
         self._marked_index: int | None = None
         self._search: TranscriptSearch | None = None
         # The part that holds the search's current match, and the match's index in that part.
         self._current_match: tuple[ScrollPosition, int] | None = None
         self._match_spans: dict[Part, list[MatchSpan]] = {}
-        # By the id of a strip: that strip, kept so that its id isn't reused, and its painted form.
+        # This maps the `id()` of a strip to that strip and the result of `_painted` for it. The strip is kept
+        # so that its id isn't reused.
         self._painted_strips: LRUCache[int, tuple[Strip, Strip]] = LRUCache(MAX_CACHED_STRIPS)
         self._is_painting = False
         self._thumb: _ThumbCells | None = None
@@ -141,7 +147,8 @@ class TranscriptView(ScrollView, can_focus=False, inherit_bindings=False):
             self._prepend_earlier_items(self.top)
         lines = list(islice(self._cursor.forward(self.top), height + 1)) if self.top else []
         if len(lines) <= height:
-            # The end is in view, so the view follows it, unless that could carry the current match away.
+            # The end is in view, so the view follows it, unless that could scroll the current search match
+            # out of view.
             lines = list(islice(self._cursor.backward(), height))[::-1]
             self.top = lines[0][0] if self._current_match and self.top and lines else None
         self._set_visible_lines(lines[:height], width)
@@ -280,7 +287,7 @@ class TranscriptView(ScrollView, can_focus=False, inherit_bindings=False):
         self.scroll_lines(LINES_PER_WHEEL_STEP)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
-        """Textual calls this when the user works the scroll bar, or drags a selection past an edge."""
+        """Textual calls this when the user moves the scroll bar, or drags a selection past an edge."""
         if old_value > self.max_scroll_y:
             # Textual is fitting the position to a new size. The user hasn't scrolled.
             return

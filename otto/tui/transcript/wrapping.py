@@ -18,13 +18,17 @@ class ScreenLine:
     segments: tuple[Segment, ...] = ()
     # The line's content without decoration, for copying and searching.
     text: str = ""
-    # How many characters of decoration, such as a gutter, are drawn before `text`.
+    # How many characters of decoration, such as a margin or a border, are drawn before `text`.
     prefix_length: int = 0
     # What joins `text` to the line above when both are copied: a newline, or the space lost in wrapping.
     separator: str = "\n"
 
     def with_prefix(self, prefix: str, style: Style | None = None, *, copied: bool = False) -> "ScreenLine":
-        """Draw `prefix` at the start. With `copied` it counts as text, unless decoration follows it."""
+        """Return this line with `prefix` in front.
+
+        With `copied`, the prefix is included when the user copies the line, unless the line already starts
+        with decoration.
+        """
         segments = (Segment(prefix, style), *self.segments)
         if copied and not self.prefix_length:
             return replace(self, segments=segments, text=prefix + self.text)
