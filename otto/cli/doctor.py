@@ -29,6 +29,7 @@ from otto.setup.doctor.terminal import TerminalInfo, check_terminal
 from otto.setup.doctor.tools import check_tools
 
 _STATUS_STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
+# A finding's message and its fix are each cut to this length.
 _MAX_TEXT_CHARS = 1000
 
 
@@ -50,9 +51,13 @@ def run_doctor(as_json: bool) -> int:
 async def _run_checks(
     environ: Mapping[str, str], terminal: TerminalInfo, console: Console | None
 ) -> list[Finding]:
-    """Run the checks. With a console, print the quick ones first, as a model can take minutes to load."""
+    """Run the checks, and print their findings if there is a console.
+
+    The quick checks are printed first, because trying an endpoint can take minutes while a model loads.
+    """
     home = Home.locate(environ)
-    # These run before the runtime is created, as that would change the home's mode and open its databases.
+    # These checks run before the runtime is created, because creating it changes the file permissions of
+    # Otto's home and opens the databases there.
     groups = await asyncio.gather(
         check_keys(home, environ),
         check_files(home, environ),

@@ -1,4 +1,4 @@
-"""The `otto eval` command, which scores Otto on tasks with hidden checkers.
+"""The `otto eval` command, which scores Otto on tasks whose checkers the agent can't see.
 
 `otto --help` imports this module, so it imports the rest of Otto only inside its functions.
 """
@@ -36,6 +36,7 @@ def eval_tasks(folders: tuple[Path, ...], self_check: bool, **flags: Any) -> Non
 
 
 def _run_self_check(folders: tuple[Path, ...], confined: bool, flags: dict[str, Any]) -> None:
+    """Test the tasks' checkers without a model. With `confined`, use the sandbox if there is one."""
     import json
     import os
 

@@ -12,7 +12,8 @@ from otto.cli.eval_flags import eval_flags, run_benchmark
 from otto.cli.flags import EXISTING_FILE, parse_model
 
 
-# The agent has no file or command tools here. `full` only avoids approval questions that nobody could answer.
+# The agent has no file or command tools here. The permission mode `full` only avoids approval questions that
+# nobody could answer.
 @click.command("eval-claw", context_settings={"default_map": {"permissions": "full"}})
 @click.argument("checkout", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option(

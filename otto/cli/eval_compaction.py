@@ -1,5 +1,7 @@
 """The `otto eval-compaction` command, which checks that the user's constraints survive compaction.
 
+A constraint is an instruction that the user gave earlier in the conversation.
+
 `otto --help` imports this module, so it imports the rest of Otto only inside its functions.
 """
 

@@ -1,4 +1,4 @@
-"""The flags that every `otto eval` command takes, and running a benchmark with them.
+"""The flags that the `otto eval` commands share, and the function that runs a benchmark with them.
 
 `otto --help` imports this module, so it imports the rest of Otto only inside its functions.
 """

@@ -1,4 +1,4 @@
-"""The `otto eval-memory` command, which measures recall on the LoCoMo conversations.
+"""The `otto eval-memory` command, which measures recall on LoCoMo, a data set of long conversations.
 
 `otto --help` imports this module, so it imports the rest of Otto only inside its functions.
 """

@@ -1,4 +1,6 @@
-"""The `otto eval-terminal-bench` command, which runs Terminal-Bench through Harbor.
+"""The `otto eval-terminal-bench` command, which runs the Terminal-Bench benchmark.
+
+Harbor, the benchmark's own test harness, runs the tasks in containers and grades them.
 
 `otto --help` imports this module, so it imports the rest of Otto only inside its functions.
 """

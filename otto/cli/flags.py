@@ -113,7 +113,7 @@ def given_flags(flags: Mapping[str, Any]) -> list[str]:
 
 
 def single_action(actions: Sequence[str]) -> str:
-    """Return the one action flag that was given, or "list" if none was. Two are a usage error."""
+    """Return the one action flag that was given, or "list" if none was. Raise if several were given."""
     if len(actions) > 1:
         raise click.UsageError(f"Give --{actions[0]} or --{actions[1]}, not both.")
     return actions[0] if actions else "list"
@@ -159,7 +159,8 @@ def build_options(flags: Mapping[str, Any], *, attended: bool) -> "Options":
         host_ports=tuple(flags["host_port"]),
         trust=flags["trust"],
         checks=tuple(flags["check"]),
-        # With a shell, the model could run adb itself and avoid the payment guard.
+        # With a shell, the model could run adb itself and avoid the payment guard, which stops phone actions
+        # that could spend money.
         profile="files" if flags["phone"] else "full",
         tools=_phone_tools() if flags["phone"] else (),
     )

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # A lesson's text starts after its id, and its further lines are indented to match.
 _INDENT = " " * 10
+# Text is wrapped at this many columns, even in a wider terminal.
 _MAX_WIDTH = 110
 
 

@@ -1,4 +1,4 @@
-"""Starting a chat: the full-screen one for `otto` and `otto tui`, and the plain one for `otto chat`."""
+"""Starting a chat: the full-screen one for `otto` and `otto tui`, and the scrollback one for `otto chat`."""
 
 import os
 import sys
@@ -40,6 +40,6 @@ def _require_terminal(*streams: TextIO | None) -> None:
 
 
 def _print_resume_hint(command: str, session_id: str) -> None:
-    # After a hang-up there is no terminal to print to.
+    # If the terminal was closed, printing to it fails.
     with suppress(OSError):
         print(f"To go on with this session: {command} --resume {session_id[:8]}", flush=True)

@@ -1,4 +1,4 @@
-"""Printing results and asking for confirmation, in the same way for every command."""
+"""Helpers that the commands share: printing a result, and finding out whether a user can be asked."""
 
 import json
 import sys

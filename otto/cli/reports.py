@@ -29,7 +29,9 @@ from otto.setup import seats
 P = ParamSpec("P")
 T = TypeVar("T")
 
+# How long to wait for the endpoints to list their models.
 MAX_LISTING_SECONDS = 10.0
+# Both widths are in terminal columns.
 _WIDTH_IN_A_PIPE = 160
 _MAX_CHART_WIDTH = 110
 

@@ -102,7 +102,7 @@ def acp(context: click.Context, /, **flags: Any) -> None:
     """Serve an editor: the Agent Client Protocol on stdio."""
     from otto.servers.acp.launch import serve
 
-    # The session flags that this command doesn't take get their values from the parent command.
+    # The session flags that this command doesn't take get their values from the parent command, `otto`.
     assert context.parent
     serve(build_options(context.parent.params | flags, attended=True))
 

@@ -27,6 +27,7 @@ from otto.runtime.session import MAX_PROMPT_CHARS, AgentSession
 if TYPE_CHECKING:
     from otto.core.event_types import TurnEndEvent
 
+# The exit code for each status that a turn can end with.
 EXIT_CODES = {
     "answered": 0,
     "verified": 0,
@@ -62,13 +63,15 @@ class _TurnPrinter:
     """Prints a turn: its events as JSON on stdout, or its progress on stderr and its answer on stdout."""
 
     def __init__(self, *, as_json: bool) -> None:
+        # True if a write to stdout failed, for a reason other than a closed pipe.
         self.lost_output = False
         self._as_json = as_json
         self._has_ended = False
         self._progress = ReplyAssembler(ProgressRenderer(_print_to_stderr))
 
     def print_event(self, event: Event) -> None:
-        # Scripts expect `turn_end` to be the last line, but the model calls that extract lessons follow it.
+        # Scripts expect `turn_end` to be the last line, so later events are dropped. They come from the model
+        # calls that extract lessons.
         if self._has_ended:
             return
         self._has_ended = event["type"] == "turn_end"
@@ -135,7 +138,7 @@ def _print_runtime_event(event: Event) -> None:
 
 
 def _closing_lines(end: TurnEndEvent) -> Iterator[str]:
-    """The receipt or the reason for stopping, and then the command that continues the session."""
+    """Yield the receipt or the reason for stopping, and then the command that continues the session."""
     status = end["status"]
     if receipts.has_receipt(end):
         yield from receipts.as_lines(end)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _TOKEN_VARIABLE = "OTTO_SERVE_TOKEN"
 _UNUSED_SESSION_FLAGS = ("resume", "check")
-# On a server, the session flags limit what clients may ask for, so their help is different.
+# On a server, the session flags limit what clients may ask for, so they get this help text instead.
 _SERVER_HELP = {
     "workspace": "Clients may work in this folder, or below it. [default: .]",
     "no_workspace": "Clients get no folder.",

@@ -22,7 +22,8 @@ from otto.sessions.search import SessionMatch
 from otto.sessions.session_rows import SessionSummary
 from otto.sessions.store import SessionStore
 
-# These add to the database, so they may not use the disk space that is reserved for freeing space.
+# Otto reserves some disk space, so that sessions can still be deleted when the disk is full (see
+# otto/sessions/reserve.py). These actions add to the database, so they may not use that space.
 _ACTIONS_THAT_ADD_DATA = ("rename", "fork", "import")
 _NO_LIMIT = -1
 

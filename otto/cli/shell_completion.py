@@ -1,6 +1,6 @@
 """The `otto completion` command, and the functions that complete a flag's value when Tab is pressed.
 
-They run at every press of Tab, so each imports only what it reads.
+Those functions run at every press of Tab, so each imports only what it reads.
 """
 
 import os
@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 import click
 from click.shell_completion import CompletionItem, get_completion_class
 
+# The most session ids that one press of Tab offers.
 _MAX_SESSIONS = 30
 
 

@@ -17,16 +17,18 @@ from otto.core.text import byte_size, well_formed
 if TYPE_CHECKING:
     from otto.files.encoding import Encoding
 
-# If the input is longer than this, half of this much is kept from its start and half from its end.
+# If the input is longer than this, only its start and its end are kept, each up to half this size.
 MAX_KEPT_BYTES = 8 * 1024 * 1024
 # Without --stdin, a pipe that gives more than this is treated as endless.
 MAX_READ_BYTES = 4096 * 1024 * 1024
 # Without --stdin, this is how long Otto waits for input to begin, unless it is part of a pipeline.
 FIRST_BYTE_SECONDS = 2.0
 
+# If the input hasn't ended after this long, Otto tells the user that it is waiting.
 _WAITING_NOTICE_SECONDS = 2.0
+# When the middle of the input is dropped, this is how far to look for a line break to cut at.
 _MAX_LINE_BYTES = 64 * 1024
-# Control codes that never appear in terminal output.
+# These control codes never appear in terminal output, so they are a sign of binary data.
 _BINARY_BYTE = re.compile(rb"[\x01-\x06\x10-\x1a\x1c-\x1f]")
 
 Warn = Callable[[str], object]
@@ -61,7 +63,8 @@ class _StreamEnds:
         if self.size <= MAX_KEPT_BYTES:
             text = _decode(head + tail, encoding)
             return PartialText(text, self.size, 0, ended=False) if self.stopped_early else text
-        # The cut falls between lines, because masking would not recognise half of a secret.
+        # The cut falls between lines, because Otto could not recognise half of a secret, and so would not
+        # hide it.
         newline = "\n".encode(encoding.name)
         if (last_newline := head.rfind(newline, -_MAX_LINE_BYTES)) >= 0:
             head = head[: last_newline + len(newline)]

@@ -1,7 +1,7 @@
 """Finding out whether another command is going to write to Otto's stdin.
 
 In `slow-command | otto run`, stdin is a pipe that is empty now and will have input later. Under CI or ssh,
-Otto can inherit a pipe that looks the same but stays silent for ever. Otto must wait only for the first.
+Otto can inherit a pipe that looks the same but stays silent for ever. Otto must wait only in the first case.
 """
 
 import os
@@ -49,6 +49,6 @@ if sys.platform == "linux":
 
     def _writes_to(link: Path, pipe: str) -> bool:
         with suppress(OSError):
-            # A link's mode shows how the file was opened.
+            # The permission bits of a link in /proc/PID/fd show whether the file was opened for writing.
             return str(link.readlink()) == pipe and bool(link.lstat().st_mode & stat.S_IWUSR)
         return False

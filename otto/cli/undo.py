@@ -1,4 +1,8 @@
-"""The implementation of `otto undo`: preview, ask, restore and report. Its flags are in root.py."""
+"""The implementation of `otto undo`: preview, ask, restore and report. Its flags are in root.py.
+
+A conflict is a file that is restored only if the user says so. For example, it may have been edited since the
+turn, or the change may be "uncertain", which means that Otto may not have made it.
+"""
 
 import asyncio
 import os
@@ -33,6 +37,7 @@ from otto.snapshots.blob_store import BlobStore
 if TYPE_CHECKING:
     from otto.core.event_types import UndoEvent
 
+# The exit code if some changes could not be taken back.
 EXIT_INCOMPLETE = 3
 
 # This follows "and N more" at the end of a long list of files.
@@ -41,7 +46,7 @@ _FULL_LIST_HINT = "; --json lists them all"
 
 @dataclass(frozen=True)
 class UndoCommand:
-    """One run of `otto undo`, with its flags. `conflicts` is None if no flag says how to treat them."""
+    """One run of `otto undo`, with its flags. `conflicts` is None if no flag says how to treat conflicts."""
 
     action: UndoAction
     yes: bool
@@ -50,7 +55,8 @@ class UndoCommand:
 
     def run(self, options: Options) -> int:
         """Undo or redo the session that `options` names, and return the exit code."""
-        # The event loop runs one step at a time. Questions come between the steps, where Ctrl+C works.
+        # The event loop runs only during each `runner.run`. The user is asked between those calls, where
+        # Ctrl+C works normally.
         with asyncio.Runner(loop_factory=AwakeLoop) as runner:
             runtime = runner.run(_create_runtime())
             try:

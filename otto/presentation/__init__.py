@@ -1,1 +1,4 @@
-"""What the front ends share in showing Otto's work: reply assembly, wording, reports and exports."""
+"""Code that the front ends share to show Otto's work: reply assembly, wording, reports and exports.
+
+A front end is one way of using Otto, such as the full-screen chat, `otto run` or an editor.
+"""

@@ -22,13 +22,17 @@ class ContextReport(TypedDict):
     used: int
     # The size of each part of the request, by the part's name.
     shares: dict[str, int]
+    # The size at which Otto compacts the conversation.
     compacts_at: int
     # How many compactions the session has had.
     compactions: int
 
 
 def tokens_in_use(entries: Sequence[Entry]) -> int:
-    """The conversation's size at the latest reply or compaction, or 0. It is much quicker than a report."""
+    """The conversation's size in tokens at the latest reply or compaction, or 0 if there is neither.
+
+    This is much quicker than `context_report`.
+    """
     for entry in newest_first(entries):
         if entry.kind == "compaction":
             return entry.body["after"]
@@ -40,7 +44,10 @@ def tokens_in_use(entries: Sequence[Entry]) -> int:
 
 
 def context_report(entries: Sequence[Entry], model: str, window: int) -> ContextReport:
-    """Estimate the next request. `window` is the model's stated size, which the session may have lowered."""
+    """Estimate how much of the window the next request would use.
+
+    `window` is the size that is stated for the model. If the session uses a lower one, so does the report.
+    """
     builder = RequestBuilder(entries)
     window = builder.state.window(model, window)
     fixed_tokens = builder.fixed_size * builder.ratio

@@ -31,7 +31,7 @@ def lesson_caption(lesson: Lesson) -> str:
 
 
 def access_note(store: LessonStore) -> str:
-    """A warning if the `lessons` setting limits their use, or else an empty string."""
+    """A warning if the `lessons` setting limits the use of lessons, or else an empty string."""
     return _ACCESS_NOTES.get(store.access, "")
 
 
@@ -49,6 +49,6 @@ def import_message(new: int, known: int) -> str:
 def _visible_line(text: str) -> str:
     """Put text on one line, with its control codes spelt out.
 
-    They aren't dropped, because the user should see all that the model will be sent.
+    The codes aren't dropped, because the user should see all that the model will be sent.
     """
     return " ".join(visible(text).split())

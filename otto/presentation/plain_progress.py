@@ -32,7 +32,11 @@ class ProgressRenderer(ConversationRenderer):
 
 
 def tool_line(event: ToolStartedEvent | ToolResultEvent, job: ChildJob | None) -> str:
-    """One line for the start or the result of a tool call. A child job's calls are indented."""
+    """One line for the start or the result of a tool call.
+
+    `job` is set if the call came from outside the main conversation, as from the judge. The line is then
+    indented.
+    """
     prefix = f"  {job.label}: " if job else ""
     if event["type"] == "tool_started":
         return f"{prefix}> {event['name']} {one_line(event['target'])}"

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
     EndEvent = TurnEndEvent | ReceiptEvent
 
+# A criterion, a reason or a note is cut to this length.
 MAX_TEXT_CHARS = 2000
 
 
@@ -57,11 +58,12 @@ CRITERION_STYLES = {
     "blocked": StatusStyle("⊘", "Blocked", "warning"),
     "unknown": StatusStyle("?", "Not checked", "warning"),
 }
+# What to say about a criterion that was not judged from steps, by the `basis` field of its mark.
 _BASIS_NOTES = {
     "answer": "Judged from the answer's own text",
     "check": "Checked by Otto itself, not by the judge",
 }
-# What comes after "Done means", by who wrote the criteria.
+# The note after the criteria's heading, "Done means". The key says where the criteria came from.
 _AUTHOR_NOTES = {"person": "edited by you", "earlier": "carried over"}
 
 
@@ -80,7 +82,10 @@ def has_receipt(end: EndEvent) -> bool:
 
 
 def receipt_turn(end: EndEvent) -> int | None:
-    """The turn that the receipt is about. A late receipt is logged during a later turn."""
+    """The turn that the receipt is about.
+
+    If the user sends a message while an answer is being checked, its `receipt` comes during a later turn.
+    """
     return end["of"] if end["type"] == "receipt" else end.get("turn")
 
 
@@ -152,7 +157,7 @@ def criterion_style(mark: CriterionMark) -> StatusStyle:
 
 
 def criterion_finding(mark: CriterionMark) -> str:
-    """The judge's reason. Unless the criterion was met, it starts with a word that repeats the symbol."""
+    """The judge's reason for a mark. Unless the criterion was met, a label such as "Not met" comes first."""
     reason = one_line(mark.get("why") or "", MAX_TEXT_CHARS)
     if mark["met"] == "yes":
         return reason
@@ -165,7 +170,10 @@ def basis_note(mark: CriterionMark) -> str:
 
 
 def step_name(step: StepEvidence, turn: int | None) -> str:
-    """Name a cited step, as "step 3" or "judge 1". A step from another turn than `turn` names its turn."""
+    """Name a step that is cited as evidence: "step 3", or "judge 1" for the judge's own first step.
+
+    If the step is not from the turn `turn`, the name starts with its own turn.
+    """
     name = f"{one_line(step.get('job') or 'step', 20)} {step['step']}"
     if turn and step.get("turn") not in (None, turn):
         return f"turn {step['turn']} {name}"
@@ -202,7 +210,7 @@ def uncited_walks(end: EndEvent) -> list[WalkStepEvidence]:
 
 
 def changed_file_count(end: EndEvent) -> int:
-    """How many files changed. The event lists only the first of them."""
+    """How many files changed. If there are many, the event's `files` lists only some."""
     return max(end.get("files_changed") or 0, len(end.get("files") or ()))
 
 
@@ -224,7 +232,7 @@ def file_remark(file: ChangedFile) -> str:
 
 def file_notes(end: EndEvent) -> list[FileNote]:
     """A sentence for each change that the list of files doesn't explain."""
-    # The chat's first frame imports this module, and has no receipt to show.
+    # This import is delayed to keep start-up fast. The chat loads this module before it has any receipt.
     from otto.core.change_notes import rebuilt_note, run_later_note
 
     notes = [FileNote("!", run_later_note(file), "warning") for file in end.get("runs_later") or ()]

@@ -1,8 +1,9 @@
 """Turning a session's events into whole replies, in the same way for every front end.
 
-A reply arrives as a stream of deltas. A retry can reset the stream, and the logged `reply` event then
-replaces it. A reply that hits the model's output limit is continued by the next one. `ReplyAssembler` follows
-all of that and calls a `ConversationRenderer`, which only has to draw.
+A reply arrives as a stream of deltas, which are small pieces of its text. A retry can restart the stream. At
+the end, the logged `reply` event replaces the streamed text. A reply that hits the model's output limit is
+continued by the next one. `ReplyAssembler` follows all of that and calls a `ConversationRenderer`, which only
+has to draw.
 """
 
 from __future__ import annotations
@@ -29,9 +30,9 @@ DraftKind = Literal["text", "thinking"]
 
 
 class ChildJob(NamedTuple):
-    """A job outside the conversation, such as the judge, that makes its own tool calls for a turn."""
+    """Work outside the main conversation, such as the judge's, that makes its own tool calls for a turn."""
 
-    # It is "judge", "check" or "document", or the id of the `delegate` call that started a subagent.
+    # The id is "judge", "check" or "document". For a delegate, it is the id of the call that started it.
     id: str
     turn: int
 
@@ -64,9 +65,10 @@ class AssembledReply(NamedTuple):
 
 
 class ConversationRenderer:
-    """The drawing half of a front end. Each method does nothing, unless a subclass overrides it.
+    """The base class through which a front end draws a conversation. `ReplyAssembler` calls its methods.
 
-    The draft is the reply that is still streaming.
+    Each method does nothing, unless a subclass overrides it. Here, the draft is the reply that is still
+    streaming.
     """
 
     def append_draft(self, kind: DraftKind, text: str) -> None:
@@ -104,15 +106,16 @@ class ReplyAssembler:
         self.turn = 0
         # The latest whole answer, for the user to copy.
         self.last_answer = ""
-        # The answer so far, while it waits for a reply to continue it.
+        # The answer so far, if the latest reply hit the output limit and the next one may continue it.
         self.cut_off_text = ""
         self._deltas: list[str] = []
         self._turn_replies: list[str] = []
-        # During a replay, the turns whose late receipts are in the log. It is None for live events.
+        # During a replay, the turns that have a separate `receipt` entry in the log. It is None for live
+        # events.
         self._turns_with_receipts: set[int] | None = None
 
     def apply(self, event: Event) -> None:
-        """Take the next event."""
+        """Process the next event, and call the renderer if there is something to show."""
         # Deltas come first, because nearly all events are deltas.
         match event["type"]:
             case "text_delta":
@@ -177,7 +180,8 @@ class ReplyAssembler:
         self.turn = max(self.turn, end.get("turn", 0))
         shown_text = "".join([*self._turn_replies, *self._deltas])
         is_shown = _without_whitespace(end["text"]) in _without_whitespace(shown_text)
-        # If Otto stopped before it logged a pending turn's receipt, that receipt will never come.
+        # If Otto stopped before it logged the receipt of a turn that was still being checked, that receipt
+        # will never come.
         may_get_receipt = self._turns_with_receipts is None or self.turn in self._turns_with_receipts
         self.last_answer = end["text"] or self.last_answer
         self._forget_turn()

@@ -27,7 +27,8 @@ class ChainModelRow(TypedDict):
     why: str
     effort: str | None
     cooldown: CooldownJson | None
-    # The fields of the model's `PassRate`, and `counts`: whether it has enough runs to affect the order.
+    # How often the model's turns passed the judge, as the fields of `PassRate` in otto/routing/ranking.py.
+    # The extra field `counts` says whether the model has enough runs to affect the order.
     evidence: dict[str, float] | None
 
 
@@ -51,10 +52,13 @@ class SeatRow(TypedDict):
 
 
 def seat_row(router: Router, seat: str, accepted: frozenset[str] | None = None) -> SeatRow:
-    """Report on a seat. With `accepted`, report as if the user had accepted exactly those endpoints."""
+    """Report on a seat.
+
+    With `accepted`, report as if the user had allowed exactly those endpoints to see conversations.
+    """
     resolution = router.resolve(seat, accepted)
     chain = [_chain_model_row(router, seat, route) for route in resolution.chain]
-    # If every model is cooling down, a call tries the first one anyway.
+    # If every model is being avoided after a failure, a call tries the first one anyway.
     candidates = [row for row in chain if not row["cooldown"]] or chain
     if candidates:
         why = candidates[0]["why"]

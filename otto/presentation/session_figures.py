@@ -9,10 +9,10 @@ class SessionFigures:
     def __init__(self) -> None:
         # The model that last did the work, which may be a fallback for the configured one.
         self.model = ""
-        # In dollars. It is partial if some calls had no known price.
+        # The cost is in dollars. It is partial if some calls had no known price.
         self.cost: float | None = None
         self.cost_is_partial = False
-        # The share of the model's context window that is in use.
+        # The fraction of the model's context window that is in use, where 1 means full.
         self.context_used: float | None = None
         self._configured_model: str | None = None
 
@@ -21,7 +21,7 @@ class SessionFigures:
         self._configured_model = None
 
     def set_configured_model(self, name: str, context_used: float | None) -> None:
-        """Show the model that the next turn would use, but only if that has changed.
+        """Record the model that the next turn would use. Nothing changes if it is the same as last time.
 
         An empty name means that no endpoint has listed its models yet.
         """

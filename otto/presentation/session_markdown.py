@@ -119,7 +119,7 @@ class _MarkdownRenderer(ConversationRenderer):
         if not text:
             return
         # An answer that leaves a code fence or an HTML comment open would swallow the rest of the document.
-        # If a rule that is added after it still parses as a rule, nothing was left open.
+        # To find out, add a horizontal rule (---) after it. If that parses as a rule, nothing is open.
         is_closed = self._parser.parse(f"{text}\n\n---")[-1].type == "hr"
         self._blocks.append(text if is_closed else _code_block(text, "markdown"))
 

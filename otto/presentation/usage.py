@@ -16,6 +16,7 @@ UsageReport = dict[str, Any]
 # A row is the JSON of a `UsageTotal`.
 UsageRow = Mapping[str, Any]
 
+# The most bars in a chart. The chart by day has its own limit.
 MAX_ROWS = 10
 MAX_DAYS = 30
 _TOKEN_FIELDS = ("fresh_tokens", "cached_tokens", "output_tokens")
@@ -25,7 +26,10 @@ _FIGURE_HEADINGS = ("calls", "fresh", "cached", "out", "cost")
 def usage_report(
     ledger: UsageLedger, titles: Mapping[str, str], session: str | None = None, since: float = 0
 ) -> UsageReport:
-    """Total the ledger from the time `since`, for one session or all. `titles` is by session id."""
+    """Add up the recorded model calls since the Unix time `since`, for one session or for all.
+
+    `titles` maps each session's id to its title.
+    """
     report: UsageReport = {"total": ledger.total(session, since).to_json()}
     for group in GROUPS:
         report[f"by_{group}"] = [total.to_json() for total in ledger.totals_by(group, session, since)]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 REWORK_HEADLINE = "The answer was rejected, and goes back for rework"
 
-# The holds that are worth a line on screen, by their key.
+# The line to show for a hold, by the `key` field of its event. Other holds are not shown.
 _HOLD_NOTES = {
     "evidence": "No check has passed since the last change, so Otto asked the model to run one.",
     "claimed_action": "The reply claims work that no step did, so Otto sent it back to the model.",
@@ -29,7 +29,7 @@ _HOLD_NOTES = {
     "launch": "The model has only started what it built, so Otto asked it to try it out.",
 }
 _PAST_TENSE = {"undo": "undid", "redo": "redid"}
-# A larger count or cost in a `document` entry can only be damage.
+# A larger count or cost in a `document` entry means that the entry is corrupt.
 _MAX_PLAUSIBLE_NUMBER = 10**12
 
 
@@ -103,7 +103,7 @@ def status_note(event: Event) -> str:
 
 
 def remark_line(event: Event) -> str:
-    """One line for an event that isn't a message, a tool call or a result. It is "" if there is none."""
+    """One line for an event that isn't a message, a tool call or a result. Some events give ""."""
     match event["type"]:
         case "notice":
             return event["text"]

@@ -43,7 +43,8 @@ Job = Coroutine[Any, Any, None]
 class ReplChat:
     """Holds the parts of `otto chat`, and decides when each typed message may start.
 
-    It is the `InputListener` of its input reader. The session runs on the same event loop.
+    Its input reader calls it when the user does something (see `InputListener` in input.py). The session runs
+    on the same event loop.
     """
 
     # `launch` sets this, to run a slash command with the front end.
@@ -70,11 +71,14 @@ class ReplChat:
         self._session: AgentSession | None = None
         # The work that `session.cancel` stops: turns, `!commands` and `/compact`.
         self._work_tasks: set[Task] = set()
-        # Slash commands, and questions of Otto's own. Nothing starts from the queue while there is one.
+        # These tasks run slash commands, and questions of Otto's own such as the offer to run a plan. Nothing
+        # starts from the queue while one of them runs.
         self._command_tasks: set[Task] = set()
         self._background_tasks: set[Task] = set()
+        # The task that asks the user a running turn's question, or asks for an approval.
         self._request_task: Task | None = None
         self._is_judging = False
+        # Whether the last turn was cut short, so that Enter with no text continues it.
         self._can_go_on = False
         self._has_plan_to_offer = False
         # How many messages were queued when Ctrl+C was pressed. None unless it has been pressed.
@@ -101,6 +105,7 @@ class ReplChat:
     # What the user does
 
     def submit(self, text: str, *, steers: bool = False) -> None:
+        """Run or queue what the user typed. With `steers`, a message goes into the running turn."""
         command = self._find_command(text)
         if command and not (command.waits_for_turn or command.prompt or self._command_tasks):
             self._start_command(command, text)
@@ -132,7 +137,10 @@ class ReplChat:
         return join_messages(*self.queue, self.input.draft())
 
     def _steer(self, text: str) -> None:
-        """Give a message to the running turn, or with no text, all that are queued. The rest stay queued."""
+        """Send a message into the running turn. If `text` is empty, send all the queued messages.
+
+        Commands stay in the queue, and so does any message that the turn doesn't accept.
+        """
         if text:
             self.queue.append(text)
         for message in [text] if text else list(self.queue):
@@ -227,7 +235,7 @@ class ReplChat:
             task.cancel()
         while running := {*self._work_tasks, *self._command_tasks, *self._background_tasks}:
             await asyncio.wait(running, timeout=0.1)
-            # A turn that was waiting for the one before it begins only now, and needs its own stop.
+            # A turn that was waiting for the one before it begins only now, so it must be cancelled too.
             if self.is_busy:
                 self.session.cancel()
 
@@ -242,7 +250,8 @@ class ReplChat:
         except OttoError:
             self._put_back([typed, *self._take_queued()])
             raise
-        # Queued messages expected a full answer, so they go back to the user. Those typed after Ctrl+C stay.
+        # If the turn gave no full answer, the messages that were queued behind it may no longer make sense,
+        # so they go back to the user. Messages that were typed after Ctrl+C stay in the queue.
         stale = [] if gave_full_answer(end) else self._take_queued(self._queued_at_stop)
         self._put_back([*end.get("unsent", []), *stale])
         self._has_plan_to_offer = bool(end.get("plan")) and len(self._work_tasks) == 1
@@ -269,14 +278,17 @@ class ReplChat:
 
     def apply(self, event: Event) -> None:
         self.toolbar.apply(event)
-        # A late event belongs to an earlier turn, of which only the receipt is still of interest.
+        # A `late` event belongs to an earlier turn that is still being checked. Only its receipt is shown.
         if not event.get("late") or event["type"] == "receipt":
             self.transcript.apply(event)
             self._act_on_event(event)
         self.input.refresh()
 
     def _announce(self, event: Event) -> None:
-        """Take an event from outside any turn. It can come from any thread, even after the loop's end."""
+        """Take an event from outside any turn.
+
+        The event can come from any thread, even after the event loop has closed.
+        """
         with suppress(RuntimeError):
             self.loop.call_soon_threadsafe(self.apply, event)
 

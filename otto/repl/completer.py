@@ -13,7 +13,9 @@ from otto.core.errors import OttoError
 from otto.core.text import one_line
 from otto.files.path_completion import PathIndex, format_mention
 
+# The most paths that the menu offers.
 _MAX_PATHS = 50
+# How far before the cursor to look for the @ that starts a path.
 _MAX_MENTION_CHARS = 1000
 
 _COMMAND_NAME = re.compile(r"/[^\s/]{0,100}")

@@ -1,6 +1,7 @@
 """The interactive prompt of `otto chat`, built on prompt-toolkit.
 
-From top to bottom it shows the text that is still arriving, the message, its menu and the toolbar.
+From top to bottom it shows the text that is still arriving, the message that the user is writing, the
+completion menu and the toolbar.
 """
 
 import asyncio
@@ -39,6 +40,7 @@ from otto.repl.completer import PromptCompleter
 from otto.repl.input import InputReader
 from otto.repl.pastes import PasteChips
 
+# The shortest time between two redraws of the prompt.
 _FRAME_SECONDS = 0.04
 _QUESTION_WAITING_HINT = "A question is waiting. Send this message first, or press Tab to put it aside."
 _STYLE = {
@@ -59,9 +61,10 @@ class LineEditor(InputReader):
         toolbar_lines: Callable[[int], list[str]],
         on_mention: Callable[[], object],
     ) -> None:
-        """`live_lines` is given the terminal's columns and rows, and `toolbar_lines` its columns.
+        """Build the prompt. The three functions connect it to the chat.
 
-        `on_mention` is called when the user types an @.
+        `live_lines` returns the text that is still arriving, given the terminal's columns and rows.
+        `toolbar_lines` returns the toolbar, given the columns. Typing an @ calls `on_mention`.
         """
         super().__init__()
         self._completer = completer
@@ -71,7 +74,7 @@ class LineEditor(InputReader):
         self._pending_output: list[str] = []
         self._chips = PasteChips()
         self._restore_terminal_modes = save_terminal_modes()
-        # The message that waits while the prompt is used to answer a question.
+        # The user's unfinished message, which is kept here while the prompt is used to answer a question.
         self._message_put_aside = ""
         self._hint = ""
         self._question_is_waiting = False
@@ -130,7 +133,7 @@ class LineEditor(InputReader):
         """Act on Ctrl+Z: give the terminal back to the shell until `fg`."""
 
         def stop() -> None:
-            # prompt-toolkit's own way of restoring the terminal leaves flow control off.
+            # prompt-toolkit's own way of restoring the terminal leaves flow control (Ctrl+S, Ctrl+Q) off.
             self._restore_terminal_modes()
             suspend_until_foreground()
 
@@ -259,7 +262,8 @@ class LineEditor(InputReader):
             buffer.insert_text("\n")
         elif highlighted and highlighted.text.startswith("@"):
             buffer.complete_state = None
-            # Inserting even nothing opens the menu again, which after a folder lists what is in it.
+            # Any insertion, even of an empty string, opens the menu again. After a folder's name, the menu
+            # then lists what is in that folder.
             buffer.insert_text("" if highlighted.display_text.endswith("/") else " ")
         else:
             self._complete_command_name()

@@ -26,6 +26,7 @@ from otto.runtime.undo import workspace_warnings
 
 T = TypeVar("T")
 
+# The keys that /help lists, with what each does.
 _KEYS = {
     "Enter": "sends; during a turn, queues",
     "\\ then Enter": "a new line",
@@ -34,7 +35,7 @@ _KEYS = {
     "Ctrl+C": "stops the turn",
     "Ctrl+D": "quits",
 }
-# A plain chat has none of these keys.
+# `otto chat --plain` has none of these keys.
 _LINE_EDITOR_KEYS = {
     "Ctrl+J, Alt+Enter": "a new line",
     "Ctrl+S": "steers: the model gets it at its next step",
@@ -46,7 +47,11 @@ _LINE_EDITOR_KEYS = {
 
 
 class ReplFrontend:
-    """The `TerminalFrontend` of `otto chat`. It prints nearly every view in its plain form."""
+    """The implementation of `TerminalFrontend` (see otto/commands/frontend.py) for `otto chat`.
+
+    A view is something that a command asks to show, such as a picker. This chat has no dialogs, so for nearly
+    every view it calls the view's own `show_plain`.
+    """
 
     def __init__(self, chat: ReplChat) -> None:
         self.sessions = ReplSessionOpener(chat)
@@ -65,7 +70,10 @@ class ReplFrontend:
         return {}
 
     async def prepare_workspace(self) -> None:
-        """For a session or a workspace that is new to the chat: ask about trust, and print the warnings."""
+        """Ask whether the workspace's MCP servers and hooks may run, and print any warnings.
+
+        Call this whenever the chat gets a new session or a new workspace.
+        """
         session = self._chat.session
         self._chat.completer.paths = new_path_index(session)
         await offer_trust(session, self)
@@ -77,7 +85,7 @@ class ReplFrontend:
         for warning in warnings:
             await self.say(warning, "warning")
 
-    # What handlers call: `Frontend`
+    # The methods of `Frontend`, which slash commands call
 
     async def say(self, output: Output, tone: Tone = "note") -> None:
         match output:
@@ -113,7 +121,7 @@ class ReplFrontend:
     def emit(self, event: Event) -> None:
         self._chat.apply(event)
 
-    # What handlers call: `TerminalFrontend`
+    # The methods that `TerminalFrontend` adds
 
     @property
     def running_jobs(self) -> Mapping[int, str]:
@@ -230,7 +238,8 @@ class ReplFrontend:
         import pyperclip
 
         if not self._printer.plain:
-            # OSC 52 works over SSH, but nothing says whether the terminal took it.
+            # The escape code OSC 52 asks the terminal to copy the text. It works over SSH, but the terminal
+            # doesn't say whether it did so.
             self._printer.write(f"\x1b]52;c;{base64.b64encode(text.encode()).decode()}\a")
         with suppress(pyperclip.PyperclipException, OSError):
             await asyncio.to_thread(pyperclip.copy, text)

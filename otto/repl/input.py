@@ -1,6 +1,6 @@
-"""Reading the keyboard in `otto chat`: what the line editor and the plain reader have in common.
+"""Reading the keyboard in `otto chat`: the base class of `LineEditor` and `PlainInput`.
 
-Their main shared job is to tell an answer to a question from the next message.
+Its main job is to decide whether a typed line is the answer to a question or the user's next message.
 """
 
 import asyncio
@@ -29,7 +29,7 @@ class InputListener(Protocol):
 
 
 class InputReader(ABC):
-    """Reads keys all the time, even during a turn. It owns the terminal, so output must use `write`."""
+    """Reads keys all the time, even during a turn. It controls the terminal, so output must use `write`."""
 
     listener: InputListener
 
@@ -67,7 +67,11 @@ class InputReader(ABC):
         self.history = list(newest_first)[:MAX_HISTORY][::-1]
 
     async def read_answer(self, label: str, *, guarded: bool = True, secret: bool = False) -> str:
-        """Read one answer. If it is `guarded`, keys still go to the message until the user has paused."""
+        """Read the answer to a question, with `label` as the prompt. With `secret`, the typing is hidden.
+
+        With `guarded`, keys still go to the user's message until the user pauses. Otherwise, something that
+        they were already typing could answer the question.
+        """
         self._last_key_at = time.monotonic()
         try:
             await self._wait_for_pause(guarded)
@@ -104,7 +108,7 @@ class InputReader(ABC):
         """Drop a half-typed answer. It may be an API key, so it must not become a message."""
 
     def _take_as_answer(self, text: str) -> bool:
-        """Give an entered line to the open question. False if there is none, so that it is a message."""
+        """Give an entered line to the open question. Return False if no question is open."""
         if not self._answer or self._answer.done():
             return False
         self._answer.set_result(text)

@@ -1,4 +1,4 @@
-"""Starting `otto chat`, and leaving the terminal and the log in order however it ends."""
+"""Starting `otto chat`, and restoring the terminal and saving the session however the chat ends."""
 
 import asyncio
 import os
@@ -17,6 +17,7 @@ from otto.repl.frontend import ReplFrontend
 from otto.repl.unsent import UnsentSaver
 from otto.runtime import event_loop
 
+# How often the toolbar's clock is redrawn and the unsent text is saved.
 _TICK_SECONDS = 1.0
 
 
@@ -100,7 +101,8 @@ def _handle_signals(chat: ReplChat) -> None:
             chat.printer.print_text("Ctrl+D quits.")
 
     def hang_up() -> None:
-        # Writing to a terminal that has gone fails, in every library and again at exit.
+        # Once the terminal has closed, every write to it fails, including Python's own at exit. So stdout is
+        # sent to the null device.
         if not os.isatty(1):
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         chat.quit()
@@ -119,7 +121,7 @@ def _handle_signals(chat: ReplChat) -> None:
     signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(interrupt))
     if sys.platform != "win32" and isinstance(chat.input, LineEditor):
         loop.add_signal_handler(signal.SIGTSTP, chat.input.suspend)
-    # Windows has only the first of these.
+    # Of these signals, Windows has only SIGTERM.
     for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
         if number := getattr(signal, name, None):
             signal.signal(number, on_ending_signal)

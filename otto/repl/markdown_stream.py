@@ -14,9 +14,11 @@ from otto.repl.printer import Printer
 
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,}) *([^\s`]*)")
 _LIST_ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)]) ")
+# A block is printed once it has this many lines, even if it has not ended.
 _MAX_BLOCK_LINES = 200
 # Code is printed at the first blank line after this many lines, so that a long block appears as it streams.
 _MIN_CODE_LINES = 20
+# A longer block of prose is printed as it is, without being parsed as Markdown.
 _MAX_PARSED_CHARS = 20_000
 
 
@@ -44,8 +46,8 @@ class _BlockMarkdown(Markdown):
 
     def __init__(self) -> None:
         super().__init__("", code_theme="ansi_dark", hyperlinks=False)
-        # HTML is off because Rich drops it, and with it the <int> of List<int>.
-        # Reference links are off because their definition may be in another block.
+        # HTML is off because Rich drops HTML tags, and would drop the <int> of List<int> too. Reference links
+        # are off because their definition may be in another block.
         parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
         self._parser = parser.disable("reference")
 
@@ -56,7 +58,7 @@ class _BlockMarkdown(Markdown):
 
 
 class MarkdownStream:
-    """Prints one Markdown text that arrives in pieces. The output doesn't depend on where it was cut."""
+    """Prints one Markdown text that arrives in pieces. The output doesn't depend on how it was split."""
 
     def __init__(self, printer: Printer) -> None:
         self.has_printed = False

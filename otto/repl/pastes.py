@@ -4,6 +4,7 @@ import re
 
 from otto.core.text import plural
 
+# A paste that is over either of these limits becomes a chip.
 MAX_INLINE_LINES = 10
 MAX_INLINE_CHARS = 1500
 
@@ -11,7 +12,7 @@ _CHIP = re.compile(r"\[Paste \d+: [\d,]+ \w+\]")
 
 
 class PasteChips:
-    """The text behind each chip that this run has made."""
+    """Replaces long pastes with chips, and remembers the text that each chip stands for."""
 
     def __init__(self) -> None:
         self._chip_by_text: dict[str, str] = {}

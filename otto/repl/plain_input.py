@@ -1,4 +1,4 @@
-"""Reading whole lines, which the terminal itself lets the user edit.
+"""The input of `otto chat --plain`: it reads whole lines, and leaves line editing to the terminal.
 
 Nothing is drawn twice and no control code is written, so it suits screen readers and dumb terminals.
 """
@@ -23,13 +23,14 @@ _LOCAL_MODES = 3
 
 
 class PlainInput(InputReader):
-    """The input reader of `otto chat --plain`. It prints its prompt only while `is_idle()`, or to ask."""
+    """An input reader that prints its prompt only while `is_idle()` is true or a question is open."""
 
     def __init__(self, is_idle: Callable[[], bool]) -> None:
         super().__init__()
         self._is_idle = is_idle
         self._received = b""
-        # A message that was given back. The terminal's line can't be filled in, so an empty Enter sends it.
+        # A message that wasn't sent, and was given back to the user. Otto can't put text into the terminal's
+        # own input line, so Enter on an empty line sends this message.
         self._returned_message = ""
         self._prompt_is_shown = False
         self._echo_is_off = False

@@ -1,4 +1,4 @@
-"""Printing to the terminal's scrollback. Text is never read as markup, and no control code gets through."""
+"""Printing to the terminal's scrollback. Text is never read as markup, and can't send control codes."""
 
 import io
 import shutil
@@ -13,7 +13,7 @@ from rich.theme import Theme
 from otto.core.text import printable, visible
 
 THEMES = ("otto-dark", "otto-light")
-# The Rich style for each `tone` of a receipt.
+# The Rich style for each `tone`, which is how otto/presentation/receipts.py names a colour.
 TONES = {"success": "green", "error": "red", "warning": "yellow", "muted": "dim"}
 
 _MAX_HIGHLIGHTED_CHARS = 50_000

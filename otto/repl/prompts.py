@@ -31,12 +31,13 @@ class InlinePrompter:
     def __init__(self, printer: Printer, reader: InputReader) -> None:
         self._printer = printer
         self._reader = reader
-        # It is held from the first printed line of a question until its answer, so that two never mix. The
-        # methods here take it themselves. Take it yourself to call `InputReader.read_answer`.
+        # This lock is held from the first printed line of a question until its answer, so that two questions
+        # never mix. The methods here take it themselves. Other code must take it before it calls
+        # `InputReader.read_answer`.
         self.lock = asyncio.Lock()
 
     async def ask_request(self, request: RequestEvent) -> ApprovalDecision | str:
-        """Ask a running turn's approval or question."""
+        """Show a running turn's approval request or question, and return the user's answer."""
         async with self.lock:
             self._printer.print_gap()
             if request["type"] == "approval_request":
@@ -46,7 +47,10 @@ class InlinePrompter:
     async def choose(
         self, title: str, options: Mapping[T, str], *, details: str = "", guarded: bool = False
     ) -> T | None:
-        """Return the key of the option that the user picks, by number or by key. None for an empty line."""
+        """Return the key of the option that the user picks, by number or by key.
+
+        An empty line gives None. With `guarded`, the answer is read only after the user has paused in typing.
+        """
         key_by_number = {str(number): key for number, key in enumerate(options, 1)}
         key_by_answer = {key.lower(): key for key in options if isinstance(key, str)} | key_by_number
         async with self.lock:
@@ -85,7 +89,7 @@ class InlinePrompter:
             letter = _LETTER_BY_WORD.get(first_word, first_word)
             if letter == "n":
                 return ApprovalDecision("no", "".join(rest))
-            # A yes must stand alone, because "a moment, please" is not an answer.
+            # A yes must be the whole line. Otherwise "a moment, please" would be read as the choice "a".
             if letter in labels and not rest:
                 return _ALLOWING_DECISIONS[letter]
             self._printer.print_text(f"Type one of {', '.join(labels)}, or press Ctrl+C to stop the turn.")

@@ -26,7 +26,7 @@ class ReplSessionOpener:
 
     @property
     def resumable_id(self) -> str | None:
-        """The latest session of this run that has something in it."""
+        """The id of the latest session that this chat opened and that has entries, if there is one."""
         if self._chat.has_session and self._chat.session.log.entries:
             return self._chat.session.log.id
         return self._last_saved_id
@@ -105,5 +105,6 @@ class ReplSessionOpener:
             self._chat.input.put_back(text)
             holder.save_draft(UNSENT_DRAFT, "")
         else:
-            # It was typed in another session, so it only joins the history, where Up finds it.
+            # The text was typed in another session, so it is only added to the history, where the Up key
+            # finds it.
             self._chat.input.remember([text])

@@ -11,6 +11,7 @@ from otto.routing.prices import Cost
 
 # The toolbar names the mode only when it is not this one.
 _DEFAULT_MODE = "solve"
+# The word that the toolbar shows for Otto's activity after each type of event.
 _PHASE_BY_EVENT = {
     "thinking_delta": "Thinking",
     "text_delta": "Writing",
@@ -26,7 +27,7 @@ class Toolbar:
     """Builds the toolbar's text from the session's events."""
 
     def __init__(self) -> None:
-        # A word such as "Thinking". It is empty while nothing runs.
+        # What Otto is doing, such as "Thinking". It is empty while nothing runs.
         self.phase = ""
         self.permissions = ""
         self.mode = _DEFAULT_MODE

@@ -32,8 +32,10 @@ if TYPE_CHECKING:
 MAX_TURNS_REPLAYED = 3
 MAX_ENTRIES_REPLAYED = 200
 
+# How much of the text that may still change is shown above the prompt.
 _MAX_LIVE_LINES = 8
 _MAX_LIVE_CHARS = 4000
+# How much is printed of a user's message, of a diff and of a failed tool call's output.
 _MAX_PROMPT_LINES = 12
 _MAX_PROMPT_CHARS = 2000
 _MAX_DIFF_LINES = 40

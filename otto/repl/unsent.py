@@ -10,7 +10,11 @@ from otto.sessions.log import SessionLog
 
 
 def draft_holder(session: AgentSession) -> SessionLog:
-    """Where a draft is kept: with the session, or before its first message, with the workspace."""
+    """Return the log in which to save a draft.
+
+    That is the session's own log. A session with no entries isn't saved yet, so it uses a log that keeps
+    drafts for its workspace.
+    """
     if session.log.entries:
         return session.log
     return session.runtime.store.pending_drafts(session.options.workspace)

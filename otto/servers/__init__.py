@@ -1,1 +1,1 @@
-"""Front ends that other programs drive."""
+"""The servers through which other programs use Otto: `acp` for editors, `websocket` for `otto serve`."""

@@ -1,4 +1,7 @@
-"""`otto acp`: Otto as an agent inside an editor, speaking the Agent Client Protocol on stdin and stdout.
+"""`otto acp`: Otto as an agent inside an editor.
 
-`launch.py` starts it, `agent.py` has the protocol's methods, and `conversation.py` is one open session.
+The editor and Otto talk over stdin and stdout, in the Agent Client Protocol (ACP).
+
+`launch.py` starts the agent, `agent.py` has the protocol's methods, and `conversation.py` is one open
+session.
 """

@@ -1,4 +1,7 @@
-"""The methods of the Agent Client Protocol. The SDK checks each request, and calls the method of its name."""
+"""The requests that an editor can send to Otto in the Agent Client Protocol (ACP).
+
+The protocol's SDK, the `acp` package, validates each request and calls the matching method of `AcpAgent`.
+"""
 
 import asyncio
 import sys
@@ -32,6 +35,7 @@ from otto.servers.acp.update_sender import UpdateSender
 from otto.servers.acp.user_prompts import EditorPrompter
 from otto.storage import crash_log
 
+# How many sessions may be open at once.
 MAX_SESSIONS = 100
 SESSIONS_PER_PAGE = 100
 
@@ -41,6 +45,7 @@ _NOT_FOUND = -32002
 _INVALID_PARAMS = -32602
 _INTERNAL_ERROR = -32603
 
+# The cursor of `list_sessions` is an offset, written in at most this many digits.
 _MAX_CURSOR_DIGITS = 9
 _CAPABILITIES = {
     "loadSession": True,
@@ -66,7 +71,7 @@ class AcpAgent:
         self._loop = asyncio.get_running_loop()
         self._started_runtime: AgentRuntime | None = None
         self._conversations: dict[str, EditorConversation] = {}
-        # It is held while a session is opened, closed or deleted.
+        # This lock is held while a session is opened, closed or deleted.
         self._sessions_lock = asyncio.Lock()
         self._client_has_forms = False
         self._client_has_notices = False
@@ -195,7 +200,7 @@ class AcpAgent:
 
     async def close(self) -> None:
         """Stop every prompt, let the last answers go out, and close the sessions."""
-        # A request that came just before the end has not begun yet, and couldn't be stopped.
+        # A request that has only just arrived can't be stopped until it has begun, so let it begin.
         await asyncio.sleep(0)
         for conversation in self._conversations.values():
             conversation.cancel()
@@ -257,7 +262,10 @@ class AcpAgent:
         return self._conversations[session_id]
 
     def _announce(self, event: Event) -> None:
-        """Take an event from outside any turn. It can come from any thread, even after the loop's end."""
+        """Take an event from outside any turn.
+
+        The event can come from any thread, even after the event loop has closed.
+        """
         if event["type"] == "warning":
             text = event["text"]
         elif event["type"] == "port_opened":
@@ -268,7 +276,10 @@ class AcpAgent:
             self._loop.call_soon_threadsafe(self._notify, text, event.get("session"))
 
     def _notify(self, text: str, session_id: str | None) -> None:
-        """Show a notice in its session. One with no session goes to the busy ones, or else to all."""
+        """Show a notice in the session `session_id`.
+
+        If that is None, show it in the sessions that are answering a prompt, or in all of them if none is.
+        """
         print(f"otto: {printable(text)}", file=sys.stderr, flush=True)
         concerned = [
             conversation

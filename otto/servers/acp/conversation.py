@@ -38,9 +38,11 @@ _PLAN_CHOICES = {
     "ask": EditorChoice(PLAN_CHOICES["ask"], "allow_once"),
     "no": EditorChoice("Not yet", "reject_once"),
 }
+# A `!command` that the user runs is reported as a tool call with this id.
 _SHELL_CALL_ID = "!"
+# Notices that come between prompts wait for the next prompt. Only this many of the latest are kept.
 _MAX_HELD_NOTICES = 20
-# A long replay lets other sessions run after this many events.
+# A long replay lets other sessions run after this many log entries.
 _EVENTS_BETWEEN_YIELDS = 100
 
 
@@ -77,8 +79,11 @@ class EditorConversation:
         return bool(self._is_stopped_by_prompt)
 
     def start(self) -> None:
-        """Start the session's extensions and announce its commands. The editor must know its id by now."""
-        # The first turn reports whatever is wrong with the servers and hooks.
+        """Start the session's MCP servers and other extensions, and announce its commands.
+
+        The editor must already know the session's id.
+        """
+        # The first turn reports whatever is wrong with the MCP servers and hooks.
         with suppress(OttoError):
             self.session.extensions.start()
         for warning in shadowed_command_warnings(self.session):
@@ -89,7 +94,8 @@ class EditorConversation:
     async def replay(self) -> None:
         """Send the whole saved conversation to the editor."""
         async with self._prompt_lock:
-            # The files have changed since these calls ran, so what is on disk can't illustrate them.
+            # The files have changed since these calls ran, so their diffs can't be built from the files on
+            # disk.
             may_read_files = self._tool_calls.may_read_files
             self._tool_calls.may_read_files = False
             try:
@@ -103,7 +109,10 @@ class EditorConversation:
             self._announce_title_and_usage()
 
     def notify(self, text: str) -> None:
-        """Show a notice. Between prompts it is held until the next one, since clients may drop it there."""
+        """Show a notice.
+
+        If no prompt is running, the notice waits for the next prompt, because editors may drop it otherwise.
+        """
         if self.is_busy:
             self._sender.send_notice(text)
         elif text not in self._held_notices:
@@ -121,7 +130,7 @@ class EditorConversation:
             raise
         finally:
             was_stopped = self._is_stopped_by_prompt.pop(task)
-        # An error that the stop itself caused is not reported.
+        # If the prompt was stopped, its error is not reported, because stopping may have caused it.
         if task.cancelled() or (task.exception() and was_stopped):
             return prompt_response(None, True, self._mapper.last_reply_was_cut_off)
         return prompt_response(task.result(), was_stopped, self._mapper.last_reply_was_cut_off)
@@ -186,7 +195,7 @@ class EditorConversation:
         return await self.session.run(PLAN_APPROVED, self._emit)
 
     async def _run_shell(self, line: str) -> None:
-        """Run a `!command`. The editor is shown it as a tool call, though the log has only a note."""
+        """Run a `!command`. The editor sees it as a tool call, though the log has only a note."""
         self._tool_calls.report_start(
             {
                 "type": "tool_started",

@@ -1,4 +1,4 @@
-"""Turning a unified diff into the pairs of old and new text that ACP clients draw."""
+"""Turning a unified diff into the pairs of old and new text that an editor draws, for `otto acp`."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _SIDES_BY_PREFIX: dict[str, tuple[Side, ...]] = {" ": ("old", "new"), "-": ("old
 
 @dataclass(frozen=True)
 class DiffHunk:
-    """One hunk: its lines on each side, and the index in each file of its first line."""
+    """One hunk of a diff. For the old file and for the new one, it has its lines and their start index."""
 
     start: dict[Side, int]
     lines: dict[Side, list[str]] = field(default_factory=lambda: {"old": [], "new": []})

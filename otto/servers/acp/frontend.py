@@ -1,6 +1,6 @@
 """The methods through which slash commands show things and ask questions in an editor.
 
-Output becomes Markdown, and a choice becomes a permission request.
+Output becomes Markdown. A choice becomes a permission request, which the editor shows as buttons.
 """
 
 from __future__ import annotations
@@ -28,14 +28,16 @@ from otto.servers.acp.user_prompts import NO, EditorChoice, EditorPrompter
 
 T = TypeVar("T")
 
+# Charts and tables are drawn as text that is this many columns wide.
 _DRAWING_WIDTH = 72
-# An editor has no keys of Otto's, and Otto can't reach its clipboard.
+# These commands are described differently in an editor, where Otto has no keyboard shortcuts and can't reach
+# the clipboard.
 _EDITOR_DESCRIPTIONS = {"help": "the commands that work here", "receipt": "the last one, as Markdown to copy"}
 _TRUST_CHOICES = {"trust": EditorChoice("Trust them, until they change", "allow_always"), "no": NO}
 
 
 def editor_commands(commands: Iterable[Command]) -> list[Command]:
-    """Those of the commands that work in an editor, described as they work there."""
+    """Return the commands that work in an editor, with their descriptions adapted for it."""
     return [
         replace(command, description=_EDITOR_DESCRIPTIONS.get(command.name, command.description))
         for command in commands
@@ -52,7 +54,7 @@ def to_available_command(command: Command) -> schema.AvailableCommand:
 
 
 class AcpFrontend:
-    """The `Frontend` of one session in an editor."""
+    """The implementation of `Frontend` (see otto/commands/frontend.py) for one session in an editor."""
 
     def __init__(
         self,
@@ -65,6 +67,7 @@ class AcpFrontend:
         self._sender = sender
         self._prompter = prompter
         self._emit = emit
+        # A hash of each set of MCP servers and hooks that the user has declined to trust.
         self._declined_digests: set[str] = set()
 
     # What the conversation calls
@@ -82,10 +85,10 @@ class AcpFrontend:
             await self.say(str(error))
 
     async def offer_trust(self) -> None:
-        """Ask whether the workspace's servers and hooks may run, unless the user has already declined."""
+        """Ask whether the workspace's MCP servers and hooks may run, unless the user has already declined."""
         await offer_trust(self._session, self, self._declined_digests)
 
-    # What handlers call
+    # What slash commands call
 
     async def say(self, output: Output, tone: Tone = "note") -> None:
         # A message that has been sent can't be taken back, so temporary messages are not shown.
@@ -108,7 +111,7 @@ class AcpFrontend:
     def emit(self, event: Event) -> None:
         self._emit(event)
 
-    # The views that an editor is shown in another way
+    # The views (dialogs that commands ask for) that need special handling in an editor
 
     async def _show_any(self, view: View[Any]) -> Any:
         match view:
@@ -123,7 +126,10 @@ class AcpFrontend:
         return await view.show_plain(self._session, self)
 
     async def _list_values(self, view: SettingPicker) -> None:
-        """List the values and ask nothing. Some editors say yes to every permission request by themselves."""
+        """List a setting's values, without asking the user to pick one.
+
+        A choice would be a permission request, and some editors say yes to all of those by themselves.
+        """
         values = await view.load_values(self._session)
         await self.say(ListOutput([view.label(value, description) for value, description in values.items()]))
 

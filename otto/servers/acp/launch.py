@@ -16,7 +16,7 @@ from otto.servers.acp.stdio_transport import StdioTransport
 
 
 def serve(options: Options) -> None:
-    """Serve an editor on stdin and stdout. Returns once it has gone, or a signal has come."""
+    """Serve an editor on stdin and stdout. Return when it disconnects or a signal says to stop."""
     if not (sys.stdin and sys.stdout):
         raise ConfigError(
             "otto acp speaks on stdin and stdout, and one of them is closed. Start it from an editor."
@@ -26,7 +26,7 @@ def serve(options: Options) -> None:
             "otto acp is for an editor to start. Press Ctrl+C to quit, and run `otto` to chat.",
             file=sys.stderr,
         )
-    # The SDK logs a traceback for a client's malformed notification.
+    # The protocol's SDK would log a traceback for a client's malformed notification, so it is silenced.
     logging.getLogger("acp").addHandler(logging.NullHandler())
     logging.getLogger("acp").propagate = False
     event_loop.run(_serve(options))

@@ -21,7 +21,8 @@ _SPACE_OR_PUNCTUATION = re.compile(r"[\s,;:?)]|[.!](\s|$)")
 def read_prompt(blocks: Sequence[Any], root: Path) -> tuple[str, list[SuppliedAttachment]]:
     """Return the message and its attachments.
 
-    The message only names each attachment, because its content would otherwise count as the user's own words.
+    The message has only the name of each attachment. If the content were in the message, Otto would treat it
+    as something that the user had said.
     """
     typed = "".join(block.text for block in blocks if isinstance(block, schema.TextContentBlock))
     parts: list[str] = []
@@ -69,7 +70,7 @@ def _link_as_text(block: schema.ResourceContentBlock, root: Path) -> str:
         return f"[{one_line(block.name)}]({block.uri})"
     name = _display_path(path, root)
     if re.search(r'["\n]', name):
-        # Quotes can't hold these characters, but a URI escapes them.
+        # A quoted @ mention can't contain a quote or a newline, but a URI escapes them.
         name = path.as_uri()
     elif re.search(r"[^\w./-]", name):
         name = f'"{name}"'

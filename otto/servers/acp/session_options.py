@@ -1,4 +1,4 @@
-"""Checking what an editor gives to open a session with: its folders and its MCP servers."""
+"""Checking the folders and the MCP servers that an editor names when it opens a session."""
 
 import os
 from collections.abc import Sequence

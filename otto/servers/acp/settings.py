@@ -1,4 +1,4 @@
-"""A session's permission mode, model and effort, offered to the editor as its selectors."""
+"""A session's permission mode, model and effort, which the editor shows as menus called selectors."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,7 +16,7 @@ from otto.core.text import one_line
 from otto.runtime.session import AgentSession
 from otto.servers.acp.update_sender import UpdateSender
 
-# The descriptions of the other modes have Otto as their subject.
+# In `PERMISSIONS`, the text of every mode except `full` starts with a verb, so "Otto" goes in front.
 _PERMISSION_DESCRIPTIONS = {
     str(mode): effect.capitalize() if mode == "full" else f"Otto {effect}"
     for mode, effect in PERMISSIONS.items()
@@ -24,7 +24,7 @@ _PERMISSION_DESCRIPTIONS = {
 
 
 class EditorSettings:
-    """Describes the settings to the editor, applies its changes, and tells it of changes made by commands."""
+    """Keeps a session's settings and the editor's selectors in step, whichever of them is changed."""
 
     def __init__(self, session: AgentSession, sender: UpdateSender) -> None:
         self._session = session
@@ -42,7 +42,10 @@ class EditorSettings:
         return schema.SessionModeState(current_mode_id=self._session.permission_mode, available_modes=modes)
 
     def config_options(self) -> list[Any]:
-        """The selectors. A client that knows these ignores `mode_state`, so the permissions are here too."""
+        """Describe the selectors for the editor.
+
+        An editor that supports selectors ignores `mode_state`, so the permission mode is here too.
+        """
         model = str(self._session.options.model or AUTO_MODEL)
         models = dict.fromkeys([AUTO_MODEL, *self._models, model], "")
         models[AUTO_MODEL] = "Otto chooses for each seat"

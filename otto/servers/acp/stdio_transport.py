@@ -1,6 +1,7 @@
-"""JSON-RPC messages over stdin and stdout, one to a line.
+"""The transport of `otto acp`: JSON-RPC messages over stdin and stdout, one to a line.
 
-It replaces the SDK's own transport, which has no limit on a line and leaves stdout open to stray prints.
+It replaces the transport of the protocol's SDK (the `acp` package), which doesn't limit a line's length and
+leaves stdout open to stray prints.
 """
 
 import asyncio
@@ -22,16 +23,22 @@ MAX_LINE_BYTES = 64 * 2**20
 # How long a client that is leaving gets to read its last answers.
 SHUTDOWN_SECONDS = 10
 
+# These are JSON-RPC's standard error codes.
 _PARSE_ERROR = -32700
 _INVALID_REQUEST = -32600
 # With more messages than this waiting to be written, the client counts as behind with its reading.
 _BACKLOG_MESSAGES = 64
+# Reading pauses while this many incoming messages wait to be handled.
 _MAX_READ_AHEAD = 16
+# An error about invalid params names at most this many of the problems.
 _MAX_LISTED_FAULTS = 3
 
 
 class StdioTransport:
-    """Reads and writes on a thread each, which works for any stream and never blocks the loop."""
+    """Reads messages on one thread and writes them on another.
+
+    Threads work with any kind of stream, and never block the event loop.
+    """
 
     def __init__(self, source: BinaryIO, sink: BinaryIO) -> None:
         self._loop = asyncio.get_running_loop()
@@ -177,9 +184,10 @@ def _is_request_or_response(message: RpcMessage) -> bool:
 
 
 def _id_at_start(line: bytes) -> object:
-    """The id of a request that is too long to parse. Its client would wait for ever for an answer without it.
+    """Return the id of a request that is too long to parse, or None if the id can't be found.
 
-    Clients put the id before the params, so it is enough to parse the part before those.
+    The error reply needs the id, or the client would wait for an answer for ever. Clients put the id before
+    the params, so it is enough to parse the part before those.
     """
     with suppress(ValueError, RecursionError):
         head = json.loads(line[:1000].partition(b'"params"')[0] + b'"params":0}')

@@ -1,4 +1,4 @@
-"""Reporting tool calls to the ACP client: their titles, progress, output and diffs."""
+"""Reporting tool calls to the editor (the client of `otto acp`): their titles, progress, output and diffs."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # A diff of a larger file is sent hunk by hunk, rather than as the file's whole old and new text.
 MAX_WHOLE_FILE_BYTES = 256 * 1024
 
+# The protocol's kind for each tool, and the words that start a call's title.
 _KIND_AND_VERB_BY_TOOL: dict[str, tuple[schema.ToolKind, str]] = {
     "read_file": ("read", "Read"),
     "view_image": ("read", "View"),
@@ -47,6 +48,7 @@ _KIND_AND_VERB_BY_TOOL: dict[str, tuple[schema.ToolKind, str]] = {
     "switch_mode": ("think", "Switch to"),
     "ask_user": ("other", "Ask:"),
 }
+# A call's result links to at most this many of the files that it changed.
 _MAX_LOCATIONS = 50
 
 _CallContent = schema.ContentToolCallContent | schema.FileEditToolCallContent
@@ -94,7 +96,11 @@ class ToolCallReporter:
         return schema.ToolCallUpdate(tool_call_id=call.id, **fields)
 
     def close_approval(self, request: ApprovalRequestEvent, approved: bool) -> None:
-        """Finish the question about a change that was set aside. No call follows it to do that."""
+        """Mark an approval request as finished, if it was about a change that was set aside.
+
+        When a command changes a file that runs later, such as a git hook, Otto sets the change aside until
+        the user approves it. No tool call follows that approval, so no result would mark it as finished.
+        """
         if request["call"] != SET_ASIDE:
             return
         if call := self._awaiting_approval.pop(SET_ASIDE, None):
@@ -192,7 +198,8 @@ class ToolCallReporter:
         # The user must see everything that they approve, so control codes are spelt out in a second copy.
         if not content or visible(preview) != preview:
             content.append(markdown_content(code_block(visible(preview), request["language"])))
-        # The Toad client draws a diff in its permission prompt only if the diff is the only content.
+        # Toad, one of the protocol's clients, draws a diff in its permission prompt only if the diff is the
+        # only content.
         if not is_diff or request["outside"]:
             content.append(markdown_content(code_block(request["why"])))
         return content
@@ -213,7 +220,10 @@ class ToolCallReporter:
         return content
 
     def _read_small_file(self, file: Path) -> str | None:
-        """Read a file, with secrets masked. This blocks so that no later call can change the file first."""
+        """Read a file, with secrets masked.
+
+        This blocks the event loop on purpose, so that no later tool call can change the file first.
+        """
         with suppress(OSError, ValueError):
             if self.may_read_files and file.is_file() and file.stat().st_size <= MAX_WHOLE_FILE_BYTES:
                 return mask(file.read_bytes().decode(), self._secrets())

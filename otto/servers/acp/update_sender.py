@@ -1,4 +1,8 @@
-"""Sending one session's updates to the ACP client. Text that has been sent can't be taken back."""
+"""Sending one session's updates, such as streamed text, to the editor (the client of `otto acp`).
+
+Text that has been sent can't be taken back. A reply streams in small pieces, called deltas, and is called a
+draft until it is finished.
+"""
 
 import os
 import re
@@ -11,6 +15,7 @@ from otto.presentation.reply_assembler import AssembledReply, DraftKind
 from otto.servers.acp.stdio_transport import StdioTransport
 
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# This is sent when a retry says something different from the text that was already sent.
 _RESTART_NOTE = "\n\n*(That was cut off. It starts again.)*\n\n"
 
 
@@ -24,7 +29,7 @@ def new_id() -> str:
 
 
 class SentText:
-    """The text that has been sent for one reply. Each method returns what to send next.
+    """The text that has been sent for one reply. `add` and `finish` return what to send next.
 
     After a retry, the model often repeats what was already sent. The repeated part is not sent again. If the
     retry says something else, a note tells the user that the reply starts again.
@@ -101,7 +106,10 @@ class UpdateSender:
                 self._drafts[kind].restart()
 
     def send_reply(self, reply: AssembledReply) -> None:
-        """Send what the deltas left out of a finished reply. A reply that was cut off stays open."""
+        """Send what the deltas left out of a finished reply.
+
+        If the reply hit the model's output limit, the message stays open for the next reply to continue.
+        """
         if reply.thinking:
             self._send_chunk("thinking", self._open_draft("thinking").finish(reply.thinking))
         if reply.text:

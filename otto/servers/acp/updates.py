@@ -1,4 +1,7 @@
-"""Turning a session's events into ACP session updates, both live and when the client loads a session."""
+"""Turning a session's events into updates for the editor, both live and when it loads a session.
+
+The updates are those of the Agent Client Protocol (ACP), in which the editor is the client.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +33,7 @@ if TYPE_CHECKING:
 
 
 class UpdateMapper(ConversationRenderer):
-    """Sends the client an update for each event. The turn's criteria appear as the client's plan."""
+    """Sends the client an update for each event. The turn's criteria appear as ACP's "plan", a checklist."""
 
     def __init__(self, sender: UpdateSender, tool_calls: ToolCallReporter) -> None:
         # Whether the turn's latest reply hit the model's output limit.
@@ -56,7 +59,8 @@ class UpdateMapper(ConversationRenderer):
         self._sender.send_delta(kind, text)
 
     def replace_draft(self, text: str) -> None:
-        # A diffusion model's drafts are noise, and sent text can't be taken back, so only the reply is sent.
+        # A diffusion model keeps rewriting its text, and sent text can't be taken back. So only the finished
+        # reply is sent.
         self._sender.restart_drafts("text")
 
     def discard_draft(self) -> None:
@@ -83,7 +87,8 @@ class UpdateMapper(ConversationRenderer):
         status = end["status"]
         if status == "needs_input" or awaits_receipt:
             return
-        # Live, the response to the client's request already says that the turn failed or was cancelled.
+        # Except in a replay, the response to the client's request already says that the turn failed or was
+        # cancelled.
         is_in_response = status in ("failed", "cancelled") and not self._is_replaying
         if receipts.has_receipt(end):
             self._sender.send_message(receipts.as_markdown(end))
@@ -96,7 +101,7 @@ class UpdateMapper(ConversationRenderer):
         match event["type"]:
             case "prompt":
                 self.last_reply_was_cut_off = False
-                # Live, the client has already shown the message that it sent.
+                # Except in a replay, the client has already shown the message that it sent.
                 if self._is_replaying:
                     self._tool_calls.root = Path(event["workspace"] or self._tool_calls.root)
                     sender.send_user_message(event["text"])

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class EditorChoice(NamedTuple):
-    """One button of a permission request. The editor picks its look and its key from `kind`."""
+    """One button of a permission request. `kind` decides the button's look and keyboard shortcut."""
 
     label: str
     kind: schema.PermissionOptionKind
@@ -46,7 +46,7 @@ class EditorPrompter:
     def __init__(
         self, client: AgentSideConnection, session_id: str, sender: UpdateSender, *, has_forms: bool
     ) -> None:
-        """A client `has_forms` if it supports the protocol's elicitation."""
+        """`has_forms` says that the editor can show a form, which the protocol calls elicitation."""
         self._client = client
         self._session_id = session_id
         self._sender = sender
@@ -69,7 +69,7 @@ class EditorPrompter:
     async def choose(
         self, title: str, details: str, choices: Mapping[str, EditorChoice], kind: schema.ToolKind = "other"
     ) -> str | None:
-        """Ask a question of Otto's own, and return the chosen key. None for a no.
+        """Ask a question of Otto's own, and return the chosen key. Return None if the user says no.
 
         The protocol asks only about tool calls, so the question is announced as one.
         """
@@ -124,7 +124,7 @@ class EditorPrompter:
     async def _request_permission(
         self, call: schema.ToolCallUpdate, choices: Mapping[str, EditorChoice]
     ) -> str | None:
-        """The key of the chosen button, if it is one that allows."""
+        """Show the choices as buttons. Return the key of the chosen one, or None if the answer is no."""
         options = [
             schema.PermissionOption(option_id=key, name=choice.label, kind=choice.kind)
             for key, choice in choices.items()

@@ -56,7 +56,7 @@ class HandshakeAuth:
 
 
 def select_subprotocol(_: ServerConnection, offered: Sequence[Subprotocol]) -> Subprotocol | None:
-    """The subprotocol to answer with. `HandshakeAuth` has already refused any offer that lacks Otto's."""
+    """The subprotocol to answer with. `HandshakeAuth` has already refused any offer without `SUBPROTOCOL`."""
     return SUBPROTOCOL if offered else None
 
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         CallbackKind,
     )
 
+# An error message from the client is cut to this length.
 _MAX_ERROR_CHARS = 2000
 
 
@@ -42,12 +43,13 @@ class _PendingCallback:
 class ClientCalls:
     """The callbacks of one session.
 
-    A client that reconnects is sent old events again, and must not run a callback late or twice. So the
-    buffered event is marked `repeat` once it is sent, and becomes `callback_closed` when the call ends.
+    A client that reconnects is sent old events again, and must not run a callback late or twice. So once a
+    callback's event has been sent, its copy in the replay buffer is marked `repeat`. When the call ends, that
+    copy is replaced with a `callback_closed` event.
     """
 
     def __init__(self) -> None:
-        # `ServedSession` sets this. The tools must exist before the session does.
+        # `ServedSession` sets this later, because the client's tools must be made before the session is.
         self.events: ReplayBuffer
         self._counter = count(1)
         # The key is the number of the callback's event in the buffer.

@@ -27,7 +27,8 @@ _PROFILES: tuple[Profile, ...] = ("minimal", "files", "full")
 class ClientPolicy:
     """Turns a client's request into session options, and refuses what the server's flags don't allow.
 
-    Each of the `flags` is a default, and most of them are also a maximum.
+    `flags` holds the server's own options. Each is the default for a client's session, and most are also the
+    limit on what a client may ask for.
     """
 
     flags: Options
@@ -103,7 +104,8 @@ class ClientPolicy:
     def _choose_profile(self, params: OpenParams) -> Profile:
         default = self.flags.profile
         if params.phone and default == "full":
-            # With a shell, the model could run adb itself and avoid the payment guard.
+            # With a shell, the model could run adb itself and avoid the payment guard, which stops phone
+            # actions that could spend money.
             default = "files"
         profile = params.profile or default
         if _PROFILES.index(profile) > _PROFILES.index(self.flags.profile):

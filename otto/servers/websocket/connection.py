@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # While this many replies are unsent, no more requests are read.
 _MAX_UNSENT_REPLIES = 32
-# How many events of one session are sent before the next session has its turn.
+# How many events of one session are sent before the connection moves on to the next session.
 _EVENTS_PER_BATCH = 64
 # For the rate limit, a message counts as one more request for each this many bytes.
 _BYTES_PER_REQUEST = 64 * 1024
@@ -68,11 +68,13 @@ class ClientConnection:
         self._manager = manager
         self._limits = manager.limits
         self._rate_limiter = RequestRateLimiter(manager.limits.rate)
-        # The attached sessions, each with the number of the last event that was sent.
+        # The sessions that are attached to this connection (it sends their events), each with the number of
+        # the last event that was sent.
         self._last_sent: dict[ServedSession, int] = {}
-        # An ordered set of the sessions that may have unsent events. They are served in turn.
+        # An ordered set of the sessions that may have unsent events. They are served in rotation.
         self._sessions_to_send: dict[ServedSession, None] = {}
         self._replies: deque[bytes] = deque()
+        # These events, such as `hello`, have no sequence number and are not kept for replay.
         self._unnumbered_events: deque[bytes] = deque(maxlen=manager.limits.sessions + 100)
         self._reply_slots = asyncio.Semaphore(_MAX_UNSENT_REPLIES)
         self._request_tasks: set[asyncio.Task[None]] = set()
@@ -107,7 +109,7 @@ class ClientConnection:
                     self._manager.report_error(error)
 
     async def close_gracefully(self, timeout: float) -> None:
-        """Send what is left and close the connection. After `timeout` seconds, cut it instead."""
+        """Send what is left and close the connection. After `timeout` seconds, abort it instead."""
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 await self._all_sent.wait()
@@ -115,7 +117,10 @@ class ClientConnection:
         self._socket.transport.abort()
 
     def check_session_limit(self) -> None:
-        """Refuse another session if too many are attached. A closed one counts until its events are sent."""
+        """Refuse another session if too many are attached.
+
+        A closed session counts until all its events have been sent.
+        """
         if len(self._last_sent) >= 2 * self._limits.sessions:
             raise RequestRefused(
                 "too_many_sessions", "Read the events of the sessions that you closed first."
@@ -208,12 +213,15 @@ class ClientConnection:
             self._reply_slots.release()
 
     async def _write_event_batch(self) -> None:
-        """Send some events of the session that has waited longest. If it has more, it goes to the back."""
+        """Send some events of the session that has waited longest.
+
+        If that session has more events, it goes to the back of the queue.
+        """
         session = next(iter(self._sessions_to_send), None)
         if session is None:
             return
         for _ in range(_EVENTS_PER_BATCH):
-            # The reply to `attach` says where the events start, so replies must go first.
+            # The reply to `attach` says at which number the events start, so replies must go first.
             if self._replies:
                 break
             message = self._take_next_event(session)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # The memory that Python needs to keep a message, on top of the message's own bytes.
 _OVERHEAD_BYTES = 120
+# A delta is a small piece of streamed text. Deltas are joined into one event until it has this much text.
 _MAX_JOINED_CHARS = 1000
 
 
@@ -87,7 +88,8 @@ class ReplayBuffer:
         self._total_bytes += self._size_of(number)
 
     def _drop_oldest_events(self) -> None:
-        # An event is dropped only when later ones alone fill the buffer, so one of any size can be sent.
+        # An event is dropped only when later ones alone fill the buffer, so that even an event larger than
+        # the buffer can be sent.
         while self._total_bytes - self._size_of(self.first_number) > self._max_bytes:
             self._total_bytes -= self._size_of(self.first_number)
             del self._messages[self.first_number]

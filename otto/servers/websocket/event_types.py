@@ -18,7 +18,10 @@ TurnState = Literal["idle", "queued", "running"]
 
 
 class CallbackFields(EventFields):
-    """Which callback an event is about. `name` is the tool's, or the phone method's."""
+    """The fields that say which callback an event is about.
+
+    A callback asks the client to run one of its own tools or a phone method. `name` is that tool or method.
+    """
 
     id: str
     kind: CallbackKind
@@ -82,7 +85,7 @@ class SessionStateJson(TypedDict):
     """What a client needs to follow a session from the event number `seq` onwards."""
 
     session: str
-    # Identifies the numbering that `seq` belongs to.
+    # Event numbers start again each time a session is opened. This id says which numbering `seq` is from.
     stream: str
     seq: int
     # The id of the log's last entry.

@@ -34,7 +34,8 @@ MethodResult = Mapping[str, object]
 class MethodDispatcher:
     """Carries out one request. docs/reference/server.md says what each method does.
 
-    A method must not await anything after `client.attach`, so that its reply is sent before the events.
+    A method must not await anything after `client.attach`. Otherwise the session's events could be sent
+    before the method's reply.
     """
 
     def __init__(self, manager: SessionManager, client: ConnectedClient, request_id: int | str) -> None:

@@ -1,4 +1,4 @@
-"""The parameters of each WebSocket method, as pydantic models. Their field names are public."""
+"""The parameters of each WebSocket method, as pydantic models. Clients rely on the field names."""
 
 from typing import Any, Literal, TypeVar
 
@@ -10,7 +10,8 @@ from otto.core.text import one_line
 from otto.runtime.tool_profiles import MAX_HOST_TOOLS
 from otto.servers.websocket.protocol import RequestRefused
 
-# How long Otto waits for the result of a callback, unless the tool sets its own timeout.
+# How long Otto waits for the result of a callback, which is a tool call or a phone action that the client
+# carries out. A client's tool can set its own timeout instead.
 CALLBACK_SECONDS = 120
 
 
@@ -70,7 +71,11 @@ class SessionParams(MethodParams):
 
 
 class AttachParams(SessionParams):
-    """The parameters of `attach`: the numbering and the number of the last event that the client saw."""
+    """The parameters of `attach`, with which a connection takes over an open session.
+
+    `after` is the number of the last event that the client saw. Event numbers start again each time a session
+    is opened, so `stream` says which numbering `after` is from.
+    """
 
     stream: str | None = None
     after: int = Field(0, ge=0)

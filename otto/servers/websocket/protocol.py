@@ -41,18 +41,20 @@ ErrorCode = Literal[
 
 @dataclass(frozen=True)
 class ServerLimits:
-    """How much the server takes on. Clients get these fields in the `hello` event."""
+    """The limits on the server's load. Clients get these fields in the `hello` event."""
 
     # How many turns may run at once, and how many more may wait.
     turns: int = 16
     queue: int = 128
+    # How many sessions and connections may be open at once.
     sessions: int = 256
     connections: int = 256
-    # This has room for the largest screenshot that a phone may send.
+    # The largest message that a client may send. It has room for the largest screenshot that a phone may
+    # send.
     message_bytes: int = 17 * 1024**2
-    # The size of each session's replay buffer.
+    # The size of each session's buffer of recent events, from which a reconnecting client catches up.
     buffer_bytes: int = 2 * 1024**2
-    # Requests a second, on one connection.
+    # How many requests a second one connection may send.
     rate: int = 200
     # A session that is idle for this long is closed.
     idle_seconds: float = 1800

@@ -54,12 +54,16 @@ class _OpenRequest:
     # The event as the client gets it, and its number in the buffer.
     event: RequestEvent
     number: int
-    # The id by which the agent's session knows the request. The client gets a longer one.
+    # The id by which the agent's session knows the request. The client gets it with a prefix.
     agent_id: str
 
 
 class ServedSession:
-    """An `AgentSession`, with what the server adds: a replay buffer, callbacks and a wait for each turn."""
+    """An `AgentSession`, together with what the server adds to it.
+
+    The server keeps its recent events for replay, sends calls of the client's own tools to the client
+    (callbacks), and makes each turn wait until fewer than the allowed number of turns are running.
+    """
 
     def __init__(self, agent_session: AgentSession, callbacks: ClientCalls, context: ServerContext) -> None:
         self.id = agent_session.log.id
@@ -68,13 +72,13 @@ class ServedSession:
         self.callbacks = callbacks
         callbacks.events = self.events
         self.subscriber: Subscriber | None = None
-        # `SessionManager` sets the first when closing begins, and the second when it is done.
+        # `SessionManager` sets `close_task` when closing begins, and `is_closed` when it is done.
         self.close_task: asyncio.Task[None] | None = None
         self.is_closed = False
         self._context = context
         self._loop = asyncio.get_running_loop()
         self._last_active_at = self._loop.time()
-        # The ticket of the turn that is queued or running.
+        # The place in the `TurnLimiter` of the turn that is queued or running.
         self._ticket: TurnTicket | None = None
         self._turn_has_begun = False
         self._turn_task: asyncio.Task[None] | None = None
@@ -92,7 +96,8 @@ class ServedSession:
     def idle_seconds(self) -> float:
         """How long nothing has happened in this session.
 
-        Waiting for an answer counts as idle. Otherwise an unanswered turn would block others for ever.
+        Waiting for an answer counts as idle. Otherwise a turn whose question is never answered would block
+        other turns for ever.
         """
         if self._ticket and not self._open_request:
             return 0
@@ -120,7 +125,7 @@ class ServedSession:
         }
 
     def history_page(self, after: int, until: int | None) -> dict[str, object]:
-        """One page of the durable events whose entry ids are above `after`, and at most `until`."""
+        """One page of the log's entries, as events. Their ids are above `after`, and at most `until`."""
         events: list[DurableEvent] = []
         page_bytes = 0
         for entry in self.agent_session.log.entries:

@@ -33,11 +33,12 @@ if TYPE_CHECKING:
         UnnumberedEvent,
     )
 
+# The longest time between two searches for idle sessions.
 _MAX_IDLE_CHECK_SECONDS = 15
 
 
 class ConnectedClient(Subscriber, Protocol):
-    """What the rest of the server needs from a connection. `ClientConnection` implements and explains it."""
+    """What the rest of the server needs from a connection. See `ClientConnection` for each method."""
 
     def attach(self, session: ServedSession, after: int) -> SessionStateJson: ...
 
@@ -137,7 +138,7 @@ class SessionManager:
         return error_json(error)
 
     def _saved_workspace(self, session_id: str) -> str | None:
-        """The folder of a saved session. One that clients may not use is reported as not found."""
+        """The folder of a saved session. A session that clients may not use is reported as not found."""
         with suppress(SessionGone):
             workspace = self.runtime.store.summary(well_formed(session_id)).workspace
             if self.policy.allows_workspace(workspace):

@@ -4,7 +4,8 @@ import asyncio
 
 from otto.servers.websocket.protocol import RequestRefused
 
-# A turn's claim on the server. The future is done when the turn may start, or when it has left the queue.
+# A ticket is a turn's place in the queue, and then among the running turns. The future is done when the turn
+# may start, or when it has left the queue.
 TurnTicket = asyncio.Future[None]
 
 
