@@ -1,6 +1,7 @@
-"""A document's ledger: `Name: fact` lines that keep its sections consistent with each other.
+"""Keeping a document's sections consistent with each other, by means of a ledger.
 
-The log has every line. Each section's request gets the ones that matter most to it.
+The ledger is a list of `Name: fact` lines that the model writes with the outline and with each section. The
+log has every line. The request for a section gets the lines that matter most to that section.
 """
 
 import re
@@ -9,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from otto.core.text import one_line
 from otto.documents.requests import take_while_fitting
 
+# The most lines that one section, or the outline, may add to the ledger.
 MAX_LINES_PER_SECTION = 12
 
 _MAX_LINE_CHARS = 200
@@ -28,8 +30,8 @@ def ledger_for(
 ) -> str:
     """The ledger for one section, cut to `tokens`.
 
-    Names in the section's `brief` are kept first, then those from the outline, then those in the `recent`
-    text, and then the newest.
+    Names in `brief`, which says what the section covers, are kept first. Next come the names from the
+    outline, then those in the `recent` text, and then the newest.
     """
     names: dict[str, str] = {}
     facts: dict[str, list[str]] = {}

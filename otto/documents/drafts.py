@@ -1,4 +1,8 @@
-"""Turning a writer's reply into a section: fixing its headings, and finding faults that need a revision."""
+"""Turning a writer's reply into a section: fixing its headings, and finding faults that need a revision.
+
+The writer is the model that writes a section. Its reply ends with ledger lines: `Name: fact` lines that keep
+later sections consistent (see `continuity.py`).
+"""
 
 import re
 from collections.abc import Sequence
@@ -12,6 +16,7 @@ from otto.documents.state import Outline
 _LEDGER_TAG = re.compile(r"^[ \t]*(?:```\w*\n)?<ledger>|<ledger>(?=\s*\n)", re.IGNORECASE | re.MULTILINE)
 _MARKDOWN_FENCE = re.compile(r"(`{3,})(?:markdown|md)\n(.*?)(?:\n\1)?", re.DOTALL)
 _UP_TO_LAST_SENTENCE_END = re.compile(r".*(?:\n|[.!?][\"'”’»)*]*(?=\s)|[。！？][」』”]*)", re.DOTALL)
+# This many words are too few to matter, as a difference in length or as text around a section.
 _SLACK_WORDS = 20
 
 
@@ -54,7 +59,10 @@ class SectionDraft:
 
 
 def split_reply(reply: str) -> tuple[str, list[str] | None]:
-    """Return the reply's prose, and its ledger lines, which are None if it ended before them."""
+    """Return the reply's prose and its ledger lines.
+
+    The lines are None if the reply has no `<ledger>` tag.
+    """
     reply = printable(reply).strip()
     tags = list(_LEDGER_TAG.finditer(reply))
     if not tags:
@@ -109,7 +117,7 @@ def make_draft(prose: str, ledger: Sequence[str], outline: Outline, index: int) 
         elif not words_before:
             start = heading.line + 1
         elif key in later_headings:
-            # The writer went on into a later section, which is not its job.
+            # The writer went on into a later section, so the text is cut here.
             end = heading.line
             break
         else:

@@ -6,12 +6,13 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-# Chinese and Japanese lengths are given in characters.
+# The length of Chinese and Japanese text is measured in characters, so each counts as one word.
 _IDEOGRAPH = re.compile(
     "[\u3041-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
 )
 # Thai, Lao, Tibetan, Burmese and Khmer have words, but no spaces between them.
 _UNSPACED = re.compile("[\u0e01-\u0eff\u0f00-\u0fff\u1000-\u109f\u1780-\u17ff]")
+# In those writing systems, this many letters count as one word.
 _LETTERS_PER_WORD = 4
 _LETTER = re.compile(r"[^\W_]")
 

@@ -36,7 +36,10 @@ class _DocumentPart:
 
 
 class _MeasureTool(AgentTool):
-    """Measures the document. As a tool, it makes a step that the judge can cite and the receipt shows."""
+    """Measures the document.
+
+    It is a tool so that the measurement is logged as a step, which the judge can cite and the receipt shows.
+    """
 
     spec = ToolSpec(
         "measure_document",
@@ -148,7 +151,10 @@ def _heading_faults(text: str, outline: Outline) -> list[str]:
 
 
 def _length_faults(words: int, outline: Outline, criteria: Sequence[str]) -> list[str]:
-    """A fault if the length is wrong. A length in the criteria counts too, as the outline may be wrong."""
+    """A list with one fault if the length is wrong, or else an empty list.
+
+    A length that the criteria state is accepted too, because the outline's length may be wrong.
+    """
     stated = [int(re.sub(r"\D", "", figure)) for text in criteria for figure in _LARGE_NUMBER.findall(text)]
     lengths = [outline.words]
     if max(stated, default=0) >= _MIN_STATED_WORDS:

@@ -25,8 +25,11 @@ from otto.tools.write_file import WriteFile
 
 _MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
 _INSTRUCTION_FILE_NAMES = ("agents.md", "claude.md", "skill.md")
+# The longest file name that is made from a title.
 _NAME_CHARS = 50
+# The limit on the result of the `write_file` call that saves the document.
 _RESULT_BYTES = 2000
+# How many of the workspace's file names are shown to the model that plans the outline.
 _MAX_LISTED = 40
 
 
@@ -39,7 +42,7 @@ class DocumentOutput:
         self._tool = tool if isinstance(tool, FileTool) else None
 
     async def listing(self) -> list[str]:
-        """Some of the names at the top of the workspace, for the planner."""
+        """Some of the file names at the top of the workspace, for the model that plans the outline."""
         with suppress(OSError):
             names = await self._tool.executor.names(self._tool.workspace.root) if self._tool else []
             return sorted(one_line(name, 60) for name in names if name[0] != ".")[:_MAX_LISTED]
@@ -62,8 +65,8 @@ class DocumentOutput:
     ) -> tuple[str, str | None]:
         """Return the path to write, and the digest of the file there if it is to be replaced.
 
-        A file is replaced only if the request names it and the planner says so, because a request also
-        names its sources.
+        A file is replaced only if the user's request names it and the planning model has set `replace`. The
+        name alone is not enough, because a request also names the files to read.
         """
         path = PurePosixPath(one_line(given, 300).replace("\\", "/") or ".")
         mention = rf"(?<![\w./-])(?:\./)?{re.escape(str(path))}(?![\w/-]|\.\w)"
@@ -80,7 +83,10 @@ class DocumentOutput:
         return await self._unused_name(str(path)), None
 
     async def save(self, outline: Outline, text: str) -> SaveResult:
-        """Save the document in the workspace, or else in the output folder, or else in Otto's home."""
+        """Save the document in the workspace or, if there is none, in the folder that `output_dir` sets.
+
+        If neither is possible, the document is saved in Otto's home.
+        """
         turn_context = self._turn_context
         path = outline.path
         why = "There is no workspace"
@@ -127,7 +133,8 @@ class DocumentOutput:
     async def read_saved(self, saved: SaveResult) -> bytes | None:
         if not saved.why:
             return await self.read(saved.path)
-        # An imported log could name any path. A fork's copy is in its parent's folder.
+        # An imported log could name any path, so only output folders are read. Every session's folder is
+        # allowed, because a fork's document is in the folder of the session that was forked.
         file = Path(os.path.normpath(saved.path))
         with suppress(OSError, ValueError):
             folders = filter(None, (self._turn_context.home.outputs, self._output_dir()))

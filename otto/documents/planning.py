@@ -1,4 +1,8 @@
-"""Asking a model for a document's outline, and for a new one when the user says more."""
+"""Asking a model for a document's outline, and for a new one when the user says more.
+
+The outline gives each section a heading, a length and a brief, which says what the section covers. It also
+starts the ledger, a list of facts that keeps the sections consistent (see `continuity.py`).
+"""
 
 import asyncio
 import re
@@ -23,7 +27,9 @@ SEAT = "plan"
 MAX_SECTIONS = 500
 
 _USUAL_SECTION_WORDS = 2200
+# About how many tokens one section takes in the outline that the model writes.
 _TOKENS_PER_SECTION = 90
+# The limit on each large part of the request, such as the notes on the sources.
 _MAX_INPUT_PART_TOKENS = 8000
 _TEXT: Json = {"type": "string"}
 
@@ -70,13 +76,13 @@ _REPLAN_INSTRUCTIONS = (
 
 @dataclass(frozen=True)
 class NeedsSources:
-    """The planner's request to have files read before it plans. `what` says which, and why."""
+    """The model's request to have files read before it plans. `what` says which files, and why."""
 
     what: str
 
 
 class OutlinePlanner:
-    """Makes one request for an outline, and a second if the first reply can't be used."""
+    """Asks the model for an outline, and asks once more if the first reply can't be used."""
 
     def __init__(self, requests: DocumentRequests, files: DocumentOutput, document: DocumentState) -> None:
         self._requests = requests
@@ -155,7 +161,7 @@ class OutlinePlanner:
         kept_count = written if keep is None else min(keep, written)
         kept = old.sections[:kept_count] if old else []
         planned = _parse_sections(form.get("sections"), may_be_empty=bool(kept))
-        # A model may list the sections that stay as well.
+        # A model may repeat the sections that are kept, so those are removed from the new sections.
         if [item.heading for item in planned[: len(kept)]] == [section.heading for section in kept]:
             del planned[: len(kept)]
         words_kept = sum(section.words for section in self._document.written[: len(kept)])

@@ -20,8 +20,11 @@ from otto.verification.criteria import CriteriaTracker
 # The share of the model's window that a request may fill. The rest is for the reply.
 INPUT_SHARE = 0.55
 
+# If a request is too long for the model, the window that Otto assumes is halved, to at most
+# `_FALLBACK_WINDOW` tokens. Otto gives up below `_MIN_WINDOW` tokens.
 _FALLBACK_WINDOW = 8192
 _MIN_WINDOW = 2048
+# A block of data is left out if it would have less room than this.
 _MIN_DATA_TOKENS = 30
 
 
@@ -72,7 +75,7 @@ def read_prompt(name: str) -> str:
 
 
 class DocumentRequests:
-    """Sends the planner's and the writer's requests."""
+    """Sends the model requests that plan a document's outline and write its sections."""
 
     def __init__(self, turn_context: TurnContext, criteria: CriteriaTracker) -> None:
         self.turn_context = turn_context
@@ -88,7 +91,7 @@ class DocumentRequests:
         )
 
     async def reply_tokens(self, seat: str) -> float:
-        """How long a reply from this seat can be."""
+        """The most tokens that a reply from this seat can have."""
         model = await self.model(seat)
         router = self.turn_context.router
         limit = router.describe(model).max_output or float("inf")
@@ -135,7 +138,8 @@ class DocumentRequests:
                 reply = await self._client.call(seat, Request("", ()), lambda delta: None, refit)
                 break
             except ProviderError as error:
-                # An overflow means that the window is smaller than its server says, or than Otto assumes.
+                # A request that is too long means that the window is smaller than the server says, or than
+                # Otto assumes.
                 ceiling = min(_FALLBACK_WINDOW, min(self._window_limit, self._client.window(seat)) / 2)
                 if error.fault is not Fault.OVERFLOW or ceiling < _MIN_WINDOW:
                     raise

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from otto.documents.markdown_stats import normalize_heading
 from otto.documents.state import OutlineSection
 
-# A document may always have this many sections, and one for each `WORDS_PER_SECTION` if that is more.
-# So 42,000 words make at most 24 sections, which is 48 calls if every one is revised.
+# A document may always have this many sections, or one section for every `WORDS_PER_SECTION` words if that is
+# more. So 42,000 words make at most 24 sections, which is 48 model calls if every section is revised.
 SECTIONS_ALWAYS_ALLOWED = 24
 WORDS_PER_SECTION = 1900
 # If there are too many sections, their average is under `WORDS_PER_SECTION`. So two neighbours can usually be
@@ -18,7 +18,11 @@ MAX_SECTION_WORDS = 2 * WORDS_PER_SECTION
 
 @dataclass(frozen=True)
 class PlannedSection:
-    """A section as the model planned it. One that `continues` shares the heading before it."""
+    """A section as the model planned it.
+
+    `brief` says what it covers. If `continues` is true, it has no heading of its own and goes on under the
+    previous section's heading.
+    """
 
     heading: str
     words: int
@@ -29,7 +33,10 @@ class PlannedSection:
 def size_sections(
     planned: Sequence[PlannedSection], words: int, longest: int, kept: Sequence[OutlineSection]
 ) -> list[OutlineSection]:
-    """Resize the planned sections that follow `kept`, to total `words` with none longer than `longest`."""
+    """Resize the planned sections so that they total `words`, and none has more than `longest` words.
+
+    `kept` are the sections before them, which are already written.
+    """
     previous_heading = next(
         (heading for section in reversed(kept) for heading in reversed(section.headings)), ""
     )

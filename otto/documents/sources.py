@@ -1,4 +1,4 @@
-"""Reading a document's sources, and finding the passages of them that a section needs."""
+"""Reading the files that a document is based on, and finding the passages in them that a section needs."""
 
 import re
 from collections.abc import Sequence
@@ -24,8 +24,10 @@ _LINE_NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
 _PATH_LIKE = re.compile(
     r"(?<![\w~./\\-])[\w~./\\-]{0,200}(?:\w\.[A-Za-z]\w{0,7}|\w[/\\][\w-]{0,200})", re.ASCII
 )
+# At most `_MAX_NAMES` file names are taken, from the first `_SEARCHED_CHARS` characters of the request.
 _MAX_NAMES = 50
 _SEARCHED_CHARS = 20_000
+# The answers of this many turns before the task also count as sources.
 _EARLIER_TURNS = 2
 _TOOLS_THAT_READ_NO_SOURCE = (
     "list_files",
@@ -47,13 +49,16 @@ async def named_sources(files: DocumentOutput, request: str) -> list[str]:
 
 
 async def read_sources(turn_context: TurnContext, since: int, what: str) -> str:
-    """Have a subagent read the sources, and return its notes."""
+    """Have a second agent read the sources, and return its notes.
+
+    `since` is the turn in which the task began.
+    """
     report = await run_subagent(
         turn_context, DOCUMENT_JOB, _READING_MODE, read_prompt("sources").format(what=what)
     )
     if not report.ok:
         turn_context.budget.check()
-        # With nothing read, the writer would have to invent what the sources say.
+        # With nothing read, the model would have to invent what the sources say.
         if not _reading_steps(turn_context.journal.entries, since):
             cause = one_line(re.sub("</?otto>", "", report.text), 500)
             raise OttoError(f"The document's sources could not be read. {cause}")

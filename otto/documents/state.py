@@ -29,7 +29,8 @@ class _Stored(BaseModel):
 class OutlineSection(_Stored):
     """The part of a document that one model call writes, under `headings`.
 
-    If it `continues`, it starts under the heading before it. `heading` is only its name on screen.
+    `brief` says what it covers. If `continues` is true, it starts under the previous section's last heading.
+    `heading` is only its name on screen.
     """
 
     heading: str
@@ -83,7 +84,7 @@ class Outline(_Stored):
 
 
 class WrittenSection(_Stored):
-    """A finished section. `ledger` has only the lines that this section added."""
+    """A finished section. `ledger` has only the facts that this section added (see `continuity.py`)."""
 
     index: Count
     words: Count
@@ -127,7 +128,10 @@ class DocumentState:
         return "\n\n".join([f"# {self.outline.title}", *(section.text for section in self.written)]) + "\n"
 
     def apply(self, entry: "DocumentEntry") -> None:
-        """Take in one entry. One that is malformed or out of order is ignored, so its work is done again."""
+        """Update the state from one entry.
+
+        An entry that is malformed or out of order is ignored, so its work is done again.
+        """
         try:
             match entry.body.get("stage"):
                 case "sources":
@@ -161,7 +165,10 @@ def document_since(entries: Sequence[Entry], since: int) -> DocumentState:
 
 
 def count_user_inputs(entries: Sequence[Entry], since: int) -> int:
-    """How often the user has said more than "go on" or edited the criteria, since turn `since`."""
+    """Count the user's messages and edits of the criteria since turn `since`.
+
+    A plain "go on" doesn't count.
+    """
     edits = (
         entry
         for entry in entries[turn_start_index(entries, since) :]

@@ -32,7 +32,10 @@ if TYPE_CHECKING:
 async def write_document(
     turn_context: TurnContext, criteria: CriteriaTracker, between_calls: Callable[[], Awaitable[None]]
 ) -> str:
-    """Write the document and return the answer. It is empty if the user has changed to another task."""
+    """Write the document and return the answer for the user.
+
+    The answer is empty if the user has changed to another task.
+    """
     workflow = _DocumentWorkflow(turn_context, criteria, between_calls)
     try:
         return await workflow.run()
@@ -44,7 +47,7 @@ async def write_document(
 
 
 def record_reply(journal: Journal, text: str) -> None:
-    """Log a reply that the workflow wrote, in place of one from the worker."""
+    """Log a reply that the workflow wrote, in place of a reply from the worker model."""
     last = next((entry.message for entry in this_turn(journal.entries) if entry.message), None)
     if last and last.role == "assistant":
         journal.note("document", "Otto's document workflow took over, and wrote the next reply.")

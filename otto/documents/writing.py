@@ -1,4 +1,8 @@
-"""Writing one section: a draft, and one revision if its length or headings are wrong."""
+"""Writing one section: a draft, and one revision if its length or headings are wrong.
+
+The writer is the model that writes the section. A brief says what a section covers. The ledger is a list of
+facts that keeps the sections consistent (see `continuity.py`).
+"""
 
 import asyncio
 import re
@@ -34,25 +38,31 @@ from otto.routing.prices import Cost
 from otto.routing.seats import JUDGE_SEAT
 
 SEAT = "reason"
+# The fractions by which one section, and the whole document, may miss the target length.
 SECTION_TOLERANCE = 0.2
 WHOLE_TOLERANCE = 0.1
+# The most replies for one section, if each is cut off and has to be continued.
 MAX_REPLIES = 12
 
+# The largest fraction by which a section's target changes to make up for earlier sections.
 _MAX_LENGTH_ADJUSTMENT = 0.25
+# A section that is shorter than this fraction of its target is an error.
 _MIN_LENGTH_SHARE = 0.1
 _MIN_WORDS_PER_REPLY = 100
 _MIN_SECTION_WORDS = 200
+# How much of a text is read to estimate its tokens per word.
 _SAMPLE_CHARS = 4000
 _MIN_TOKENS_PER_WORD = 1.5
 _MAX_TOKENS_PER_WORD = 4
-# The most that each part of a section's request may take.
+# The most tokens that each part of a section's request may take. The tail is the end of the previous section.
 _LEDGER_TOKENS = 1200
 _OUTLINE_TOKENS = 700
 _TAIL_TOKENS = 350
 _NOTES_TOKENS = 3000
 _PASSAGE_TOKENS = 6000
+# The room in a reply that is kept for its new ledger lines.
 _LEDGER_REPLY_TOKENS = 250
-# For the cost estimate: what judging uses, and the share of sections that need a revision.
+# The cost estimate assumes that the judge uses these tokens, and that this share of sections is revised.
 _JUDGE_USAGE = Usage(15_000, output=1000)
 _REVISED_SHARE = 0.25
 
@@ -195,7 +205,10 @@ class SectionWriter:
         return make_draft(prose, ledger or (), self._outline, self._index)
 
     async def _ask(self, extra_instructions: str = "", draft: str = "", *, continuing: bool = False) -> Reply:
-        """Make one request. If `draft` is too long, it is left out, or when `continuing` cut to its end."""
+        """Send one request for the section, and return the reply.
+
+        If `draft` is too long for the request, it is left out. When `continuing`, its end is sent instead.
+        """
         document = self._document
         section = self._section
         topic = f"{section.heading}\n{section.brief}"

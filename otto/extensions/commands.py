@@ -1,4 +1,7 @@
-"""Slash commands that the user writes: Markdown prompts with `$ARGUMENTS`."""
+"""Loading the slash commands that the user writes.
+
+Each is a Markdown file that holds a prompt. `$ARGUMENTS` in it stands for the text typed after the command.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +27,10 @@ class CommandFile(NamedTuple):
 
 
 def load_commands(search_paths: SearchPaths) -> tuple[tuple[CommandFile, ...], tuple[str, ...]]:
-    """The user's commands, and warnings about those left out. Of two with one name, the first found wins."""
+    """The user's commands, and warnings about those left out.
+
+    If two commands have the same name, the first that is found is used.
+    """
     found: dict[str, CommandFile] = {}
     warnings: list[str] = []
     for folder, boundary in search_paths.folders("commands", (".claude/commands",)):

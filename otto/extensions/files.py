@@ -7,7 +7,7 @@ from otto.core.text import byte_size
 
 
 class InvalidExtensionFile(Exception):
-    """A file that Otto leaves out. The message gives the reason and the fix."""
+    """Raised for a file that Otto can't use and leaves out. The message gives the reason and the fix."""
 
 
 def real_path(path: Path) -> Path:

@@ -15,7 +15,8 @@ MAX_FILE_BYTES = 256 * 1024
 MAX_FRONT_MATTER_CHARS = 16 * 1024
 
 _FRONT_MATTER = lazy_compile(r"---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-# Common but invalid YAML, such as `description: Use when: ...` and `argument-hint: [a] [b]`.
+# Matches a "loose value": common but invalid YAML, such as `description: Use when: ...` and `argument-hint:
+# [a] [b]`.
 _LOOSE_VALUE = lazy_compile(r"(?m)^([\w-]+):[ \t]+(?![|>][+-]?[ \t]*$|['\"].*['\"][ \t]*$)(\S.*)$")
 
 
@@ -34,7 +35,10 @@ def read_document(file: Path, boundary: Path | None) -> FrontMatterDocument:
 
 
 def visible_entries(folder: Path) -> list[os.DirEntry[str]]:
-    """A folder's entries by name, without hidden ones. Empty if the folder can't be read."""
+    """A folder's entries sorted by name, without hidden ones.
+
+    The list is empty if the folder can't be read.
+    """
     try:
         return sorted(
             (entry for entry in os.scandir(folder) if not entry.name.startswith(".")),

@@ -1,4 +1,8 @@
-"""Running the user's hooks. A hook is a command that gets JSON on stdin, and blocks by exiting with 2."""
+"""Running the user's hooks.
+
+A hook is a command that gets JSON on stdin. It can block an action, such as a tool call, by exiting with
+status 2.
+"""
 
 import asyncio
 import json
@@ -34,8 +38,9 @@ class HookOutput(NamedTuple):
 class HookRunner:
     """Runs a session's hooks.
 
-    `current_hooks` is called for each event, because a workspace's hooks can lose their trust during a
-    turn. `session_fields` gives the part of the input that all events share.
+    An event is a point at which hooks run, such as `before_tool`. `current_hooks` is called for each event,
+    because a workspace's hooks run only while the user trusts them, and that can change during a turn.
+    `session_fields` gives the part of a hook's JSON input that all events share.
     """
 
     current_hooks: Callable[[], Sequence[Hook]]

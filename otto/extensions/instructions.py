@@ -20,7 +20,10 @@ class Instructions(NamedTuple):
 
 
 def load_instructions(home: Path, workspace: Path | None) -> Instructions:
-    """Load one file from Otto's home, and one from each folder from the repository's root down."""
+    """Load at most one instruction file from each folder.
+
+    The folders are Otto's home, and then those from the repository's root down to the workspace.
+    """
     folders = folders_from_repository_root(real_path(workspace)) if workspace else []
     candidates = [(home, None), *((folder, folders[0]) for folder in folders if folder != real_path(home))]
     sections: dict[Path, str] = {}

@@ -17,7 +17,11 @@ class SearchPaths(NamedTuple):
     def folders(
         self, name_in_otto_home: str, names_elsewhere: Sequence[str]
     ) -> Iterator[tuple[Path, Path | None]]:
-        """Yield the folders to search, nearest first, each with the boundary that its links may not leave."""
+        """Yield each folder to search with its boundary, starting nearest to the workspace.
+
+        A symbolic link in the folder must not lead outside the boundary, which is the repository's root. The
+        user's own folders have no boundary, and are given None.
+        """
         user_home = self.user_home and real_path(self.user_home)
         project_folders = folders_from_repository_root(real_path(self.workspace)) if self.workspace else []
         for folder in reversed(project_folders):

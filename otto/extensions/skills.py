@@ -11,6 +11,7 @@ from otto.extensions.frontmatter import read_document, visible_entries
 from otto.extensions.search_paths import SearchPaths
 
 MAX_SKILLS = 300
+# One skill's description is cut to this length.
 DESCRIPTION_CHARS = 1024
 # If the descriptions together are longer than this, each one is shortened.
 LISTING_CHARS = 16_000

@@ -19,8 +19,10 @@ from otto.lessons.word_lists import word_list
 
 SEAT = "plan"
 MAX_LESSONS_PER_TURN = 3
+# The limit on the summary of the turn that the model is sent.
 MAX_SUMMARY_TOKENS = 6000
 
+# The share of the model's window that the request may fill.
 _WINDOW_SHARE = 0.6
 _MIN_SUMMARY_TOKENS = 200
 _LESSON_SCHEMA = {
@@ -50,7 +52,8 @@ async def extract_lessons(client: ModelClient, entries: Sequence[Entry], store: 
     """Ask for lessons, save them, and return the text of those that were new."""
     if not store.writable:
         return []
-    # This raises if the file is damaged, before a model call is spent on lessons that can't be saved.
+    # This raises if the lessons file is damaged, so that no model call is spent on lessons that can't be
+    # saved.
     store.lessons()
 
     async def refit(model: ModelRef, window: int) -> Request:
@@ -88,7 +91,10 @@ def _usable_lessons(offered: Sequence[object], paths: set[str]) -> Iterator[Less
 
 
 def _task_paths(entries: Sequence[Entry]) -> set[str]:
-    """This task's workspace and changed files. A lesson that names one is not general advice."""
+    """The paths of this task's workspace and changed files.
+
+    A lesson that names any of them is not general advice.
+    """
     folders = {entry.body.get("workspace") or "" for entry in entries if entry.kind == "prompt"}
     changed = {
         path for entry in entries if entry.kind == "tool_result" for path in entry.body.get("changed", ())

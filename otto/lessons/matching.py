@@ -1,4 +1,7 @@
-"""Matching lessons by shared words: to a request, and to each other to find repeats."""
+"""Matching lessons by shared words: to a request, and to each other to find repeats.
+
+Words are compared by their stems, so that "fails" matches "failure".
+"""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -11,12 +14,15 @@ from otto.search.words import STEM_CHARS, filler_words, stem, stems_in
 # Only the start and the end of a long request are matched, as its middle is usually pasted text.
 _HEAD_CHARS = 600
 _TAIL_CHARS = 300
+# A shared word has a weight of 1, or this weight if most requests have the word.
 _COMMON_WEIGHT = 0.25
+# The weight is multiplied by this if the word is in the lesson's `when`, the kind of task that it suits.
 _WHEN_WEIGHT = 1.5
-# The weight that a lesson must share with the request. A longer request shares more words by chance.
+# The total weight of the words that a lesson must share with the request. It rises with each word of the
+# request, because a longer request shares more words by chance.
 _MIN_SHARED_WEIGHT = 0.8
 _EXTRA_WEIGHT_PER_WORD = 0.1
-# Two lessons say the same if they have this share of their words in common.
+# Two lessons count as repeats if they have at least this share of their words in common.
 _MIN_DUPLICATE_OVERLAP = 0.7
 
 

@@ -19,7 +19,11 @@ MAX_LESSONS = 300
 
 
 class LessonStore:
-    """The lessons in Otto's home. `access` is the `lessons` setting, which never stops a list or export."""
+    """The lessons in Otto's home.
+
+    `access` is the `lessons` setting: "on", "read-only" or "off". Listing and exporting work with any of
+    them.
+    """
 
     def __init__(self, file: Path, access: str) -> None:
         self.file = file
@@ -68,7 +72,10 @@ class LessonStore:
         return len(lessons)
 
     def import_from(self, file: Path) -> tuple[int, int]:
-        """Import all of a file or none of it. Return how many lessons were new, and how many known."""
+        """Import all of a file or none of it.
+
+        Return how many lessons were new, and how many were already saved.
+        """
         self.require_writable()
         try:
             offered = _read_export(file)

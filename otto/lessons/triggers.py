@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from otto.core.entries import Entry
 from otto.core.text import one_line
 
-# How many failures count as trouble. A single one is normal, because that is how a bug is reproduced.
+# How many failures count as trouble: of the same call, and of any calls in a row. A single failure is normal,
+# because that is how a bug is reproduced.
 SAME_FAILURES = 2
 FAILURES_IN_A_ROW = 3
 
+# The holds that count as trouble, by the `key` in their entries. In the sentences, "It" is the model.
 _SIGN_BY_HOLD_KEY = {
     "evidence": "It answered after changing code, with nothing passing since the change.",
     "claimed_action": "It claimed an action that no tool call shows.",

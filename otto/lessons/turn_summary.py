@@ -8,6 +8,7 @@ from otto.core.entries import Entry
 from otto.core.text import one_line
 from otto.lessons.triggers import signs_of_trouble
 
+# How much of a failed call's output, and of a reply's text, the summary includes.
 _FAILURE_CHARS = 700
 _REPLY_CHARS = 400
 
@@ -24,7 +25,11 @@ def summarize_turn(entries: Sequence[Entry], tokens: float) -> str:
 
 
 def _format_steps(entries: Sequence[Entry], tokens: float) -> str:
-    """The steps as text. If they don't fit, only the bad ones, the two after each, and the last are kept."""
+    """The steps as text, in about `tokens` tokens.
+
+    If they don't all fit, it keeps only the steps that went badly, the two steps after each of those, and the
+    last step.
+    """
     steps = list(_step_lines(entries))
     text = "\n".join(line for line, _ in steps)
     if text_tokens(text) > tokens:

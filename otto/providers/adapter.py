@@ -27,14 +27,17 @@ from otto.providers.stream_decoding import (
 from otto.providers.wire_format import ReplyDecoder, RequestParts, WireFormat
 
 MAX_STREAM_BYTES = 256 * 2**20
+# The limit on a successful response that is not streamed, such as a list of models.
 MAX_LIST_BYTES = 32 * 2**20
 MAX_ERROR_BYTES = 2**20
+# The most pages of a model list that are fetched.
 MAX_PAGES = 100
 # How long to wait for token counts, which can come after the finish reason.
 USAGE_SECONDS = 3.0
 # How long to read past the end of a reply. A connection is reused only if its response is fully read.
 DRAIN_SECONDS = 0.25
 
+# Matches the errors in which a server says that the model takes no images.
 _IMAGE_REFUSAL = (
     r"(image (inputs?|content)|image_url|images|vision) (is|are) (not|only) supported|not a multimodal"
     r"|(not|n't) support (images?( input)?([.,]|$)|vision|multimodal)"
@@ -66,7 +69,7 @@ class ProviderAdapter:
         self._uses_infill = code_completion.uses_infill(wire_format.endpoint)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        """Send a request. Yield the deltas as they arrive, and then the whole reply."""
+        """Send a request. Yield each delta (a piece of the reply) as it arrives, and then the whole reply."""
         endpoint = self._format.endpoint
         if request.code:
             yield await self._complete_code(request, request.code)
@@ -146,7 +149,7 @@ class ProviderAdapter:
         except ProviderError as error:
             if error.fault is not Fault.WRONG_URL:
                 raise
-            # Reporting a wrong URL would put the endpoint on cooldown, although its chat API works.
+            # After a wrong URL, Otto would avoid the whole endpoint for a while, although its chat API works.
             server_message = error.cause.partition(": ")[2]
             raise errors.error(
                 Fault.BAD_REQUEST, f"it doesn't serve /{path} ({server_message.rstrip('.')})"
@@ -154,7 +157,7 @@ class ProviderAdapter:
         return Reply(Message("assistant", (Text(well_formed(text)),), "model", model), stop, usage)
 
     async def _server_uses_infill(self, errors: ErrorBuilder) -> bool:
-        """Whether the server is llama.cpp, which fills gaps at a path of its own."""
+        """Whether the server is llama.cpp, which fills gaps in code at its own path, /infill."""
         if self._uses_infill is None:
             try:
                 async with self._send(errors, "models", {}, {}, None) as chunks:

@@ -12,8 +12,10 @@ from otto.providers.reply_builder import BlockBuilder
 from otto.providers.wire_format import CallAndResult, InBandError, ReplyDecoder, RequestParts, WireFormat
 
 API_VERSION = "2026-10-21"
+# This version is sent to a server that has refused `API_VERSION`.
 OLD_API_VERSION = "2023-06-01"
-# `max_tokens` is required. If the vendor refuses one limit the next is tried, and finally the smallest.
+# The API requires `max_tokens`. Each pair is an option's name in `Request.omit`, and a limit in tokens. If
+# the vendor refuses one limit the next is tried, and finally `SMALLEST_OUTPUT_LIMIT`.
 OUTPUT_LIMITS = (("max_tokens", 32_000), ("max_tokens_8192", 8_192))
 SMALLEST_OUTPUT_LIMIT = 4_096
 # Later versions of this tool filter results by running code, which not every model can do.
@@ -36,7 +38,7 @@ class AnthropicFormat(WireFormat):
 
     def headers(self, key: str) -> dict[str, str]:
         headers = super().headers(key) | {"anthropic-version": API_VERSION}
-        # Some gateways read only the older header.
+        # Some gateways read the key only from the older header, `x-api-key`.
         if key and not self.endpoint.base_url.startswith("https://api.anthropic.com"):
             headers["x-api-key"] = key
         return headers

@@ -1,4 +1,4 @@
-"""Ids for tool calls that have none, or whose id a vendor would refuse."""
+"""Making a new id for a tool call that has no id, or has an id that a vendor would refuse."""
 
 import hashlib
 import itertools

@@ -1,7 +1,7 @@
 """The wire format of OpenAI-compatible Chat Completions.
 
-`chat_stream.py` reads the replies. Each name in `request.omit` is something that this server has refused
-before. The request is then written in another way.
+`chat_stream.py` reads the replies. Each name in `request.omit` stands for a feature of a request that this
+server has refused before. The request is written without that feature, or in another form.
 """
 
 import re
@@ -119,7 +119,10 @@ class ChatFormat(WireFormat):
 
 
 def _add_history_options(parts: RequestParts, request: Request, has_native_data: bool) -> None:
-    """List the features of this history that some server refuses, each with the wording of that refusal."""
+    """Record in `parts` each feature of this history that a server may refuse.
+
+    Each feature has a name, and a regular expression that matches the server's refusal.
+    """
     replies = [message for message in request.messages if message.role == "assistant"]
     has_calls = any(message.calls for message in replies)
     reasoning_required = r"^(?=.*reasoning_content).*(missing|passed back|required)"

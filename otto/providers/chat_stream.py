@@ -60,7 +60,7 @@ class ChatDecoder(ReplyDecoder):
         if reason := choice.get("finish_reason"):
             if reason in _FAILURE_REASONS:
                 raise InBandError(f"it stopped with {reason}")
-            # A later "stop" must not make a cut reply look whole.
+            # A later finish reason of "stop" must not make a reply that was cut off look complete.
             if self.stop in (None, "end"):
                 self.stop = _STOP_REASONS.get(reason.lower(), "refusal" if self._refused else "end")
         return bool(reason) or any(value for name, value in delta.items() if name != "role")
@@ -82,9 +82,9 @@ class ChatDecoder(ReplyDecoder):
         self._write_pieces(self._tags.flush())
 
     def _read_error(self, event: Json) -> None:
-        """Raise the error in an event, unless it is Groq's refusal of a tool call's arguments.
+        """Raise the error in an event, unless it is the vendor Groq refusing a tool call's arguments.
 
-        That call is passed on as it is, so that Otto can tell the model what was wrong with it.
+        The refused call is passed on as it is, so that Otto can tell the model what was wrong with it.
         """
         if nested_value(event, "error", "code") != "tool_use_failed":
             raise InBandError(event)
@@ -193,7 +193,10 @@ class ChatDecoder(ReplyDecoder):
 
 
 def _merge_reasoning_detail(details: list[dict[str, Any]], detail: Json) -> None:
-    """Add a piece to the reasoning details. OpenRouter streams each in pieces, but wants it back whole."""
+    """Add a piece to the reasoning details.
+
+    OpenRouter streams each detail in pieces, but wants it back whole.
+    """
     last = details[-1] if details else {}
     same = all(last.get(name) == detail.get(name) for name in ("type", "index"))
     if not details or not same or "data" in detail:

@@ -1,4 +1,7 @@
-"""Requests to code models: filling a gap and predicting an edit. Neither is streamed."""
+"""Building requests to code completion models, and reading their responses.
+
+There are two kinds of request: filling a gap in code, and predicting the next edit. Neither is streamed.
+"""
 
 from typing import Any
 
@@ -6,6 +9,7 @@ from otto.core.messages import Json
 from otto.core.models import Endpoint, FillInMiddle, NextEdit, Stop, Usage
 from otto.providers.json_access import nested_count, nested_value
 
+# The URL path at which a llama.cpp server fills a gap in code.
 INFILL = "infill"
 
 
@@ -43,7 +47,8 @@ def read_response(path: str, body: Any) -> tuple[str, Stop, Usage]:
         usage = Usage(nested_count(body, "tokens_evaluated"), output=nested_count(body, "tokens_predicted"))
     else:
         choice = body["choices"][0]
-        # Inception's fill-in has `text`. Its edits, and Mistral's fill-in, have a chat message.
+        # The vendor Inception returns a filled gap in `text`. Inception's edits, and Mistral's filled gaps,
+        # come as a chat message.
         text = choice["text"] if "text" in choice else choice["message"]["content"]
         reason = choice.get("finish_reason")
         cached = nested_count(body, "usage", "prompt_tokens_details", "cached_tokens")

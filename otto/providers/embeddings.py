@@ -1,4 +1,4 @@
-"""Embeddings from OpenAI, Gemini and OpenAI-compatible endpoints."""
+"""Getting embeddings (vectors for texts) from OpenAI, Gemini and OpenAI-compatible endpoints."""
 
 import asyncio
 import base64
@@ -19,7 +19,8 @@ from otto.providers.adapter import ProviderAdapter
 from otto.providers.error_messages import ErrorBuilder
 from otto.providers.json_access import loads, nested_count, nested_value
 
-# OpenAI takes 2,048 inputs and Gemini 100, but Text Embeddings Inference only 32 by default.
+# The most texts in one request. OpenAI takes 2,048 and Gemini 100, but the server Text Embeddings Inference
+# takes only 32 by default.
 BATCH_SIZE = 32
 
 VectorsAndUsage = tuple[list[Sequence[float]], Usage]
@@ -80,7 +81,8 @@ def _gemini_request(model: str, texts: Sequence[str], is_query: bool) -> tuple[s
     name = model.removeprefix("models/")
     fields = {"model": f"models/{name}"}
     prefix = ""
-    # Unlike its preview, Embedding 2 is documented to take its task in the text, not in `taskType`.
+    # Gemini Embedding 2 is documented to take the kind of task (query or document) as a prefix of the text.
+    # Its preview version takes it in `taskType`.
     if name.startswith("gemini-embedding-2") and "preview" not in name:
         prefix = "task: search result | query: " if is_query else "title: none | text: "
     else:

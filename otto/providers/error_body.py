@@ -13,8 +13,8 @@ MAX_MESSAGE_CHARS = 4_000
 _MAX_PARAM_CHARS = 200
 _MAX_NESTING = 5
 _MAX_MESSAGES = 10
-# The HTTP status to assume for an error that has only a label.
 
+# The HTTP status to assume for an error that has no status, only a label such as "rate_limit_error".
 _STATUS_OF_LABEL = (
     (r"rate_?limit|resource_exhausted|too_many_requests", 429),
     (r"authentication|unauthenticated", 401),
@@ -55,7 +55,7 @@ def read_error_body(status: int | None, body: object) -> VendorErrorBody:
     labels = " ".join(str(value) for name in names if (value := nested_value(error, name)))
     labels = labels[:MAX_MESSAGE_CHARS]
     message = _message_of(error)
-    # OpenRouter wraps what the vendor behind it said.
+    # OpenRouter forwards requests to other vendors, and puts their errors in `metadata.raw`.
     if raw := nested_value(error, "metadata", "raw"):
         inner = read_error_body(status, raw)
         message = f"{message}: {inner.message}"

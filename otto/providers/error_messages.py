@@ -15,10 +15,12 @@ from otto.providers.error_body import read_error_body, retry_after
 from otto.providers.fault_diagnosis import diagnose
 from otto.providers.wire_format import RequestParts
 
+# A shorter API key is taken to be a placeholder.
 _MIN_REAL_KEY_CHARS = 8
+# How much of a vendor's own message is quoted in an error.
 MAX_QUOTE_CHARS = 300
 
-# These errors reach both the chats and the command line, so the advice says what to do in both.
+# These errors are shown both in the chat and on the command line, so the advice covers both places.
 _HOW_TO_PICK = "with /model in the chat, or with `-m ENDPOINT:MODEL`"
 _PICK_ANOTHER = f"pick another model {_HOW_TO_PICK}"
 _RUN_SETUP = "run `otto setup` (/setup in the chat)"

@@ -1,4 +1,4 @@
-"""Deciding which `Fault` a vendor's error is, from its status and its wording."""
+"""Classifying a vendor's error as a `Fault` (a kind of failure), from its HTTP status and its wording."""
 
 import re
 
@@ -44,12 +44,15 @@ _ABOUT_HISTORY = r"\b(messages|input|contents)(\.\d|\[\d)"
 def diagnose(
     error_body: VendorErrorBody, model: str, request: RequestParts | None
 ) -> tuple[Fault, str | None]:
-    """Return the fault and, if the vendor refused an option, the name to add to `Request.omit`."""
+    """Return the fault and, if the vendor refused an option, the name to add to `Request.omit`.
+
+    `Request.omit` names the options to leave out when the request is sent again.
+    """
     status = error_body.status
     message = error_body.message.lower()
     names_model = bool(model) and model.lower() in message
     if names_model:
-        # The model's name is removed, as one like "kimi-thinking" would match the wording of an option.
+        # The model's name is removed, because a name like "kimi-thinking" would match an option's pattern.
         message = re.sub(rf"(?<![\w-]){re.escape(model.lower())}(?![\w-])", "", message)
     words = f"{message} {error_body.labels.lower()}"
     if status == 407:
@@ -103,7 +106,8 @@ def _refused_option(error_body: VendorErrorBody, message: str, request: RequestP
     if param not in ("input", "messages") and not re.search(_ABOUT_HISTORY, f"{param} {message}"):
         searches += [(request.body_options, param), (request.body_options, message)]
     for names, text in searches:
-        # The field at fault is named first: "temperature is only allowed with effort none".
+        # If an error names several fields, the first is at fault: "temperature is only allowed with effort
+        # none".
         positions = {
             name: found.start() for name, words in names.items() if (found := re.search(words, text))
         }

@@ -16,7 +16,8 @@ from otto.providers.model_list import is_chat_model_name
 from otto.providers.reply_builder import BlockBuilder, BlockKind
 from otto.providers.wire_format import CallAndResult, InBandError, ReplyDecoder, RequestParts, WireFormat
 
-# What Gemini takes in place of a signature, for a call that another model made.
+# Gemini signs its tool calls, and wants each signature back in later requests. It accepts this value instead
+# for a call that another model made.
 PLACEHOLDER_SIGNATURE = base64.b64encode(b"skip_thought_signature_validator").decode()
 
 _TEXT_FIELDS = frozenset({"text", "thought", "thoughtSignature"})
@@ -184,5 +185,5 @@ def _stop_reason(reason: str) -> Stop:
         return "refusal"
     if reason == "MISSING_THOUGHT_SIGNATURE":
         raise InBandError({"code": 400, "message": "a thought signature is missing"})
-    # The rest, such as a call that Gemini couldn't parse, may not happen on another attempt.
+    # Any other reason, such as a call that Gemini couldn't parse, may not recur. Status 500 allows a retry.
     raise InBandError({"code": 500, "message": f"it stopped with {reason}"})

@@ -3,6 +3,8 @@
 The conversation is converted in rounds. A round is a reply and everything up to the next reply. How a round
 is written depends only on earlier rounds, so a request grows only at its end and finished rounds can be
 cached.
+
+Native data is what a vendor sent with a block and wants back unchanged, such as a signature.
 """
 
 import hashlib
@@ -31,7 +33,7 @@ from otto.providers.wire_format import CallAndResult, WireFormat
 
 INTERRUPTED = "This call was interrupted, and its outcome is unknown."
 NO_OUTPUT = "(no output)"
-# Vendors need a user message before each reply and at the end. This fills in where there is none.
+# Vendors need a user message before each reply and at the end. This text is sent where there is none.
 CONTINUE_PROMPT = "Continue."
 # If this name is in `Request.omit`, all thinking and vendor-specific data is left out of the history.
 REPLAY = "reasoning_replay"
@@ -121,7 +123,10 @@ class HistoryConverter:
         return message.model == ModelRef(self._format.endpoint.name, request.model)
 
     def _is_reply(self, message: Message, request: Request) -> bool:
-        """Whether a message is a reply that can be sent. No vendor takes one that is empty or only thinks."""
+        """Whether a message is a reply that can be sent.
+
+        No vendor accepts a reply that is empty or has only thinking.
+        """
         return message.role == "assistant" and any(
             not isinstance(block, Thinking)
             for block in self._sendable_blocks(message, request, keep_thinking=False)
@@ -167,7 +172,11 @@ class HistoryConverter:
         request: Request,
         paused: bool = False,
     ) -> None:
-        """Add what lies between two replies. After a `paused` reply the vendor goes on by itself."""
+        """Add the tool results, prompts and notes that lie between two replies.
+
+        If there are none, `CONTINUE_PROMPT` is added, unless the reply was `paused`: the vendor interrupted
+        its own work, such as a web search, and continues without a prompt.
+        """
         user_blocks = [
             block
             for message in messages
@@ -199,7 +208,10 @@ class HistoryConverter:
 
 
 def _take_result(results: list[ToolResult], old_id: str, new_id: str) -> ToolResult:
-    """Remove and return a call's result. Vendors need one for every call, so a missing one is made up."""
+    """Remove and return a call's result.
+
+    Vendors need a result for every call, so a missing result is replaced by an error.
+    """
     for index, result in enumerate(results):
         if result.call_id == old_id:
             del results[index]

@@ -1,4 +1,7 @@
-"""Reading a list of models in OpenAI's format, with the fields that compatible servers add to it."""
+"""Reading a list of models in OpenAI's format, with the fields that compatible servers add to it.
+
+In this file, an `entry` is the JSON object that describes one model in the list.
+"""
 
 import datetime
 import re
@@ -9,7 +12,8 @@ from otto.core.models import ModelInfo
 from otto.core.text import well_formed
 from otto.providers.json_access import nested_count, nested_flag, nested_value
 
-# The size that a server has loaded comes before the size that the model was trained for.
+# The fields that may give a model's window, in order of preference. The size that a server has loaded is
+# preferred to the size that the model was trained for.
 _WINDOW_FIELDS = (
     "meta.n_ctx",
     "loaded_context_length",
@@ -116,7 +120,7 @@ def _has_vision(entry: Json) -> bool | None:
 def _has_reasoning(entry: Json, features: list[object], parameters: list[object]) -> bool | None:
     if any(name in features for name in ("reasoning", "reasoning_effort", "include_reasoning")):
         return True
-    # A missing feature proves nothing: Inception's list leaves out reasoning even for models that reason.
+    # A missing feature proves nothing: the vendor Inception omits reasoning even for models that reason.
     if _has_capability(entry, "reasoning", "thinking"):
         return True
     return False if parameters else nested_flag(entry, "capabilities", "reasoning")

@@ -1,4 +1,8 @@
-"""Building a reply's blocks from the pieces that a stream delivers."""
+"""Building a reply's blocks from the pieces that a stream delivers.
+
+A block is one part of a reply: text, thinking, a tool call, or "opaque" data that only the vendor
+understands. A delta reports one new piece, so that the reply can be shown while it arrives.
+"""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -33,10 +37,10 @@ class BlockBuilder:
 
 
 class ReplyBuilder:
-    """The blocks of one reply in the order in which they began, and the deltas not yet handed out.
+    """Collects one reply's blocks in the order in which they began, and queues a delta for each piece.
 
     Diffusion models send rough drafts of the whole text. `noisy` is true while the text is such a draft,
-    which a later one must replace.
+    which a later version must replace.
     """
 
     def __init__(self) -> None:
@@ -108,8 +112,8 @@ class ReplyBuilder:
     def finish(self, api: str, seed: str) -> tuple[Block, ...]:
         """Return the finished blocks. `seed` is used to make ids for calls that lack one.
 
-        Native data is stored under the API's name and not the endpoint's, because the user can point an
-        endpoint at another API.
+        Native data, which the vendor wants back unchanged, is stored under the API's name and not the
+        endpoint's, because the user can point an endpoint at another API.
         """
         blocks: list[Block] = []
         used: set[str] = set()

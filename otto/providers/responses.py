@@ -37,7 +37,7 @@ class ResponsesFormat(WireFormat):
             ids = {"id": native["id"]} if replays_reasoning and "id" in native else {}
             match block:
                 case Text(text):
-                    # OpenAI infers `type`, and llama.cpp doesn't.
+                    # OpenAI can infer `type`, but llama.cpp needs it to be sent.
                     item: dict[str, Any] = {"type": "message", "role": "assistant", "content": text}
                     item |= _only_fields(native, "phase")
                     if ids:
@@ -199,7 +199,8 @@ class _ResponsesDecoder(ReplyDecoder):
                 self.add_sources(part.get("annotations"), cited=True)
         elif builder.kind == "thinking":
             text = "\n\n".join(part["text"] for part in item.get("summary") or item.get("content") or ())
-            # Nothing is stored at the vendor, so an item without its encrypted content can't be replayed.
+            # Otto asks the vendor to store nothing, so an item can be sent back in a later request only with
+            # its encrypted content.
             if item.get("encrypted_content"):
                 fields = _only_fields(item, "type", "id", "summary", "encrypted_content")
                 builder.native = {"summary": []} | fields

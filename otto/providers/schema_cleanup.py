@@ -18,16 +18,19 @@ from otto.core.models import ToolSpec
 from otto.core.text import one_line, printable
 
 MAX_NAME_CHARS = 64
+# A longer description, of a tool or of a parameter, is cut to this length.
 DESCRIPTION_CHARS = 2048
+# The limits on one schema: how deeply it is nested, and how many subschemas (nodes) are read.
 MAX_DEPTH = 12
 MAX_NODES = 2000
 
+# The most values of an `enum`, or branches of a union, that a schema keeps.
 _MAX_CHOICES = 200
 _HASH_CHARS = 6
 # How much of a keyword's value, and of a list, is quoted in a description.
 _MAX_QUOTED_VALUE_CHARS = 120
 _MAX_QUOTED_LIST_CHARS = 600
-# A large value counts as one node for each this many characters.
+# A large value counts towards `MAX_NODES`, as one node for every this many characters.
 _CHARS_PER_NODE = 2000
 _LEGAL_KEY = lazy_compile(r"[A-Za-z0-9_.-]{1,64}")
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
@@ -42,7 +45,10 @@ _DESCRIBED_KEYWORDS = (
 def legal_names(
     names: Iterable[str], max_length: int = MAX_NAME_CHARS, illegal: str = r"[^\w-]"
 ) -> dict[str, str]:
-    """Map each name to a distinct legal one. Legal names are kept, and the order makes no difference."""
+    """Map each name to a distinct name that vendors accept.
+
+    A name that is already legal is kept. The result doesn't depend on the order of `names`.
+    """
     plain = {name: re.sub(illegal, "_", name, flags=re.ASCII) for name in names}
     uses = Counter(plain.values())
     taken = {
@@ -69,7 +75,10 @@ def _name_with_hash(name: str, original: str, max_length: int, taken: set[str]) 
 
 
 def legal_spec(name: str, description: str, schema: Json) -> ToolSpec:
-    """The spec to send for a tool whose `name` is legal already. Validate calls against `schema`."""
+    """The `ToolSpec` to send to the model for a tool whose `name` is already legal.
+
+    The spec's schema is simplified, so validate the tool's calls against the original `schema`.
+    """
     top = _top_level_object(schema)
     keys = _legal_keys(top)
     parameters: dict[str, Any] = {
@@ -165,7 +174,7 @@ class _SchemaCleaner:
         return node
 
     def _json_for_description(self, value: Any, limit: int) -> str:
-        # Many references can lead to one large value, so its size counts towards the limit.
+        # Many references can lead to one large value, so its size counts towards `MAX_NODES`.
         text = json.dumps(value)
         self._nodes_left -= len(text) // _CHARS_PER_NODE
         return one_line(text[: 4 * limit], limit)

@@ -1,6 +1,6 @@
 """A parser for server-sent events.
 
-httpx2 has one, but it drops the `error:` lines with which llama.cpp reports a failure.
+httpx2 has such a parser, but it drops the `error:` lines with which llama.cpp reports a failure.
 """
 
 import codecs
@@ -11,8 +11,8 @@ MAX_EVENT_BYTES = 16 * 2**20
 class EventParser:
     """Turns chunks of bytes into (event name, data) pairs.
 
-    Lines that are not part of an event collect in `other_lines`. A server that ignores `stream` answers
-    with plain JSON, and Gemini writes its errors that way.
+    Lines that are not part of an event collect in `other_lines`. They matter because a server that ignores
+    the request's `stream` option answers with plain JSON, and Gemini writes its errors that way.
     """
 
     def __init__(self) -> None:

@@ -19,8 +19,8 @@ class ThinkTagSplitter:
     Only a tag at the very start of the reply opens thinking, so an answer can mention the tag.
 
     Some chat templates write the opening tag themselves, and the reply has only the closing one. The text
-    before it was then thinking: the splitter emits a `Restart` and that text as thinking. It doesn't do so
-    if the reply has had thinking already.
+    before it was then thinking: the splitter emits a `Restart`, which discards what was streamed so far, and
+    then emits that text again as thinking. It doesn't do so if the reply has had thinking already.
     """
 
     def __init__(self) -> None:
@@ -87,7 +87,7 @@ class ThinkTagSplitter:
         before = "".join(self._emitted)
         if self._quoted_tags < MAX_QUOTED_TAGS and self._is_quoted(before):
             self._quoted_tags += 1
-            # Past the limit, an answer is left as it is, and thinking ends at the next tag.
+            # At the limit, later tags in an answer are left as text, and any thinking ends at the next tag.
             self.saw_thinking = self.saw_thinking or self._quoted_tags == MAX_QUOTED_TAGS
             self._emit(len(CLOSING_TAG), pieces)
             return True

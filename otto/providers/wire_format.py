@@ -1,4 +1,8 @@
-"""The base classes that each vendor API implements: `WireFormat` and `ReplyDecoder`."""
+"""The base classes that each vendor API implements: `WireFormat` and `ReplyDecoder`.
+
+A wire format is the form that one API's requests and replies have. A history item is one element of the JSON
+list in which a request holds the conversation.
+"""
 
 import re
 from abc import ABC, abstractmethod
@@ -105,7 +109,7 @@ class WireFormat(ABC):
     history_field: str
     # What to put between the base URL and a path, unless the URL already ends in a version.
     version_path = ""
-    # Whether the vendor refuses thinking once anything before it has changed.
+    # Whether the vendor refuses an earlier reply's thinking if anything before that reply has since changed.
     ties_thinking_to_history = False
     can_search_web = True
 
@@ -113,7 +117,7 @@ class WireFormat(ABC):
         self.endpoint = endpoint
 
     def native_data(self, block: Text | Thinking | ToolCall | Opaque) -> Json:
-        """The data of this API that a block carries and must be sent back with, such as a signature."""
+        """The data that this API sent with a block and wants back unchanged, such as a signature."""
         return block.native.get(self.endpoint.api, {}) if block.native else {}
 
     def headers(self, key: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Splitting a text into passages, and camelCase names into words, for indexing."""
+"""Splitting a text into passages (short pieces), and camelCase names into words, for a search index."""
 
 import re
 from collections.abc import Iterator
@@ -54,7 +54,11 @@ def indexed_form(text: str) -> str:
 
 
 def code_query_terms(query: str) -> list[str]:
-    """The terms to search code for. Adjacent words also count as a phrase, and joined as one name."""
+    """The terms to search code for.
+
+    Each pair of adjacent words is also searched for as a phrase ("parse header") and as one name
+    ("parseheader").
+    """
     words = [term for term in parse_query(split_camel_case(query)).terms if term.isalnum()]
     pairs = [gap.join(pair) for pair in pairwise(words[:8]) for gap in (" ", "")]
     found = [*parse_query(query).terms, *parse_query(split_camel_case(query)).terms, *pairs]

@@ -1,4 +1,7 @@
-"""Embedding models, and the background task that gives passages their vectors."""
+"""Embedding models, and the background task that computes a vector for each passage (short piece of text).
+
+A vector's width is the number of values in it.
+"""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -37,14 +40,17 @@ class EmbeddingSpace:
 
 @dataclass(frozen=True)
 class MeasuredEmbedder:
-    """An embedder whose vectors have a known width."""
+    """An embedder whose vectors' width has been measured. `embed` refuses vectors of any other width."""
 
     embedder: Embedder
     space: EmbeddingSpace
 
     @classmethod
     async def measure(cls, embedder: Embedder, session: str) -> Self:
-        """Embed one word to learn the width, which often shows that a server has changed its model."""
+        """Embed one word to learn the vectors' width.
+
+        A change of width is often the sign that a server has changed its model.
+        """
         (vector,) = await embedder.embed(["width"], False, session)
         return cls(embedder, EmbeddingSpace(f"{embedder.name}/{len(vector)}", len(vector)))
 

@@ -8,10 +8,12 @@ from pathlib import Path
 from otto.core.errors import OttoError
 from otto.search.embedding import Embedder
 
+# The model's repository on Hugging Face, from which `FILES` are downloaded.
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 NAME = f"{REPOSITORY}/int8"
 FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
 LIBRARIES = ("numpy", "onnxruntime", "tokenizers")
+# A longer text is cut to this many tokens before it is embedded.
 MAX_TOKENS = 256
 BATCH_SIZE = 32
 
@@ -29,7 +31,7 @@ def load_local(model: Path, vocabulary: Path) -> Embedder:
     try:
         session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
         tokenizer = Tokenizer.from_file(str(vocabulary))
-    except Exception as error:  # Neither library has a narrower class.
+    except Exception as error:  # Neither library raises a more specific exception class.
         raise OttoError(
             f"The model in {model.parent} can't be loaded. Delete it to fetch it again."
         ) from error
@@ -38,7 +40,8 @@ def load_local(model: Path, vocabulary: Path) -> Embedder:
     encode = tokenizer.compile().encode
 
     def vector(text: str) -> Sequence[float]:
-        # One text at a time: int8 scales are set per run, so a batch would change each vector in it.
+        # Texts are embedded one at a time. The int8 model scales its numbers for each run, so in a batch a
+        # text's vector would depend on the other texts.
         ids = np.array([encode(text).ids], np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         values: list[float] = session.run(None, inputs)[0][0].mean(axis=0).tolist()

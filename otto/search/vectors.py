@@ -24,7 +24,7 @@ def unpack(blobs: Iterable[bytes], width: int) -> NDArray[np.float32]:
 
 
 def cosines(matrix: NDArray[np.float32], query: Sequence[float]) -> NDArray[np.float32]:
-    """The cosine between the query and each row."""
+    """The cosine similarity between the query and each row."""
     # Unlike a matrix product, einsum starts no threads to compete with the embedder.
     products: NDArray[np.float32] = np.einsum("ij,j->i", matrix, _unit_vector(query))
     return products

@@ -12,6 +12,7 @@ _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2
 # A table for `bytes.translate` that makes letters lower case, and turns all but letters and digits to spaces.
 _ASCII_FOLD = bytes(ord(char.lower() if char.isalnum() else " ") for char in map(chr, range(128))).ljust(256)
 _ENDING = re.compile(r"(?<=...)(?:at(?:ions?|ing|e[ds]?)|y?ings?|ures?|ie[ds]|ers?|e[ds]?|s|y)$")
+# `stem` never changes this many letters at the start of a word.
 STEM_CHARS = 3
 
 
@@ -24,6 +25,7 @@ def word_list(name: str) -> tuple[str, ...]:
 
 @cache
 def filler_words() -> frozenset[str]:
+    """The words that say nothing of what a text is about."""
     return frozenset(word_list("filler"))
 
 

@@ -1,4 +1,4 @@
-"""A whole session in memory, apart from any database. An export writes one, and an import reads one."""
+"""A whole session in memory, apart from any database. It is what is exported and imported."""
 
 import json
 import re
@@ -34,13 +34,16 @@ _SESSION_ID = re.compile("[0-9a-f]{32}")
 
 @dataclass(frozen=True)
 class SessionArchive:
-    """A session's row and all of its entries."""
+    """A session's row in the `sessions` table, and all of its entries."""
 
     session: SessionSummary
     entries: Sequence[Entry]
 
     def masked(self, secrets: Collection[str]) -> "SessionArchive":
-        """A copy with secrets masked again. Otto may not have known one when its entry was stored."""
+        """A copy with secrets masked again.
+
+        Otto may have learned of a secret only after an entry was stored.
+        """
         if workspace := self.session.workspace:
             secrets = with_more_secrets(secrets, self._workspace_secrets(Path(workspace)))
         entries = [_masked_entry(entry, secrets) for entry in self.entries]

@@ -15,7 +15,9 @@ from otto.sessions.backup import backed_up
 from otto.storage.disk_space import disk_space_advice, is_full
 from otto.storage.sqlite import database_bytes, enable_wal, open_database, primary_code
 
+# This is stored in the file's header, and tells Otto's databases from other programs'.
 APPLICATION_ID = int.from_bytes(b"Otto")
+# How long to wait for another process's write lock: normally, and when the file needs an upgrade.
 BUSY_SECONDS = 10.0
 UPGRADE_SECONDS = 300.0
 
@@ -136,7 +138,8 @@ class Database:
         """Set the pragmas, then create or upgrade the tables if that is needed."""
         version = self._checked_version(db)
         enable_wal(db, BUSY_SECONDS)
-        # In WAL mode this loses no commit to a crash of Otto, and never corrupts on power loss.
+        # In WAL (write-ahead log) mode, this setting loses no commit if Otto crashes, and a power loss can't
+        # corrupt the file.
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA secure_delete = ON")
         if version == self._schema.version:

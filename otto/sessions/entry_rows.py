@@ -1,4 +1,8 @@
-"""The `entries` table: writing an entry with its search index, reading entries back, and removing one."""
+"""The `entries` table: writing an entry with its search index, reading entries back, and removing one.
+
+An entry's body is its JSON content. For searching, its text is split into short passages (see
+`text_index.py`).
+"""
 
 import hashlib
 import json
@@ -53,7 +57,9 @@ def write_entry(
     assert entry_id is not None
     entry = make_entry(entry_id, turn, kind, stored, at)
     index_entry(db, entry)
-    # INSERT ... SELECT opens a savepoint, at which FTS5 would write a segment for every entry of an import.
+    # The rows are copied through Python because INSERT ... SELECT opens a savepoint. At each savepoint,
+    # SQLite's full-text index (FTS5) writes a new segment, so an import would write a segment for every
+    # entry.
     passages = db.execute(_SELECT_PASSAGES, passage_range(entry_id, entry_id))
     db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", passages)
     return entry
@@ -72,7 +78,7 @@ def remove_entry(db: sqlite3.Connection, entry_id: int) -> None:
 def read_branch(db: sqlite3.Connection, head: int | None) -> list[Entry]:
     """The entry `head` and all its ancestors, oldest first. Raises `ValueError` or `KeyError` on damage.
 
-    It fetches all the rows that one session wrote at a time, which takes half as long as a recursive query.
+    Each query fetches all the rows that one session wrote, which takes half as long as a recursive query.
     """
     rows_by_id: dict[int, Any] = {}
     entries = []

@@ -36,7 +36,8 @@ BODY_TYPES: Mapping[Kind, object] = {
     "undo": bodies.UndoBody,
 }
 
-# An event has fields with these names, and a body's field of the same name would replace one.
+# An entry's body is merged into an event that has fields with these names. A body's field of the same name
+# would overwrite the event's field.
 _RESERVED_FIELDS = ("type", "entry", "turn")
 _FIELDS_BY_NOTE_TOPIC = {
     "guidance": ("mode",),
@@ -90,7 +91,8 @@ def _require_fields(body: Mapping[str, object], names: Iterable[str]) -> None:
 
 
 def _check_result(result: Mapping[str, object]) -> None:
-    # Otto doesn't write this field, but it would reach front ends, which know it from `tool_started`.
+    # Otto doesn't write `arguments` in a result. An imported value would still reach the front ends, which
+    # expect an object there, as in a `tool_started` entry.
     if not isinstance(result.get("arguments", {}), dict):
         raise ValueError("`arguments`: must be an object")
 

@@ -136,7 +136,8 @@ def _build_entry(exported: _ExportedEntry, earlier: list[Entry]) -> Entry:
         raise _ImportRefused(f"has an entry of an unknown kind, '{name}'. Upgrade Otto.")
     entry = validated_entry(kind, exported["body"], float(exported["at"]), earlier)
     if entry.kind == "grant":
-        # Someone else gave this approval, on another machine. The entry stays, as compactions count entries.
+        # A grant records what a user allowed. Someone else gave this one, on another machine, so it is
+        # emptied. The entry itself stays, because compactions refer to entries by position.
         return make_entry(entry.id, entry.turn, "grant", stored_form({"scopes": []}), entry.at)
     return entry
 

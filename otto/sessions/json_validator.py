@@ -46,9 +46,10 @@ def _check_model_name(name: str) -> str:
 
 
 def _check_vendor_data(native: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Check a block's `native` data, which has an object for each wire format.
+    """Check a message block's `native` data, which a vendor sent and wants back unchanged.
 
-    Otto reads only that object's `field`.
+    It has one object for each vendor API. Only the key `field` of such an object is checked, because Otto
+    reads only that key.
     """
     for data in native.values():
         if not isinstance(data, dict) or not isinstance(data.get("field", ""), str):
@@ -77,10 +78,11 @@ _CONSTRAINTS: Mapping[str, object] = {
 _REPLACEMENT_TYPES: Mapping[str, object] = {
     "mode name": Literal[*MODES],
     "image type": Literal["image/png", "image/jpeg"],
-    # An import of a version 1 export that had no id once stored null as the session of each turn's end.
+    # Stored logs may have null as the `session` of a `turn_end` entry, if they came from a version 1 export
+    # with no id.
     "may be null": str | None,
 }
-# An unknown field is refused in these types, because Otto passes their fields on without choosing among them.
+# An unknown field is refused in these types, because Otto passes on all of their fields, known or not.
 _CLOSED_TYPES = (
     json_types.StoredText,
     json_types.StoredToolCall,

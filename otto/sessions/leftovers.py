@@ -22,7 +22,8 @@ class Leftovers:
 
     sessions: set[str]
     workspaces: set[str]
-    # The copies of files in undo's store that can go, and those that remaining sessions still need.
+    # The hashes of the copies of files that undo keeps: the copies that can be deleted, and those that
+    # remaining sessions still need.
     digests: set[str]
     kept_digests: set[str]
     # The names of files in the system's temp folder.
@@ -60,7 +61,7 @@ def find_leftovers(db: sqlite3.Connection, deleted: Collection[str], entry_ids: 
 
 
 def digests_in(stored: str) -> list[str]:
-    """The digest of every file state in this JSON text."""
+    """Every file hash (`digest` field) in an entry's stored JSON."""
     return _DIGEST.findall(stored)
 
 

@@ -1,4 +1,8 @@
-"""An open session's log: its entries and drafts, kept in memory and saved to otto.db."""
+"""An open session's log: its entries and drafts, kept in memory and saved to otto.db.
+
+A draft is text that is on screen but is not yet an entry. Each draft has a name, called its slot. A session's
+head is its newest entry.
+"""
 
 import sqlite3
 import time
@@ -23,12 +27,13 @@ from otto.sessions.session_rows import (
     update_totals,
 )
 
-# How long a draft waits for the write lock when it has been told not to wait.
+# How long `save_draft` waits for the database's write lock when `wait_for_lock` is false.
 _SHORT_WAIT_SECONDS = 0.02
 # How many of a draft's latest pieces are searched for the start of a secret that the new piece ends.
 _RECENT_DRAFT_PIECES = 100
 _REWOUND_TITLE_PREFIX = "Before rewind: "
-# Creates the session's row, or moves its head. Only a session with no turn and no chosen title takes a title.
+# This SQL creates the session's row, or moves its head. The title is set only if the session has no turn yet
+# and the user has not named it.
 _SAVE_HEAD = """
 INSERT INTO sessions (id, title, workspace, head, turns, created_at, updated_at)
 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6)
@@ -135,7 +140,8 @@ class SessionLog:
         with self._database.writing() as db:
             copy_id = copy_session(db, self._id)
             copy_title = one_line(_REWOUND_TITLE_PREFIX + self._saved_title(db), MAX_TITLE_CHARS)
-            # The copy must be older than this session even on a coarse clock, or `--resume last` picks it.
+            # The copy must be older than this session even on a coarse clock, or `--resume last` would pick
+            # the copy.
             db.execute(
                 "UPDATE sessions SET title = ?, named = 1, updated_at = min(updated_at, ?) WHERE id = ?",
                 (copy_title, now - 0.001, copy_id),
@@ -199,7 +205,10 @@ class SessionLog:
 
 
 def _title_from(entry: Entry) -> str:
-    """The title that a session would get from this entry. It may start with a prompt or a `!command`."""
+    """The title that a session would get from this entry.
+
+    A session can start with a prompt, or with a shell command that the user typed as `!command`.
+    """
     if entry.kind == "prompt":
         return one_line(entry.body["text"], AUTO_TITLE_CHARS)
     if entry.kind == "note" and "command" in entry.body:

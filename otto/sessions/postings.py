@@ -1,4 +1,8 @@
-"""The passages that match one full-text query, fetched only as far as a session search needs them."""
+"""The passages that match one full-text query, fetched only as far as a session search needs them.
+
+A passage is a short piece of an entry's text (see `text_index.py`). "Postings" is the usual name for the list
+of places where a search index has a word.
+"""
 
 import json
 import sqlite3
@@ -8,7 +12,10 @@ from collections.abc import Iterator
 from otto.sessions.entry_rows import passage_range
 from otto.sessions.text_index import PASSAGE_BITS
 
+# After this many misses, all the matches are fetched at once. A miss is a match that the caller doesn't use,
+# or a lookup that ends with no match used.
 _MAX_MISSES = 60
+# With at most this many matches, the sessions that have them are listed, so that all others can be skipped.
 _FEW_HITS = 4000
 _SESSIONS_WITH_HITS = f"""
 SELECT spans.session FROM json_each(?) CROSS JOIN entries AS e ON e.id = value >> {PASSAGE_BITS}
@@ -37,9 +44,9 @@ class Postings:
         return self._sessions_with_hits is not None and session not in self._sessions_with_hits
 
     def within(self, writer: str, first: int, last: int) -> Iterator[int]:
-        """Yield the matches in one span of entries, latest first.
+        """Yield the matches in the entries that the session `writer` wrote from id `first` to `last`.
 
-        A match counts as a miss if the caller goes on to ask for the next one.
+        The latest comes first. A match counts as a miss if the caller goes on to ask for the next one.
         """
         low, high = passage_range(first, last)
         if self._misses < _MAX_MISSES:

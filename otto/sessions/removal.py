@@ -1,8 +1,8 @@
 """Deletes sessions, with everything that only they use, so that none of their text stays on the disk.
 
 A session first loses its row, and its spans (the ranges of entry ids that belong to it) are marked as
-deleted. Those spans list what is left to remove, so the work can go in small transactions, and the next
-delete finishes one that was cut short.
+deleted. Those spans list what is left to remove, so the work can go in small transactions, and if a delete is
+interrupted, the next delete finishes its work.
 """
 
 import errno
@@ -26,9 +26,11 @@ from otto.sessions.spans import OrphanedEntry
 
 # Each session in a batch needs an open lock file, and every other writer waits for the batch.
 SESSIONS_PER_BATCH = 50
+# A larger database is not rewritten with VACUUM after a delete.
 MAX_REBUILD_BYTES = 512 * 1024 * 1024
 
 _BYTES_PER_TRANSACTION = 8 * 1024 * 1024
+# How many pages of a full-text index are merged in one transaction.
 _PAGES_PER_MERGE = 2000
 # On a full disk, each transaction is this many times smaller, so that it fits in the space that `reserve`
 # frees.
@@ -44,7 +46,7 @@ _DELETE_UNUSED_BLOB = (
     "DELETE FROM blobs WHERE sha256 = ?1 AND NOT EXISTS (SELECT 1 FROM entries WHERE blob = ?1)"
 )
 
-# Removes what sessions saved outside the log and the outputs folder. It may raise `OSError`.
+# A function that removes what sessions saved outside the log and the outputs folder. It may raise `OSError`.
 Cleaner = Callable[[Leftovers], None]
 
 
@@ -106,7 +108,7 @@ class SessionRemoval:
         return marked
 
     def _remove_marked_sessions(self) -> None:
-        # The files go first, because only the entries say which files they are.
+        # The files are removed first, because only the entries say which files they are.
         with self._database.snapshot() as db:
             sessions = spans.deleted_sessions(db)
             orphans = spans.orphaned_entries(db)
@@ -142,7 +144,10 @@ class SessionRemoval:
                 db.executemany(_DELETE_UNUSED_BLOB, [(entry.blob,) for entry in batch if entry.blob])
 
     def _merge_search_indexes(self) -> None:
-        """Merge each full-text index fully, because FTS5 keeps deleted words until its segments merge."""
+        """Merge each full-text index into one segment.
+
+        SQLite's FTS5 keeps deleted words in an index until its segments are merged.
+        """
         pages = _PAGES_PER_MERGE // self._divisor
         for table in _SEARCH_TABLES:
             # A negative count starts a merge of every segment, and a positive one continues it.

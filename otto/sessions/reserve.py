@@ -10,10 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+# The largest size of the reserve.
 MAX_BYTES = 32 * 1024 * 1024
 
 _MIN_BYTES = 512 * 1024
+# A disk with less free space than this counts as nearly full.
 _LOW_DISK_BYTES = 64 * 1024 * 1024
+# The reserve is written in pieces of this size.
 _WRITE_BYTES = 64 * 1024
 
 
@@ -29,7 +32,10 @@ def grow_reserve(database: Path, database_bytes: int) -> None:
 
 @contextmanager
 def released_if_disk_is_low(database: Path) -> Iterator[None]:
-    """On a nearly full disk, empty the reserve for the block. Afterwards refill it as far as possible."""
+    """On a nearly full disk, empty the reserve while the `with` block runs.
+
+    Afterwards refill it as far as possible.
+    """
     size = _reserve_bytes(database) if is_disk_low(database) else 0
     if size:
         with suppress(OSError):

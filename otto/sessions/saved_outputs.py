@@ -1,6 +1,7 @@
 """Removes the files that deleted sessions saved: long results, piped input, attachments and images.
 
-Each session saves in a folder that is named by its id. A fork can go on using its original's files.
+Each session saves in a folder that is named by its id. A fork can go on using the files of the session that
+it was copied from.
 """
 
 import json

@@ -9,8 +9,9 @@ from itertools import islice
 from otto.sessions.search_terms import SearchExcerpt, SearchTerm, folded, parse_terms
 from otto.sessions.session_rows import SessionSummary, read_summary
 
-# Each half of this query reads in the order of an index, so a search that fills its page early never sorts
-# the rest. Without a LIMIT, SQLite may drop a subquery's order.
+# This query lists one workspace's sessions, and then all the others. Each half reads in the order of an
+# index, so a search that finds enough sessions early never sorts the rest. Without a LIMIT, SQLite may drop a
+# subquery's order.
 _HALF = (
     "SELECT * FROM (SELECT id, title FROM sessions WHERE workspace {} ?1 ORDER BY updated_at DESC LIMIT -1)"
 )
@@ -19,7 +20,7 @@ _IN_ORDER = f"{_HALF.format('IS')} UNION ALL {_HALF.format('IS NOT')}"
 
 @dataclass(frozen=True)
 class SessionMatch:
-    """A session that matches. `hit` is None if only its title does."""
+    """A session that matches. `hit` is the matching text, or None if only the title matches."""
 
     session: SessionSummary
     hit: SearchExcerpt | None = None
@@ -28,7 +29,7 @@ class SessionMatch:
 def search(
     db: sqlite3.Connection, text: str, workspace: str | None, limit: int, offset: int
 ) -> list[SessionMatch]:
-    # A cursor that is left open would pin the connection to this snapshot.
+    # A cursor that is left open would keep the connection from seeing later changes to the database.
     with closing(db.execute(_IN_ORDER, (workspace,))) as sessions:
         matches = islice(
             _matches(sessions, parse_terms(db, text)), offset, None if limit < 0 else offset + limit

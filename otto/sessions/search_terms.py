@@ -1,4 +1,8 @@
-"""The words of a session search, and finding one in a session. Typed text is never FTS5 syntax."""
+"""Splitting a search of the sessions into words, and finding each word in a session.
+
+What the user types is never read as query syntax by FTS5, SQLite's full-text search. The index holds
+passages, which are short pieces of an entry's text.
+"""
 
 import re
 import sqlite3
@@ -14,11 +18,13 @@ from otto.sessions.text_index import PASSAGE_BITS, add_word_gaps, fts_phrase, re
 MAX_TERMS = 12
 MAX_QUERY_CHARS = 500
 
-# The longest prefix that `words` has an index for. FTS5 works out a longer one afresh for every query.
+# The longest prefix, in characters, that the table `words` has an index for. FTS5 looks up a longer prefix
+# from scratch for every query.
 _INDEXED_PREFIX = 3
 _SNIPPET_CHARS_BEFORE = 60
 _SNIPPET_CHARS_AFTER = 160
 _TOKEN = lazy_compile(r"[^\W_]+")
+# SQLite puts these around a match. They are Unicode noncharacters, which normal text doesn't contain.
 _MATCH_START = "\ufdd0"
 _MATCH_END = "\ufdd1"
 
@@ -45,7 +51,11 @@ def _fold(character: str) -> str:
 
 
 class SearchTerm:
-    """One word of a search, in any of its forms. An `unfinished` one also matches as a prefix."""
+    """One word of a search.
+
+    It matches any word with the same stem, and if it is `unfinished` (still being typed), any word that
+    starts with it.
+    """
 
     def __init__(self, db: sqlite3.Connection, word: str, unfinished: bool) -> None:
         self._db = db
@@ -56,7 +66,8 @@ class SearchTerm:
         self._title = folded(word)
         self._pattern = re.compile(r"(?<![^\W_])" + r"[\W_]+".join(tokens))
         self.searchable = bool(tokens)
-        # Unspaced scripts are indexed by the character, so none of their words is ever half typed.
+        # Writing systems without spaces, such as Chinese, are indexed by the character, so their words are
+        # never half typed.
         if unfinished and tokens and word[-1].isalnum() and add_word_gaps(word[-1]) == word[-1]:
             whole = "".join(f'"{token}" ' for token in tokens[:-1])
             query, rough = (f'{whole}"{start}"*' for start in (tokens[-1], tokens[-1][:_INDEXED_PREFIX]))
@@ -105,7 +116,7 @@ def parse_terms(db: sqlite3.Connection, text: str) -> list[SearchTerm]:
     terms = [
         SearchTerm(db, word, typing and position == len(words)) for position, word in enumerate(words, 1)
     ]
-    # The index holds no punctuation, so that alone can only be looked for in titles.
+    # The index holds no punctuation, so a search that has only punctuation can match only titles.
     return [term for term in terms if term.searchable] or terms
 
 

@@ -1,4 +1,4 @@
-"""The `sessions` table: one row for each session, with what a list shows without reading any entry."""
+"""The `sessions` table. Each session has a row, so that sessions can be listed without reading any entry."""
 
 import os
 import sqlite3
@@ -14,7 +14,7 @@ from otto.sessions import spans
 # The length of a title that Otto takes from the first message.
 AUTO_TITLE_CHARS = 72
 MAX_TITLE_CHARS = 200
-# Puts one workspace's sessions first. That workspace is its parameter.
+# This clause puts one workspace's sessions first. That workspace is its SQL parameter.
 WORKSPACE_FIRST_SQL = "ORDER BY workspace IS NOT ?, updated_at DESC"
 HOW_TO_LIST = "To list the sessions, use /resume in the chat, or `otto sessions`."
 
@@ -39,7 +39,7 @@ class SessionSummary:
     turns: int
     created_at: float
     updated_at: float
-    # In dollars. It is None if no turn had a known price.
+    # The cost in dollars, or None if no turn had a known price.
     cost: float | None = None
     # The last turn's status, once that turn has ended.
     outcome: str | None = None
@@ -102,7 +102,8 @@ def update_totals(db: sqlite3.Connection, session: str, entry: Entry) -> None:
     if entry.kind == "prompt":
         db.execute("UPDATE sessions SET outcome = NULL WHERE id = ?", (session,))
     elif entry.kind == "receipt":
-        # A later turn is now the last, so the outcome stays. The earlier turn's end counted most of the cost.
+        # A `receipt` entry belongs to an earlier turn that was judged late, so the last turn's outcome stays.
+        # Only the late cost is added, because that turn's `turn_end` entry counted the rest.
         db.execute(
             "UPDATE sessions SET cost = coalesce(round(cost + ?1, 9), cost, ?1) WHERE id = ?2",
             (entry.body["late_cost"], session),

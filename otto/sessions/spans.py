@@ -1,7 +1,8 @@
-"""The `spans` table lists each session's entries, so that no search or delete has to follow parents.
+"""The `spans` table, which lists each session's entries as ranges of ids.
 
-A span is all the entries that one session, the `writer`, wrote from id `first` to id `last`.
-A fork starts with a copy of its original's spans, so the two sessions share those entries.
+With it, a search or a delete doesn't have to follow the link from each entry to its parent, the entry before
+it. A span is all the entries that one session, the `writer`, wrote from id `first` to id `last`. A fork
+starts with a copy of its original's spans, so the two sessions share those entries.
 """
 
 import sqlite3
@@ -30,7 +31,8 @@ def add(db: sqlite3.Connection, session: str, first: int, last: int) -> None:
 def extend(db: sqlite3.Connection, session: str, parent_id: int | None, entry_id: int) -> None:
     """Add a new entry to the session's last span, or start another span.
 
-    After a rewind, the session has written other entries since `parent_id`, so that span can't grow.
+    A rewind takes a session back to an earlier entry. The span that ends at `parent_id` then can't grow,
+    because it would include the entries that the rewind took back.
     """
     grown = db.execute(
         "UPDATE spans SET last = ?3 WHERE session = ?1 AND writer = ?1 AND last = ?2"

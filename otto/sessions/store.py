@@ -118,7 +118,10 @@ class SessionStore:
         return self._select("WHERE updated_at < ? ORDER BY updated_at", time.time() - older_than)
 
     def prune(self, sessions: Iterable[SessionSummary], clean: "Cleaner | None" = None) -> list[str]:
-        """Delete these, except any that are open or were used after being listed. Returns the ids deleted."""
+        """Delete these sessions, except any that are open or were used after being listed.
+
+        Returns the ids deleted.
+        """
         return self._remove({session.id: session.updated_at for session in sessions}, clean)
 
     def find(self, reference: str, workspace: Path | None) -> str:

@@ -1,4 +1,8 @@
-"""The full-text index of the log. An entry is indexed in the same transaction that stores it."""
+"""The full-text index of the log. An entry is indexed in the same transaction that stores it.
+
+An entry's text is split into passages of at most `PASSAGE_CHARS` characters. Each passage is a row in the
+table `passages`, which uses FTS5, SQLite's full-text search.
+"""
 
 import sqlite3
 from collections.abc import Iterator
@@ -11,13 +15,16 @@ from otto.core.text import well_formed
 PASSAGE_BITS = 16
 PASSAGE_CHARS = 700
 
-# FTS5 finds words by the gaps between them, and these scripts leave none.
+# FTS5 finds words by the gaps between them, and Thai, Japanese and Chinese are written without gaps.
 _UNSPACED = lazy_compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff])")
 _GAP = "\u200b"
 
 
 def add_word_gaps(text: str) -> str:
-    """Put an invisible gap around each character of an unspaced script. Queries need this too."""
+    """Put a zero-width space around each Thai, Japanese or Chinese character, so that it counts as a word.
+
+    A query needs the same treatment as the indexed text.
+    """
     return text if text.isascii() else _UNSPACED.sub(rf"{_GAP}\1{_GAP}", text)
 
 

@@ -19,6 +19,7 @@ from otto.core.messages import Json
 
 MAX_TOOLS = 5000
 
+# The key in a tool's `_meta` that holds the tool as the server sent it.
 _ORIGINAL_TOOL_KEY = "otto/as-sent"
 
 
@@ -53,7 +54,8 @@ async def connect(
         transport,
         mode=mode,
         cache=None,
-        # The call has already run, so its result is worth reading even if it has the wrong shape.
+        # The SDK must not refuse a result of the wrong shape: the tool has already run, so its result is
+        # worth reading.
         validate_tool_results=False,
         client_info=types.Implementation(name="otto", version=__version__),
         list_roots_callback=roots if root else None,

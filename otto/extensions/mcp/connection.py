@@ -21,9 +21,12 @@ from otto.masking.masker import mask, mask_body
 if TYPE_CHECKING:
     from mcp import Client
 
-# The first run of `npx` or `uvx` downloads the server.
+# The time that a server has to start. It is long because the first run of `npx` or `uvx` downloads the
+# server.
 START_SECONDS = 60.0
+# How long to wait for a server to list its tools again.
 LIST_SECONDS = 10.0
+# How long to wait for a connection to close before it is cancelled.
 CLOSE_SECONDS = 2.0
 
 _MIN_MASKED_SECRET_CHARS = 16
@@ -185,7 +188,10 @@ class McpConnection:
             self.start_finished.set()
 
     async def _start_and_serve(self) -> None:
-        """Start the process if there is one, and try each handshake in turn."""
+        """Start the server's process, unless the server has a URL.
+
+        Then connect, with the old MCP handshake and, if the server refuses that, with the new handshake.
+        """
         try:
             if self._ending.is_set() or self.launch.config_error:
                 raise ToolError(self.launch.config_error)

@@ -14,9 +14,9 @@ from otto.masking.variables import secrets_in_variables
 
 @dataclass(frozen=True)
 class LaunchSpec:
-    """Everything needed to start one server. The server is restarted when this changes.
+    """Everything needed to start one server. The server is restarted when these settings change.
 
-    `as_written` is its configuration before variables are filled in, so it is safe to show.
+    `as_written` is the server's configuration before variables are filled in, so it is safe to show.
     """
 
     as_written: McpServerConfig

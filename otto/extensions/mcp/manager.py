@@ -27,7 +27,8 @@ from otto.providers.schema_cleanup import MAX_NAME_CHARS, legal_names
 
 # How long a turn waits for a server that is starting.
 WAIT_SECONDS = 5.0
-# How long `find_tools` waits for one, and how long a turn waits for the SDK to be imported.
+# How long the `find_tools` tool waits for a server that is starting, and how long a turn waits for the MCP
+# SDK to be imported.
 FIND_SECONDS = 20.0
 MAX_AUTOMATIC_RESTARTS = 3
 
@@ -43,7 +44,10 @@ class _CachedTools(NamedTuple):
 
 
 class McpManager:
-    """A session's MCP servers. It is the `ToolCatalogue` behind the tools that the model is offered."""
+    """Runs a session's MCP servers.
+
+    It implements `tool_list.ToolCatalogue`, through which the model's tools reach the servers.
+    """
 
     def __init__(self, log: Log | None, logs_folder: Path, announce: Emit) -> None:
         """Without a `log`, servers can be started and inspected, but their tools can't be called."""
@@ -65,10 +69,11 @@ class McpManager:
     def set_servers(self, servers: Sequence[McpServerConfig], cwd: Path, config: Config) -> None:
         """Start, restart and stop servers so that exactly these run.
 
-        A server that died is restarted automatically only here, because the caller has just checked that it
-        is still trusted.
+        A server that died is restarted automatically only here, because the caller has just checked that the
+        user still trusts it.
         """
-        # With no workspace, servers start in Otto's home, which must not be offered to them as a root.
+        # A root is a folder that MCP tells a server it may work in. With no workspace, servers start in
+        # Otto's home, which must not be offered as a root.
         self._root = None if cwd == self._home.path else cwd
         wanted = {server.name: LaunchSpec.create(server, cwd, self._root, config) for server in servers}
         # Tools are named mcp__SERVER__TOOL, so a server's label must not contain `__`.

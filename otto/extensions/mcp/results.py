@@ -12,6 +12,7 @@ from otto.core.text import byte_size, one_line, plural
 from otto.core.tools import ToolOutput
 from otto.masking.masker import mask, mask_body
 
+# The most files that are saved from one result.
 MAX_FILES = 20
 
 

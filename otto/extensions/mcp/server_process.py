@@ -1,7 +1,7 @@
 """The process of an MCP server that talks over stdio.
 
-The SDK can start one too, but that process would outlive a killed Otto, and the SDK reads lines of any
-length.
+Otto starts the process itself. A process that the MCP SDK started would keep running if Otto were killed, and
+the SDK puts no limit on the length of a line that it reads.
 """
 
 import asyncio
@@ -19,6 +19,7 @@ from otto.execution.reaper import Reaper
 from otto.extensions.mcp.launch import LaunchSpec
 
 KEPT_STDERR_BYTES = 64 * 1024
+# How long a server has to exit by itself after its input is closed.
 _GRACE_SECONDS = 1.0
 
 

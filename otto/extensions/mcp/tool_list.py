@@ -1,7 +1,8 @@
 """The MCP tools that the model is offered.
 
-The list is fixed when a session first needs it, because a request may only grow at its end. Two extra
-tools, `find_tools` and `call_tool`, reach any tool that is not on the list.
+The list is fixed when a session first needs it, because each request to the model must begin with the
+previous request, tools included. Two extra tools, `find_tools` and `call_tool`, reach any tool that is not on
+the list.
 """
 
 import asyncio
@@ -29,11 +30,15 @@ PREFIX = "mcp__"
 FIND_TOOLS = "find_tools"
 CALL_TOOL = "call_tool"
 MAX_LISTED_TOOLS = 40
+# The limit on the listed tools' definitions together, as JSON.
 MAX_LIST_CHARS = 32_000
+# A server can send instructions for the model. They are left out if they are longer than this.
 INSTRUCTION_CHARS = 2000
+# The limit on the description of `find_tools`, which includes the servers' instructions.
 ALL_INSTRUCTION_CHARS = 4000
 MAX_SEARCH_RESULTS = 8
 
+# In a search, a word in a tool's name counts this many times as much as a word in its description.
 _NAME_WEIGHT = 3
 # The room in a search result that is kept for the names of further tools.
 _NAME_LIST_BYTES = 2000
@@ -56,7 +61,11 @@ class ToolCatalogue(Protocol):
 
 
 def new_tool_specs(servers: ToolCatalogue) -> list[ToolSpec]:
-    """Choose the list for a new session. Servers are added whole, from the smallest, while they fit."""
+    """Choose the list of tools for a new session.
+
+    A server's tools are listed all together or not at all. Servers with the fewest tools are added first,
+    while they fit the limits.
+    """
     catalogue = servers.catalogue()
     states = servers.states()
     specs: list[ToolSpec] = []

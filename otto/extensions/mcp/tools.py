@@ -1,4 +1,7 @@
-"""An MCP server's tool as an `AgentTool`, with the effect and targets that permissions need."""
+"""An MCP server's tool as an `AgentTool`, with the effect and targets that permissions need.
+
+A call's targets are the argument values that name what it acts on, such as a path or a URL.
+"""
 
 import json
 import posixpath
@@ -13,6 +16,7 @@ from otto.core.text import one_line
 from otto.core.tools import AgentTool, Effect, PermissionNeeds, ToolContext, ToolOutput
 from otto.providers.schema_cleanup import legal_spec
 
+# Matches the name of an argument whose value is a target.
 _TARGET_KEY = re.compile(
     r"(?:^|[^a-z])(?:path|file|filename|dir|directory|folder|source|destination|url|uri|id|name|key|number"
     r"|owner|repo|repository|project|branch|table|database|bucket|channel|to|recipient|email|user|target"
@@ -45,7 +49,10 @@ class ServerTool(AgentTool):
         return one_line(" ".join(one_line(value, 120) for value in _targets(arguments)), 300)
 
     def permission_needs(self, arguments: Json) -> PermissionNeeds:
-        """A deny rule may match any argument's value. An allow rule must cover every target."""
+        """The texts that permission rules are matched against.
+
+        A deny rule may match any argument's value. An allow rule must cover every target.
+        """
         values = list(_values(arguments))
         spellings = (self.target(arguments), *values, *map(_normalize_path, values))
         needs = tuple(map(_normalize_path, _targets(arguments)))
@@ -80,5 +87,5 @@ def _values(value: Any) -> Iterator[str]:
 
 
 def _normalize_path(value: str) -> str:
-    """Resolve `.` and `..`, so that they can't be used to meet or avoid a rule about a folder."""
+    """Resolve `.` and `..`, so that a path can't use them to match or avoid a rule about a folder."""
     return posixpath.normpath(value) if re.search(r"(?:^|/)\.\.?(?:/|$)", value) else value

@@ -39,7 +39,7 @@ _NO_OAUTH = (
 async def stdio_transport(
     server: ServerProcess, on_lost: Callable[[str], None], on_other_output: Callable[[str], None]
 ) -> AsyncIterator[Any]:
-    """The SDK's streams over a process's pipes.
+    """Yield the read and write streams that the MCP SDK needs, connected to a process's pipes.
 
     `on_lost` gets the reason when the connection ends, or "" if the process's exit will explain it.
     `on_other_output` gets the first line that is not MCP.
@@ -51,7 +51,7 @@ async def stdio_transport(
     def read(output: IO[bytes]) -> None:
         reason = ""
         reported_other_output = False
-        # The session or its loop may have closed.
+        # These errors mean that the MCP session or the event loop has closed.
         with suppress(RuntimeError, CancelledError, anyio.ClosedResourceError, anyio.BrokenResourceError):
             try:
                 for line in _lines(output):
@@ -118,7 +118,10 @@ def _lines(source: IO[bytes]) -> Iterator[str]:
 async def http_transport(
     server: McpServerConfig, on_lost: Callable[[str], None], on_status: Callable[[int], None]
 ) -> AsyncIterator[Any]:
-    """The SDK's streams over HTTP. `on_status` gets each error status, as the SDK's errors leave it out."""
+    """Yield the read and write streams that the MCP SDK needs, connected over HTTP.
+
+    `on_status` gets each error status, as the SDK's errors leave it out.
+    """
 
     async def inspect(response: httpx2.Response) -> None:
         if response.request.method == "POST":

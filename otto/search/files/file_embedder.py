@@ -1,4 +1,8 @@
-"""Embedding the passages of a workspace's files in the background."""
+"""Embedding the passages of a workspace's files in the background.
+
+A passage is a short piece of a file. Passages and files are named by their ids in `index.py`. A passage's key
+is a hash of its text and path, under which its vector is stored.
+"""
 
 import asyncio
 import sqlite3
@@ -18,12 +22,14 @@ from otto.search.files import index
 if TYPE_CHECKING:
     from otto.search.files.matrix import FileMatrix
 
+# The most vectors that are stored for one workspace and embedder.
 MAX_VECTORS = 20_000
-# A search waits this long for the embedder if only a few passages lack a vector.
+# A search waits this long for the embedder if it is still loading, or if at most `FEW_PASSAGES` passages lack
+# a vector.
 WAIT_SECONDS = 2.0
 FEW_PASSAGES = 200
 
-# Gives the embedder that the settings name now, or None if it is off.
+# A function that returns the embedder that the settings name now, or None if embedding is off.
 EmbedderSource = Callable[[], Awaitable[Embedder | None]]
 
 
@@ -47,7 +53,11 @@ class FileEmbedder(BackgroundEmbedder):
         self._start()
 
     async def similar(self, query: str, files: Collection[int]) -> tuple[dict[int, float], int]:
-        """Return the cosine of each passage that has a vector by now, and the number of all passages."""
+        """Compare the query with the passages of these files.
+
+        Returns the cosine similarity of each passage that has a vector by now, and the number of all
+        passages.
+        """
         keys = await self._cache.run(partial(index.passage_keys, files=files))
         if await self._is_worth_waiting(set(keys.values())):
             await self.wait(WAIT_SECONDS)
@@ -83,7 +93,7 @@ class FileEmbedder(BackgroundEmbedder):
     async def _embed_pending(self) -> None:
         queue: deque[int] = deque()
         while self._request or queue:
-            # This is asked before each batch, so that nothing more is sent once the setting has changed.
+            # The setting is read before each batch, so that no more text is sent once it has changed.
             embedder = await self._source()
             if not embedder:
                 return
@@ -121,7 +131,7 @@ class FileEmbedder(BackgroundEmbedder):
 def _unembedded_passages(
     space: str, files: Collection[int], first: Sequence[int], db: sqlite3.Connection
 ) -> deque[int]:
-    """The passages to embed, in order. Of several with the same text, one is enough."""
+    """The passages to embed, in order. Of several passages with the same key, only one is included."""
     keys = index.passage_keys(db, files)
     embedded = index.embedded_keys(db, space)
     order = [*(passage for passage in first if passage in keys), *sorted(keys)]

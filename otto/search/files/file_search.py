@@ -1,4 +1,7 @@
-"""Searching the workspace's files, after bringing the index up to date with them."""
+"""Searching the workspace's files, after bringing the index up to date with them.
+
+A search returns passages, which are short pieces of files.
+"""
 
 import asyncio
 import heapq
@@ -21,11 +24,14 @@ from otto.search.files.file_embedder import EmbedderSource, FileEmbedder
 from otto.search.files.index import POSITION_BITS, FilePassage
 from otto.search.recall.ranking import POOL_SIZE, combine_scores
 
+# How long a search waits for indexing. After that it searches the files that are indexed so far.
 WAIT_SECONDS = 3.0
+# No more files are indexed once the searched files have this many characters in the index.
 MAX_CHARS = 100_000_000
+# How many passages a search returns.
 HITS = 10
-# These lower a passage's score, in standard deviations. The first applies to a test or an example, and the
-# second once for each better passage from the same file.
+# These lower a passage's score, which is measured in standard deviations. The first applies to a test, an
+# example, a type stub or vendored code. The second applies once for each better passage from the same file.
 SECONDARY_FILE_PENALTY = 0.7
 SAME_FILE_PENALTY = 0.5
 
@@ -36,8 +42,8 @@ _FILES_PER_BATCH = 24
 class FileSearchResult:
     """The best passages, and how complete the search was.
 
-    `not_yet_indexed`, `over_limit` and `skipped` count files that weren't searched. `embedded` of the
-    `total` passages were also compared by meaning.
+    `not_yet_indexed`, `over_limit` and `skipped` count files that weren't searched. `embedded` counts the
+    passages that were also compared by meaning, out of `total`.
     """
 
     passages: list[FilePassage]
@@ -75,7 +81,8 @@ class FileSearch:
             )
             resets_before = self._cache.resets
             found = await self._find(query, folder_prefix(path), listing, embedder)
-            # Damage may show only during the search. The cache then resets itself, and the search is redone.
+            # Damage to the cache may show only during the search. The cache then resets itself, and the
+            # search is redone.
             if self._cache.resets != resets_before:
                 await self._stop_indexing()
                 found = await self._find(query, folder_prefix(path), listing, embedder)
@@ -179,7 +186,8 @@ def _changed_files(
         if listing.complete
         else []
     )
-    # There may be time for only some: first those that were edited, then those named like the query.
+    # There may not be time to index every file. Edited files go first, then new files whose paths match the
+    # query.
     stems = [word[:5] for word in words if len(word) > 2][:8]
     stale.sort(
         key=lambda path: (path not in indexed, -sum(stem in path[len(folder) :].lower() for stem in stems))
@@ -202,7 +210,7 @@ def _searchable_files(
 def _best_passages(
     keywords: Mapping[int, float], similar: Mapping[int, float], db: sqlite3.Connection
 ) -> list[FilePassage]:
-    """Rank the matches, preferring main code and a spread of files."""
+    """The best passages. Main code is preferred to tests, and passages from different files are preferred."""
     nearest = {
         *heapq.nlargest(POOL_SIZE, similar, key=lambda passage: similar[passage]),
         *(keywords.keys() & similar.keys()),

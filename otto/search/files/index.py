@@ -1,4 +1,8 @@
-"""The SQLite index of a workspace's passages. These functions run on the cache's own thread."""
+"""The SQLite index of a workspace's files, which are split into short passages.
+
+These functions run on the thread of the `CacheDatabase` that holds the index. A file's stamp is text that
+changes when the file does. A `space` names the embedder that made a vector.
+"""
 
 import json
 import sqlite3

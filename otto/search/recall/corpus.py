@@ -1,4 +1,7 @@
-"""The list of log passages that a search covers, oldest first."""
+"""The corpus: the list of log passages that a search covers, oldest first.
+
+A passage is a short piece of an entry's text. `otto.sessions.text_index` splits entries into passages.
+"""
 
 import re
 import sqlite3
@@ -9,11 +12,12 @@ from otto.core.entries import Entry
 from otto.search.recall import TOOL
 from otto.sessions.text_index import PASSAGE_BITS
 
-# After a longer pause, a passage counts as the start of a new conversation.
+# After a pause longer than this, a passage counts as the start of a new conversation.
 CONVERSATION_GAP_SECONDS = 1800
 
-# Transcripts and logs name who speaks: "Ada: ...", "12:01 worker: ...".
+# Matches the speaker's name at the start of a transcript or a program's log: "Ada: ...", "12:01 worker: ...".
 _SPEAKER_NAME = re.compile(r"\b([^\W\d]+): ")
+# Entries whose ids are further apart than this are fetched by separate queries.
 _MAX_ID_GAP = 16
 # Character 8203 is the zero-width space that indexing puts between words. It is not part of the text.
 _PASSAGE_ROWS = """
@@ -55,7 +59,10 @@ class Corpus:
         self._last_entry_id = 0
 
     def is_prefix_of(self, entries: Sequence[Entry]) -> bool:
-        """Whether the session still starts with the entries added so far. A rewind makes this false."""
+        """Whether the session still starts with the entries added so far.
+
+        It may not after a rewind, which takes the session back to an earlier prompt.
+        """
         return not self._entries_added or (
             len(entries) >= self._entries_added and entries[self._entries_added - 1].id == self._last_entry_id
         )

@@ -1,4 +1,7 @@
-"""Formatting the best passages of a search as the tool's result, within its size limit."""
+"""Formatting the best passages of a search as the result of `recall_memory`, within its size limit.
+
+A passage is a short piece of a log entry. It is named by its index in the `Corpus`, the list of all passages.
+"""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -10,6 +13,7 @@ from otto.search.recall.references import Reference
 from otto.sessions.text_index import remove_word_gaps
 
 NO_MATCHES = "Nothing matches. Try other words, or grep the file that a clamped result names."
+# How many of the best passages are considered for the result.
 MAX_CANDIDATES = 400
 # This many of the best matches are shown with the passages before and after them, whatever those scored.
 MATCHES_WITH_NEIGHBOURS = 2
@@ -24,7 +28,11 @@ def text_of(db: sqlite3.Connection, passage: LogPassage) -> str:
 def format_excerpts(
     db: sqlite3.Connection, corpus: Corpus, ranked: Sequence[int], budget: OutputBudget
 ) -> str:
-    """The passages that fit, grouped by day. Days, and runs of passages within a day, come best first."""
+    """The passages that fit, grouped by day.
+
+    The day with the best passage comes first. Within a day, consecutive passages stay together, and the best
+    group comes first.
+    """
     days: dict[str, dict[int, str]] = {}
     seen = {""}
     for index in _with_neighbours(corpus, ranked):

@@ -1,8 +1,8 @@
-"""Scoring a corpus's passages by the query's keywords, with the BM25 formula.
+"""Scoring the passages of the log by the query's keywords, with the BM25 ranking formula.
 
 SQLite's own bm25() isn't used. It is several times slower, and it judges how rare a word is from the whole
-database, which includes other sessions and rewound branches. Passages are short, so a term counts once in
-each.
+database, which includes other sessions and entries that a rewind took back. A passage is a short piece of an
+entry, so a term counts only once in each passage.
 """
 
 import json
@@ -16,8 +16,10 @@ from otto.sessions.text_index import fts_phrase
 # BM25's parameters `k1` and `b`. Together they set how much a longer passage's score is lowered.
 K1 = 1.2
 B = 0.25
-# Terms are searched from the rarest. Once this many passages are found, later terms find no new ones.
+# Terms are searched for from the rarest. Once this many passages are found, later terms only add to the
+# scores of those passages.
 MAX_FOUND = 5000
+# How many of the best passages get a final score.
 MAX_SCORED = 1000
 
 _MATCHES = "SELECT json_group_array(rowid) FROM passages WHERE passages MATCH ? AND rowid BETWEEN ? AND ?"

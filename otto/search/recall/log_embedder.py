@@ -1,4 +1,4 @@
-"""Embedding the passages of open sessions in the background."""
+"""Computing vectors, in the background, for the passages (short pieces) of open sessions' logs."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -8,13 +8,14 @@ from otto.search.embedding import BackgroundEmbedder, Embedder, EmbeddingSpace, 
 from otto.search.recall.store import AsyncRecallStore
 from otto.sessions.log import SessionLog
 
-# A short session is embedded in moments, so its first searches wait this long for the better ranking.
+# A session of at most `SHORT_SESSION_ENTRIES` is embedded quickly, so its first searches wait this long for
+# the vectors, which improve the ranking.
 WAIT_SECONDS = 2.0
 SHORT_SESSION_ENTRIES = 2000
 
 
 class LogEmbedder(BackgroundEmbedder):
-    """Keeps the vectors of the sessions that it follows up to date, with the embedder from `load`."""
+    """Keeps vectors up to date for each session passed to `follow`. `load` returns the embedder to use."""
 
     def __init__(
         self,

@@ -1,4 +1,7 @@
-"""The vectors of a corpus's passages: stored in the database, and held in memory for comparing."""
+"""The vectors of a corpus's passages: stored in the database, and held in memory for comparing.
+
+A passage is a short piece of a log entry, and a corpus is the list of passages that a search covers.
+"""
 
 import sqlite3
 from collections import deque
@@ -19,7 +22,7 @@ SELECT ?1, ?2, ?3 FROM entries WHERE id = ?1 >> {PASSAGE_BITS}
 
 
 class CorpusMatrix:
-    """One row for each passage of a corpus, and the queue of passages that have no vector yet."""
+    """A matrix with one vector for each passage of a corpus, and the queue of passages with no vector yet."""
 
     def __init__(self, corpus: Corpus, model: str, width: int) -> None:
         self.model = model
@@ -31,7 +34,7 @@ class CorpusMatrix:
         self._waiting: deque[int] = deque()
 
     def load_new(self, db: sqlite3.Connection) -> None:
-        """Load what is stored for the corpus's new passages, and queue the others."""
+        """Load the stored vectors of the corpus's new passages, and queue the passages that have none."""
         passages = self._corpus.passages
         start = self._count
         self._reserve(len(passages))
@@ -59,7 +62,10 @@ class CorpusMatrix:
     def similar(
         self, query: Sequence[float], limit: int, always_include: Collection[int]
     ) -> dict[int, float]:
-        """The cosines of the `limit` nearest passages, and of any embedded ones in `always_include`."""
+        """The cosine similarity to the query of the `limit` nearest passages, by passage index.
+
+        Passages in `always_include` are added if they have a vector.
+        """
         scores = cosines(self._matrix[: self._count], query)
         chosen = np.flatnonzero(self._has_vector[: self._count])
         if len(chosen) > limit:

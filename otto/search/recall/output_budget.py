@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 
 class OutputBudget(NamedTuple):
-    """The room that is left, in characters and in the UTF-8 bytes by which tool results are limited."""
+    """The room that is left in a result.
+
+    It is counted both in characters and in UTF-8 bytes, because all tool results also have a limit in bytes.
+    """
 
     chars: int
     utf8_bytes: int

@@ -13,6 +13,7 @@ MAX_TERMS = 32
 
 # A word is anything but spaces and punctuation. `\w` would cut words at the combining marks of many scripts.
 _WORD = re.compile("[^\\s\0-/:-@\\[-`{-¿\u2000-\u206f\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f]+")
+# Matches words joined by punctuation, such as a path or `snake_case`.
 _COMPOUND = re.compile(r"[^\W_]+(?:[-_./:@]+[^\W_]+)+")
 _YEAR = re.compile(r"\b((?:19|20)\d\d)\b(?:-(\d\d)\b)?")
 
@@ -40,7 +41,7 @@ def parse_query(text: str) -> RecallQuery:
     keywords = [word for word in words if word.lower() not in stop_words] or words
     terms = [term for word in keywords for term in _terms_of_word(word.lower())]
     terms += _COMPOUND.findall(text.lower())
-    # "May" is a month only with its capital, and not at the start.
+    # "May" counts as a month only if it has a capital letter and is not the first word.
     capitalized = [word for word in words[1:] if word.istitle()]
     named_months = [word.lower() for word in [*keywords, *capitalized] if word.lower() in months]
     date = _YEAR.search(text)
@@ -51,7 +52,7 @@ def parse_query(text: str) -> RecallQuery:
 
 
 def _terms_of_word(word: str) -> list[str]:
-    """The word itself, or its pairs of characters if its script has no spaces."""
+    """The word itself, or its pairs of characters if its writing system has no spaces, as in Chinese."""
     pieces = _WORD.findall(add_word_gaps(word))
     if len(pieces) == 1:
         return pieces

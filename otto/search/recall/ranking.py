@@ -1,4 +1,8 @@
-"""Ranking passages by keyword score and vector similarity together. Scores are in standard deviations."""
+"""Ranking passages by keyword score and vector similarity together.
+
+A passage is a short piece of a log entry. A hit is a passage that matches the query, and its neighbours are
+the passages before and after it. Scores are measured in standard deviations.
+"""
 
 import heapq
 import math
@@ -9,21 +13,23 @@ from otto.search.recall.corpus import Corpus
 from otto.search.recall.labels import day
 from otto.search.recall.query import RecallQuery
 
-# Each kind of score is scaled by its best passages only, so that the session's size doesn't matter.
+# Each kind of score is scaled by the statistics of only this many best passages, so that the session's size
+# doesn't matter.
 POOL_SIZE = 500
 MAX_HITS = 200
-# The share of a hit's score that its neighbours get, by distance. The answer to a question gets more.
+# The share of a hit's score that each neighbour gets, by its distance after (+) or before (-) the hit. The
+# passage after a question gets more, because it is likely to be the answer.
 NEIGHBOUR_SHARES = {1: 0.2, 2: 0.2, -1: 0.2, -2: 0.1}
 QUESTION_NEIGHBOUR_SHARES = NEIGHBOUR_SHARES | {1: 0.6}
 # A passage also gets a share of the best score within this many passages of the same conversation.
 NEARBY_DISTANCE = 5
 NEARBY_SHARE = 0.4
-# A longer passage gets a bonus, up to this length.
+# A longer passage gets a bonus with this weight. The bonus stops growing at `LONG_PASSAGE_CHARS`.
 LENGTH_WEIGHT = 0.25
 LONG_PASSAGE_CHARS = 300
 # The bonus for a passage whose speaker or month the query names.
 NAMED_BONUS = 2.0
-# Until a passage has a vector, its keywords count for more.
+# Until a passage has a vector, its keyword score is multiplied by this.
 UNEMBEDDED_WEIGHT = 1.5
 
 
@@ -77,7 +83,7 @@ def _neighbour_scores(corpus: Corpus, hits: Mapping[int, float]) -> dict[int, fl
 def combine_scores(
     keywords: Mapping[int, float], similar: Mapping[int, float], total: int
 ) -> dict[int, float]:
-    """Put the two kinds of score on one scale, and add them."""
+    """Put keyword scores and vector similarities on one scale, and add them."""
     # The larger of the mean and the deviation is the scale. A common word gives many nearly equal scores,
     # and dividing by their small deviation would make them all huge.
     scale = max(_mean_and_deviation(keywords, min(total, POOL_SIZE)))
@@ -93,7 +99,7 @@ def combine_scores(
 
 
 def _mean_and_deviation(scores: Mapping[int, float], count: int) -> tuple[float, float]:
-    """The mean and deviation of the best `count` scores, where a missing one is 0."""
+    """The mean and standard deviation of the best `count` scores. If there are fewer, zeros are added."""
     best = sorted(scores.values(), reverse=True)[:count]
     best += [0.0] * (max(1, count) - len(best))
     mean = fmean(best)

@@ -1,4 +1,4 @@
-"""Reading the entries that references such as `#12-15` name, a page at a time."""
+"""Reading the log entries that references such as `#12-15` (entries 12 to 15) name, a page at a time."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence

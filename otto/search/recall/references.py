@@ -11,7 +11,11 @@ _REFERENCE = re.compile(
 
 @dataclass(frozen=True)
 class Reference:
-    """A range of entries. `offset` skips characters of the first, and `session` is the start of an id."""
+    """A range of entries, from `first` to `last`.
+
+    `offset` is the number of characters to skip in the first entry. `session` is the start of a session's id,
+    or is empty for the open session.
+    """
 
     first: int
     last: int

@@ -1,4 +1,7 @@
-"""Searching the session database, and storing its passages' vectors."""
+"""Searching the session database, and storing its passages' vectors.
+
+A passage is a short piece of a log entry, and a corpus is the list of passages that a search covers.
+"""
 
 import asyncio
 import sqlite3
@@ -29,6 +32,7 @@ from otto.sessions.schema import SCHEMA
 if TYPE_CHECKING:
     from otto.search.recall.matrix import CorpusMatrix
 
+# How many corpora are kept in memory between searches.
 CACHED_CORPORA = 8
 
 T = TypeVar("T")
@@ -150,7 +154,10 @@ class RecallStore:
         return cached
 
     def _read_entries(self, db: sqlite3.Connection, head: int | None) -> Sequence[Entry]:
-        """A session's entries. A damaged or deleted one gives none, so that the others are still searched."""
+        """The entries of the session whose last entry is `head`.
+
+        A damaged or deleted session gives no entries, so that the other sessions are still searched.
+        """
         try:
             return read_branch(db, head)
         except (ValueError, KeyError):
