@@ -20,7 +20,8 @@ def latest_answer(entries: Sequence[Entry], *, allow_partial: bool) -> str:
             continue
         stop = entry.body["stop"]
         text = entry.message.text
-        # When a model is asked for evidence, it may only add "nothing to run" to the answer that it gave.
+        # After the evidence gate holds an answer, the model may reply with just a short "nothing to run" and
+        # its reason. That reply is added to the earlier answer, and doesn't replace it.
         if (
             answer
             and was_held_for_evidence

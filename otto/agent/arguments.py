@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from jsonschema import ValidationError
 
 _MAX_NAME_CHARS = 200
+# One error message lists at most this many faults, which are mistakes in a call's arguments.
 _MAX_FAULTS = 5
 # A tool's name inside the quotes, template tokens and prefixes that some models put around it.
 _WRAPPED_NAME = lazy_compile(
@@ -76,7 +77,7 @@ def resolve_tool_name(name: str, offered: Sequence[str], *, guess: bool = True) 
     normalised = _normalise(match[1]) if match else ""
     if not normalised:
         return None
-    # Some servers send the name twice over.
+    # Some servers repeat the name, as in "read_fileread_file".
     matches = [tool for tool in offered if normalised in (_normalise(tool), _normalise(tool) * 2)]
     if not matches and guess:
         matches = [tool for tool, aliases in _ALIASES.items() if normalised in aliases.split()]
@@ -96,7 +97,7 @@ def _close_names(normalised: str, offered: Sequence[str]) -> list[str]:
     # add_users.
     tools = {_normalise(tool): tool for tool in (*_ALIASES, *offered) if not tool.startswith("mcp__")}
     close = get_close_matches(normalised, tools, cutoff=0.8)
-    # A borderline match makes the guess too doubtful.
+    # If the stricter cutoff gives a different list, some name is only just similar, so no guess is made.
     if not close or close != get_close_matches(normalised, tools, cutoff=0.85):
         return []
     # A name that means reading must not become a tool that changes things.
@@ -166,7 +167,7 @@ def _coerce(value: Any, schema: Any) -> Any:
     if not isinstance(schema, Mapping):
         return value
     if isinstance(value, float) and not math.isfinite(value):
-        # NaN would pass every bound. As text it fails the type check.
+        # NaN would pass every minimum and maximum, so it is turned into text, which fails the type check.
         return json.dumps(value)
     if isinstance(value, float) and value.is_integer() and "integer" in _schema_types(schema):
         return int(value)
@@ -187,7 +188,7 @@ def _own_faults(arguments: Json, schema: Json) -> Iterator[str]:
     """The faults in the arguments of one of Otto's own tools, without repeats."""
     from jsonschema import Draft202012Validator
 
-    # An argument that a tool would silently ignore is a mistake, unless its schema invites extras.
+    # An unknown argument would be silently ignored, so it is a fault unless the schema allows extra ones.
     closed = {"additionalProperties": False, **schema} if "properties" in schema else dict(schema)
     reported: set[str] = set()
     for error in Draft202012Validator(closed).iter_errors(arguments):

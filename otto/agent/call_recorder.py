@@ -1,7 +1,10 @@
 """Finding out which files one tool call changes, so that undo can take the changes back.
 
-There are two ways. The sandbox's observer can report each write as it happens. Otherwise the files are
-compared before and after the call.
+There are two ways. The sandbox's observer, a process that sees each write in the sandbox, can report the
+writes. Otherwise the files are compared before and after the call.
+
+Some changes need the user's consent, such as one to a git hook. Those are "set aside": the old content is put
+back until the user agrees (see `run_later_approval.py`).
 """
 
 import asyncio
@@ -30,7 +33,7 @@ _SET_ASIDE = (
 
 @dataclass(frozen=True, kw_only=True)
 class CallRecorder:
-    """Wraps each tool call of one turn, to collect its file changes and have them reviewed."""
+    """Wraps each tool call of one turn, to collect its file changes and get consent for any that need it."""
 
     change_recorder: ChangeRecorder
     consent: ChangeConsent

@@ -1,7 +1,8 @@
 """Logging the file changes of a session's workspace, including those that background jobs make.
 
-Some files, such as git hooks, are later run by other programs. A change to one needs the user's consent, so
-every batch of changes is reviewed before it is logged.
+Some files, such as git hooks, "run later": other programs run them, outside the sandbox. A change to such a
+file needs the user's consent, so every batch of changes is reviewed before it is logged. The review "sets
+aside" such a change, which means that it puts the old content back until the user agrees.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from otto.core.entry_bodies import NoticeBody
     from otto.core.json_types import FileChangeFields
 
+# Between turns, this is how often Otto checks what background jobs have written.
 _POLL_SECONDS = 1.0
 _OTHER_SESSION = "Another Otto is at work in this folder (session {}). Each undoes only its own changes."
 
@@ -48,7 +50,7 @@ class ChangeRecorder:
         self._has_running_jobs = has_running_jobs
         self._awaiting_approval: list[SetAsideChanges] = []
         self._job_watcher: asyncio.Task[None] | None = None
-        # The consent of the latest turn that has ended. It applies until the next turn begins.
+        # This decides which changes are allowed between turns. It comes from the latest turn that has ended.
         self._consent: ChangeConsent | None = None
         self._shown_warnings: set[str] = set()
 
@@ -165,8 +167,8 @@ class ChangeRecorder:
             await self.tracker.add_background_changes(changes, wait=wait)
             await self.review(changes, consent)
         finally:
-            # Changes that can't be logged stay in their pending file, for the next Otto that opens the
-            # session.
+            # Changes that can't be logged stay on disk, in undo's file of pending changes. The next Otto that
+            # opens the session logs them.
             with suppress(StoreError):
                 _log_as_notice(journal, changes, "Between calls, commands changed")
 

@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 
 class ChildLog:
-    """A log in memory that offers each new entry to a real log.
+    """A log that is kept in memory, and passes each new entry to the function `forward`.
 
-    `forward` gets each entry before it has an id. It may copy the entry to the real log, and returns the id
-    that the entry takes.
+    `forward` gets the entry before it has an id. It may copy the entry to the session's log, and returns the
+    id that the entry takes.
     """
 
     def __init__(
@@ -57,7 +57,8 @@ def child_journal(parent: Journal, job: str) -> Journal:
     turn = parent.entries[-1].turn
 
     def forward(entry: Entry) -> int:
-        # Grants and notices concern the whole session, so they are logged as they are.
+        # A grant (the user's "allow for this session") and a notice (a message to the user) concern the whole
+        # session, so they are logged as they are.
         if entry.kind == "grant":
             parent.record("grant", entry.body)
         elif entry.kind == "notice":

@@ -16,14 +16,14 @@ class ChangeConsent:
     """Applies the user's permissions to a change, described as the tool call that would have made it."""
 
     journal: Journal
-    # The gate knows the permission mode, the saved rules and the session's grants.
+    # The gate knows the permission mode, the saved rules, and what the user has allowed for this session.
     gate: Gate
     mask_secrets: Callable[[str], str]
     # None if nobody can be asked.
     approver: Approver | None = None
 
     def objection(self, call: CheckedCall) -> Ask | Deny | Hold | None:
-        """What the gate has against the call, or None if it is allowed without asking."""
+        """The gate's decision to ask about, deny or hold the call. None if it is allowed without asking."""
         return self.gate.before_tool(self.journal.entries, call)
 
     async def request(self, call: CheckedCall, preview: Preview) -> bool:

@@ -1,4 +1,7 @@
-"""Building each request, and compacting the conversation when it no longer fits the model's window."""
+"""Building each request, and compacting the conversation when it no longer fits the model's window.
+
+An "overflow" is a vendor's refusal of a request because it is too long.
+"""
 
 from __future__ import annotations
 
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from otto.core.entry_bodies import CompactionCause
 
 SUMMARY_SEAT = "summarize"
+# No real model is assumed to have a window of fewer tokens than this.
 MIN_WINDOW = 4000
 
 # Finds the size of the window in a vendor's message about a request that was too long.
@@ -60,7 +64,7 @@ class ContextWindow:
         self._builder = RequestBuilder(journal.entries)
         self._model = ""
         self._published_window = 0
-        # For each model that has refused a request as too long, the size that its window must be under.
+        # For each model that has refused a request as too long, the most tokens that its window can hold.
         self._overflowed_at: dict[str, int] = {}
 
     @property
@@ -93,8 +97,8 @@ class ContextWindow:
             stated_window = sent_tokens * 2 // 3
         # Whatever the window is, this request didn't fit in it.
         self._overflowed_at[self._model] = min(stated_window, sent_tokens)
-        # A request that is far below the stated window, or below any real window, was refused for another
-        # reason. Such a size is not kept for later turns.
+        # If the refused request was far smaller than the stated window, or than any real window, its length
+        # was not the real cause. Later turns then don't treat that length as the window's size.
         is_plausible = self.size >= max(stated_window / 2, MIN_WINDOW)
         return await self._compact("overflow", remember_size=is_plausible)
 

@@ -1,4 +1,4 @@
-"""The conversation of the worker or a subagent: what it does at each point of the loop."""
+"""The conversation of the worker or a subagent: the steps that `run_loop` in `loop.py` repeats."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -43,8 +43,10 @@ class AgentConversation:
     async def run(self, *, resumed: bool = False) -> Reply:
         """Run the loop, and return the final reply.
 
-        If the budget runs out, ask the worker for a last answer and then raise `OverBudget`. `resumed` says
-        that this carries straight on from an earlier run, so the final call is reserved from the start.
+        The budget keeps its last model call for the answer. When only that call is left, ask the worker for a
+        last answer and then raise `OverBudget`. A run normally starts to keep that call after its first
+        exchange. `resumed` says that this run directly continues an earlier one, so the call is kept from the
+        start.
         """
         self._exchanges = 0
         self._warned_of_budget = False
@@ -87,7 +89,7 @@ class AgentConversation:
     def try_to_finish(self, reply: Reply) -> bool:
         if self._must_end_with(reply):
             return True
-        # A vendor pauses a long reply, and continues it when it is sent back.
+        # A vendor may pause a long reply. The next request includes that reply, and the vendor continues it.
         if reply.stop == "pause":
             return False
         return not self.hold_answer()

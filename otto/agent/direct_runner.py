@@ -1,4 +1,7 @@
-"""Running the tool calls of checks, of the document workflow and of the judge."""
+"""Running tool calls that no agent made: those of checks, of the document workflow and of the judge.
+
+The document workflow is the code in `otto.documents` that writes long documents.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,10 @@ if TYPE_CHECKING:
 
 
 class DirectToolRunner:
-    """Runs calls and returns their results. Each is gated, tracked and logged like one of the worker's."""
+    """Runs tool calls and returns their results.
+
+    Like a call of the worker's, each passes the gates, has its file changes recorded, and is logged.
+    """
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher

@@ -107,7 +107,10 @@ class Dispatcher:
             raise (first if isinstance(first, OttoError) else errors) from None
 
     async def _find_refusal(self, tool: AgentTool, call: CheckedCall) -> _Refusal | None:
-        """Return None if the call may run. A denial comes first, then a hook, a hold, and last the user."""
+        """Why the call must not run, or None if it may.
+
+        The order is: a gate's denial, the user's hooks, a gate's hold, and last the user's approval.
+        """
         journal = self.runner.journal
         if self.before_change and call.effect is not Effect.READ:
             await self.before_change()
@@ -160,7 +163,7 @@ def resolve_call(call: ToolCall, tools: Mapping[str, AgentTool]) -> tuple[AgentT
 
 
 def label_unstarted_call(call: ToolCall, tools: Mapping[str, AgentTool]) -> CallLabel:
-    """The label of a call that will not run. It has a target only if its arguments are valid."""
+    """The id, name and target of a call that will not run. The target is empty if the call is invalid."""
     try:
         tool, arguments = resolve_call(call, tools)
         return CallLabel(call.id, tool.spec.name, tool.target(arguments))
@@ -169,7 +172,10 @@ def label_unstarted_call(call: ToolCall, tools: Mapping[str, AgentTool]) -> Call
 
 
 def _find_tool(name: str, tools: Mapping[str, AgentTool]) -> AgentTool:
-    """The tool that `name` means. An offered tool can stand for another, even one that is not offered."""
+    """The tool that `name` means.
+
+    A tool that the model is offered may map the name to another tool, even to one that is not offered.
+    """
     if offered := tools.get(name):
         return offered.resolve_name(name) or offered
     for tool in tools.values():

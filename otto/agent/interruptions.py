@@ -1,7 +1,7 @@
 """Repairing the log after a turn was stopped, failed or crashed.
 
-Vendors reject a conversation in which a tool call has no result, so each open call gets one. No call is ever
-run again.
+An "open" call is a tool call that has no result. Vendors reject a conversation that has an open call, so each
+is given a result that says it was interrupted. No call is ever run again.
 """
 
 from __future__ import annotations
@@ -35,7 +35,8 @@ def close_open_calls(journal: Journal, tools: Mapping[str, AgentTool]) -> None:
     journal.save_drafts()
     drafts = journal.log.drafts()
     for call in _unfinished_calls(journal.entries):
-        # The changes of an observed call are not lost, because the observer saves them to its own file.
+        # A call is "observed" if the sandbox reported its writes. Those reports are saved in a separate file,
+        # so its changes are not lost.
         if not call.get("observed") and _may_write(call, tools):
             journal.notice(UNRECORDED_NOTICE + one_line(call["target"] or call["name"], 100))
     _answer_latest_reply(journal, drafts, tools)
@@ -51,7 +52,11 @@ def close_open_calls(journal: Journal, tools: Mapping[str, AgentTool]) -> None:
 
 
 def _unfinished_calls(entries: Sequence[Entry]) -> list[ToolStartedBody]:
-    """This turn's calls that started and have no result, oldest first. Those of other jobs count too."""
+    """This turn's calls that started and have no result, oldest first.
+
+    The calls of subagents, checks and the judge count too. The `job` of a `child` entry says which of those
+    made the call.
+    """
     # Call ids are unique only within a job, so each is paired with its job. The worker's job is None.
     answered: set[tuple[str | None, str]] = set()
     unfinished: list[ToolStartedBody] = []

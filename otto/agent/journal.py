@@ -11,6 +11,7 @@ from otto.core.entries import Entry, Log, entry_writer
 from otto.core.errors import StoreError
 from otto.core.events import Emit, event_of
 
+# How long streamed text may wait in memory before it is saved.
 DRAFT_SECONDS = 0.2
 
 
@@ -84,8 +85,8 @@ class Journal:
         self._autosave_timer = asyncio.get_running_loop().call_later(DRAFT_SECONDS, self._autosave)
 
     def _autosave(self) -> None:
-        # Waiting for the lock would block the event loop, and so delay Esc. If the fault lasts, the turn's
-        # next entry reports it.
+        # Waiting for the database's lock would block the event loop, and so delay the Esc key. If saving
+        # keeps failing, the error is reported when the turn logs its next entry.
         try:
             self.save_drafts(wait_for_lock=False)
         except StoreError:

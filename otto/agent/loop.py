@@ -1,7 +1,8 @@
 """The loop: ask the model, run the tools that it calls, and repeat until its reply is accepted.
 
-This is Otto's only model loop, and it knows no rule by name. The worker and subagents run it through
-`AgentConversation`, whose rules are gates. The judge runs it through its own conversation.
+This is Otto's only model loop. It has no rules of its own: the conversation that it is given makes every
+decision. The worker and subagents use `AgentConversation`, which asks the gates. The judge has its own
+conversation class.
 """
 
 from typing import Protocol
@@ -17,7 +18,7 @@ class ModelConversation(Protocol):
         ...
 
     def should_run_calls(self, reply: Reply) -> bool:
-        """Whether the reply asks for tools. If it doesn't, it is offered as the final reply."""
+        """Whether to run the reply's tool calls. If not, the reply goes to `try_to_finish`."""
         ...
 
     async def run_calls(self, reply: Reply) -> None:

@@ -1,4 +1,4 @@
-"""Functions that build a turn's working parts from its `TurnContext`.
+"""Functions that build a turn's conversations, model clients and tool runners from its `TurnContext`.
 
 A job is a label that says what a model call or a tool call is for, such as "work", "judge" or "check".
 """
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from otto.agent.direct_runner import DirectToolRunner
     from otto.routing.caller import ModelCallEvent
 
-# These jobs run beside the work, so their notices say which job they are about.
+# The user could take these jobs' messages for the worker's, so each message says which job it is about.
 _NOTICE_PREFIXES = {"criteria": "While setting criteria: ", "judge": "While judging: "}
 
 
@@ -134,7 +134,10 @@ def new_permission_gate(
     is_read_only: Callable[[CheckedCall], bool] = lambda call: False,
     preapproved: bool = False,
 ) -> PermissionGate:
-    """The gate that applies the user's permissions. It reads grants from the session's log, whoever calls."""
+    """The gate that applies the user's permissions.
+
+    It reads what the user has allowed for this session from the session's own log, even for a subagent.
+    """
     return PermissionGate(
         mode=lambda: context.permission_mode,
         rules=context.permissions.rules,
@@ -146,7 +149,10 @@ def new_permission_gate(
 
 
 def new_change_consent(context: TurnContext, *, may_ask: bool) -> ChangeConsent:
-    """What decides whether a change that was set aside may be applied. With `may_ask`, it asks the user."""
+    """The object that decides whether a command's change to a file such as a git hook may stay.
+
+    With `may_ask`, it can ask the user.
+    """
     return ChangeConsent(
         journal=context.journal,
         gate=new_permission_gate(context),

@@ -27,8 +27,9 @@ from otto.core.models import (
 if TYPE_CHECKING:
     from otto.core.entry_bodies import ReplyBody
 
-# The drafts that hold a reply while it streams.
+# The names under which the journal saves a reply while it streams, so that it survives a crash.
 REPLY_DRAFTS = ("text", "thinking")
+# How many times a request that a vendor refuses as too long is compacted and sent again.
 MAX_OVERFLOW_RETRIES = 6
 
 

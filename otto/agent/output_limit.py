@@ -20,7 +20,9 @@ from otto.masking.masker import mask
 from otto.masking.stream import MaskingStream
 
 MAX_RESULT_BYTES = 48 * 1024
+# The file that saves a long output keeps at most this much of it.
 MAX_FILE_BYTES = 100 * 1024 * 1024
+# The words with which a shortened result refers to that file's content, unless the caller gives others.
 WHOLE_OUTPUT = "The whole output"
 _BYTES_PER_TOKEN = 4
 _CHUNK_CHARS = 1024 * 1024
@@ -51,7 +53,7 @@ class BoundedOutput:
 
         `command` is the shell command that prints the output, if there is one.
         """
-        # It is set once the output has outgrown the limit and is being saved.
+        # The file with the whole output. It is None until the output passes the limit, or if saving fails.
         self.saved_file: Path | None = None
         self._limit = limit
         self._path = file
@@ -220,7 +222,10 @@ class BoundedOutput:
 
 
 def _search_project(project: SecretSource, output: str) -> None:
-    """Look for new secrets. Do this after the last output, as a command can save one and print it."""
+    """Look for new secrets in the project and in `output`.
+
+    Call this after the last output, because a command can save a new secret to a file and also print it.
+    """
     project.refresh(thorough=True)
     project.look_for_keys_in(output)
 

@@ -1,7 +1,8 @@
 """Setting aside a command's changes to files that run later, until the user approves them.
 
-A git hook or an `.envrc` is run by another program, outside the sandbox. So when a sandboxed command changes
-one, Otto restores the old content, and applies the change only if the user agrees.
+A file "runs later" if another program runs it outside the sandbox, as with a git hook or an `.envrc`. When a
+sandboxed command changes such a file, Otto sets the change aside: it restores the old content, and applies
+the change again only if the user agrees.
 """
 
 from __future__ import annotations
@@ -37,7 +38,7 @@ class SetAsideChanges:
 
     tracker: ChangeTracker
     run_later_changes: Sequence[RunLaterChange]
-    # What restoring the old content did. Approving the changes reverses this.
+    # The file changes that Otto made to restore the old content. The user's approval reverses them.
     reverted: Sequence[FileChange]
 
     async def apply_if_approved(self, changes: CallChanges, consent: ChangeConsent) -> None:
@@ -98,7 +99,10 @@ async def set_aside_run_later_changes(
 def run_later_row(
     found: RunLaterChange, state: Literal["set_aside", "approved", "stays"], copy: str = ""
 ) -> RunsLaterFile:
-    """The log's row for such a change. `copy` is the file that holds the content which was set aside."""
+    """The log's record of a change to a file that runs later.
+
+    `copy` is the path of the file that holds the content which was set aside.
+    """
     row: RunsLaterFile = {"path": found.change["path"], "kind": found.kind, "state": state}
     if copy:
         row["copy"] = copy
@@ -106,7 +110,7 @@ def run_later_row(
 
 
 def _equivalent_edit(run_later_changes: Sequence[RunLaterChange]) -> CheckedCall:
-    """The `edit_file` call that would make the same changes, so that the same rules and grants apply."""
+    """The `edit_file` call that would make the same changes, so that the same permissions apply to them."""
     paths = tuple(found.change["path"] for found in run_later_changes)
     kinds = listing(sorted({found.kind for found in run_later_changes}))
     reason = f"A command changed {kinds}, which can run later. Otto set that aside."

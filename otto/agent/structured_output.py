@@ -1,7 +1,7 @@
 """Getting a structured answer from a model, about material that it must read but not obey.
 
-The model answers by calling a tool whose schema is the shape of the answer. The criteria call, the judge,
-lessons and documents all work this way.
+The model answers by calling a tool whose schema is the shape of the answer. Otto gets criteria, verdicts,
+lessons and documents in this way.
 """
 
 import json
@@ -11,6 +11,7 @@ from otto.core.errors import OttoError
 from otto.core.messages import Json, Message, Text
 from otto.core.models import Reply, ToolSpec
 
+# At most this many places in one text are tried as the start of a JSON object.
 _MAX_PARSE_ATTEMPTS = 50
 _OBJECT_START = re.compile(r'\{\s*+"')
 _RESERVED_TAG = re.compile(r"<(?=\s*+/?\s*+(?:data|otto)\b)", re.IGNORECASE)
@@ -31,7 +32,7 @@ def as_data(label: str, text: str) -> str:
 
 
 def clip(text: str, chars: int) -> str:
-    """Shorten text to about `chars` by dropping its middle. A command's verdict is usually at one end."""
+    """Shorten text to about `chars` by dropping its middle. A command's outcome is usually at one end."""
     # The marker takes about 40 characters, so dropping fewer than that gains nothing.
     if len(text) <= chars + 40:
         return text

@@ -1,6 +1,7 @@
 """Subagents: a short, separate conversation that does one job for the worker and reports back.
 
-The worker sees only the report. The subagent's steps are logged as `child` entries.
+The manual calls a subagent a delegate. The worker sees only the report. The subagent's steps are logged as
+`child` entries.
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -103,7 +104,10 @@ def _record_opening(
 
 
 def _changed_instructions(entries: Sequence[Entry]) -> str:
-    """The note about standing instructions that changed after the system prompt was written, if any."""
+    """The latest note about a change to the standing instructions, such as those in AGENTS.md.
+
+    It is empty if they haven't changed since the system prompt was written.
+    """
     for entry in newest_first(entries):
         if entry.kind == "context":
             break
@@ -123,7 +127,7 @@ def _task_text(mode: Mode, task: str) -> str:
 
 
 def _report(entries: Sequence[Entry], why_unfinished: str) -> ToolOutput:
-    """The subagent's last answer, followed by the facts that Otto itself can add."""
+    """The subagent's last answer, followed by any early stop, changed files and calls the user refused."""
     steps = steps_since(entries, 0)
     answer = latest_answer(entries, allow_partial=True)
     refusal_reasons = [step.result["said"] for step in steps if "said" in step.result]

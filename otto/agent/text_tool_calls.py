@@ -18,6 +18,7 @@ from otto.core.models import ToolSpec
 
 # One attempt to read a call may scan all of the text, so this limit is what keeps the time linear.
 _MAX_ATTEMPTS = 100
+# Only this much of the prose before a call is searched for the sentence that introduces it.
 _MAX_SENTENCE_CHARS = 400
 
 # The markup that chat templates put around calls, such as <tool_call>, [TOOL_CALLS] and <|python_tag|>.
@@ -251,7 +252,8 @@ class _TextCallScanner:
                 return ()
             name = next((item[key] for key in _NAME_KEYS if key in item), None)
             rest = {key: item[key] for key in item if key not in (*_NAME_KEYS, "id", "type")}
-            # With any other key, it is only data about a call, such as a tool's definition or a log record.
+            # An object with keys besides a name and arguments is only data about a call, such as a tool's
+            # definition or a log record. It still counts as a call inside a chat template's tags.
             nested = len(rest) == 1 and next(iter(rest)) in _ARGUMENT_KEYS
             arguments = next(iter(rest.values())) if nested else rest
             is_schema = isinstance(arguments, dict) and {"type", "properties"} <= arguments.keys()
@@ -275,7 +277,7 @@ class _TextCallScanner:
                 if not end:
                     break
                 value = text[opener.end() : end.start()]
-                # An unclosed parameter has swallowed the next one.
+                # This parameter has no closing tag, so its value includes the next parameter.
                 if value.count("<parameter") > value.count("</parameter"):
                     break
                 arguments[opener[1]] = _parse_xml_value(value, schemas.get(opener[1]))
@@ -326,7 +328,8 @@ def _decode(text: str, position: int) -> tuple[Any, int]:
 
 def _decode_whole(text: str) -> Any:
     """The JSON value that is the whole of `text`, or None."""
-    # An error takes time in proportion to the text's length, so pass a slice and never the whole reply.
+    # Building a JSON error takes time in proportion to the text's length. So callers pass only the part to
+    # decode, and never the whole reply.
     value, end = _decode(text, 0)
     return value if end == len(text) else None
 

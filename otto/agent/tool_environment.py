@@ -52,7 +52,7 @@ class ToolEnvironment:
     blob_store: BlobStore
     # None where changes aren't recorded: in a container, or with no workspace.
     recorder: ChangeRecorder | None
-    # The list of skills for the system prompt.
+    # The text that lists the skills in the system prompt.
     skills_listing: str = ""
     # Whether a message may attach files from outside the workspace.
     attaches_anywhere: bool = True
@@ -70,7 +70,11 @@ def select_tools(
     entries: Sequence[Entry],
     extra_tools: Sequence[AgentTool] = (),
 ) -> ToolEnvironment:
-    """Add `extra_tools`, and drop the tools whose seat has no model or that the window has no room for."""
+    """The environment with only the tools that the worker is offered, chosen from its own and `extra_tools`.
+
+    A tool is dropped if it needs a seat that has no model. If the worker's window is small, the list of
+    skills and all but the essential tools are dropped too.
+    """
     is_small = _has_small_window(router, entries)
     needed_seats = {tool.seat for tool in environment.tools.values() if tool.seat}
     filled_seats = {seat for seat in needed_seats if router.resolve(seat).chain}
@@ -95,7 +99,7 @@ def tool_spec_json(tool: AgentTool) -> ToolSpecJson:
 
 
 def _has_small_window(router: Router, entries: Sequence[Entry]) -> bool:
-    """Whether the worker's window is small, either as published or as this session has found it to be."""
+    """Whether the worker's window is small, as published or as shown by a request that was too long."""
     models = router.resolve(WORKER_SEAT).models
     if not models:
         return False

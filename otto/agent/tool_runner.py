@@ -47,7 +47,7 @@ class ToolRunner:
     journal: Journal
     budget: Budget
     gates: Sequence[Gate]
-    # A longer result is shortened, and its whole text is saved in `output_folder`.
+    # A result over this size is shortened, and its whole text is saved in `output_folder`.
     max_result_bytes: Callable[[], int]
     output_folder: Path
     secrets: Collection[str]
@@ -162,11 +162,13 @@ class _RunningCall:
                 # The hook is watched with the call, so that what a formatter changes is undone with it.
                 if not self._is_observed:
                     output = await self._run_after_hook(output)
-            # A hook runs outside the sandbox, where the observer can't see its changes.
+            # The call's changes were reported by the sandbox. A hook runs outside the sandbox, so its changes
+            # are found by comparing the workspace.
             if self._is_observed and hooks and hooks.has_after_hook(self._call):
                 async with recorder.comparing_workspace(self._changes):
                     output = await self._run_after_hook(output)
-            # The review may wait for the user, and that doesn't count as the call's time.
+            # Leaving this block may ask the user to approve changes. That wait is not part of the call's
+            # time.
             self._ended_at = time.monotonic()
         return output
 
@@ -214,8 +216,8 @@ class _RunningCall:
         secrets = self._runner.secrets
         output = replace(
             output,
-            # Only streamed output loses its control codes. A file keeps its own, or the model couldn't edit
-            # it.
+            # Terminal control codes are removed only from streamed output. The text of a file keeps them, or
+            # the model couldn't edit that file.
             text=self._output.finish(clean=bool(self._last_streamed_char)),
             summary=mask(output.summary, secrets),
             diff=output.diff and mask(well_formed(output.diff), secrets),

@@ -1,4 +1,8 @@
-"""Warning or asking the user when undo will not be able to take back what Otto does."""
+"""Warning or asking the user when undo will not be able to take back what Otto does.
+
+Undo learns what a command changed in one of two ways. The sandbox's observer, a process that sees each write
+in the sandbox, can report the writes. Without it, undo compares snapshots of the workspace.
+"""
 
 import sys
 
@@ -14,6 +18,7 @@ from otto.gates.permissions import PermissionGate
 from otto.snapshots import limits
 from otto.snapshots.obstacles import why_not_scannable
 
+# What the user allows if they answer `undo_question` with "allow for this session".
 _GRANT_SCOPE = "change files that undo can't bring back"
 
 
@@ -39,7 +44,8 @@ def undo_warnings(
 ) -> list[str]:
     """Warnings about folders that are too large for a snapshot, and about a disk that is nearly full.
 
-    With `count_files`, it lists the workspace to see whether a snapshot could hold it, which blocks.
+    With `count_files`, the workspace's files are counted to see whether a snapshot could hold them. Counting
+    blocks the calling thread.
     """
     tracker = environment.tracker
     if permissions == "plan" or not tracker:

@@ -1,7 +1,8 @@
 """Builds the model's request from the log's entries, and estimates its size.
 
-The request depends only on the entries. It only ever grows at its end, so that vendors can cache it, until a
-new context, a compaction or an escalation is logged.
+The request depends only on the entries. It only ever grows at its end, so that vendors can cache it. The
+exceptions are a compaction, an escalation and a new `context` entry, which holds the system prompt and the
+tools. After any of those the request is built again.
 """
 
 from __future__ import annotations
@@ -41,12 +42,12 @@ _PART_BY_KIND = {
 
 
 class RequestBuilder:
-    """The request that a model would be sent now. `follow` updates it at the cost of only the new entries.
+    """Builds the request that a model would be sent now. `follow` updates it with just the new entries.
 
     A "size" is Otto's own estimate in tokens. Multiplying it by `ratio` gives the model's count.
     """
 
-    # The compaction that applies.
+    # What the latest compaction decided, or the `trial` that was given in its place.
     state: CompactionState
     ratio: float
     size_by_part: Counter[str]

@@ -1,4 +1,8 @@
-"""The messages that a model is sent for the compacted part of a conversation."""
+"""The messages that a model is sent for the compacted part of a conversation.
+
+`CompactionState` in `compaction_state.py` says which entries are shortened, and how. A "bullet" is one line
+of the summary. A "pinned" entry is one that stays word for word inside the summarised part.
+"""
 
 from __future__ import annotations
 
@@ -99,9 +103,9 @@ def _note_message(text: str) -> Message:
 
 
 def _shortened_result(index: int, result: ToolResultBody, state: CompactionState) -> Message | None:
-    """The short form of a tool result.
+    """The short form of a tool result, or None if it is sent whole.
 
-    None means that it is sent whole, as a hold and the user's own words always are.
+    The result of a held call, and a result with the user's own words in it, are always sent whole.
     """
     if result["outcome"] == "held" or "said" in result:
         return None

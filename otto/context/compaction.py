@@ -23,13 +23,16 @@ if TYPE_CHECKING:
 
 # A conversation is compacted once it takes this share.
 FULL_SHARE = 0.8
-# A compaction aims for this share. It is low so that compactions are rare, as each one loses the vendor's
-# cache.
+# A compaction aims for this share. It is low so that compactions are rare, because after each one the
+# vendor's cached copy of the request no longer matches.
 TARGET_SHARE = 0.5
 # The share for the latest entries, which stay word for word.
 RECENT_SHARE = 0.2
+# The share for the user's messages, apart from their latest prompt.
 USER_MESSAGES_SHARE = 0.3
+# The share for the user's latest prompt.
 LATEST_MESSAGE_SHARE = 0.55
+# The share for the summary, whose lines are called bullets, and the most tokens that it may take.
 BULLETS_SHARE = 0.1
 MAX_BULLET_TOKENS = 8000
 
@@ -38,6 +41,7 @@ _TOLERABLE_SHARE = 0.7
 # A compaction is made only if it leaves at most this fraction of what was there.
 _MAX_REMAINING_FRACTION = 0.95
 _MIN_ROOM_TOKENS = 500
+# A recent tool result is never cut to fewer characters than this.
 _MIN_CLIP_CHARS = 300
 
 
@@ -101,7 +105,8 @@ async def _shrink(
     recent_start = _recent_start(entries, old.start, min(RECENT_SHARE * room, builder.conversation_size / 4))
     state = replace(old, shrunk=max(old.shrunk, recent_start), clip=None, ratio=round(builder.ratio, 3))
     if always_summarise or not _fits(entries, state, TARGET_SHARE * room):
-        # The place to cut is found by trying summaries that code writes, because those cost nothing.
+        # Trial summaries decide where the summarised part ends. Otto's code writes them, so they need no
+        # model call.
         trial = await _summarise_before(recent_start, entries, state, room)
         if not _fits(entries, trial.state, _TOLERABLE_SHARE * room):
             state = replace(state, clip=_clip_chars(entries[recent_start:], room))

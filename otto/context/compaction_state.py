@@ -46,7 +46,10 @@ class Bullet(NamedTuple):
 
 @dataclass(frozen=True)
 class CompactionState:
-    """How a request shortens the log. The defaults shorten nothing. The field names are the stored ones."""
+    """How the log's entries are shortened in a request. The defaults shorten nothing.
+
+    A `compaction` entry stores these fields under the same names.
+    """
 
     # Entries before this index are replaced by `bullets`, except the user's messages and those in `pinned`.
     start: int = 0
@@ -63,7 +66,8 @@ class CompactionState:
     released: frozenset[int] = frozenset()
     # The model's real token count, divided by Otto's estimate.
     ratio: float = 1.0
-    # The windows that turned out smaller than published when a request overflowed, by `limit_key`.
+    # The real size in tokens of each window that proved smaller than published, because a vendor refused a
+    # request as too long. The keys come from `limit_key`.
     limits: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
@@ -94,10 +98,13 @@ class CompactionState:
         }
 
     def window(self, model: str, published: int) -> int:
-        """The model's window in tokens: the published one, unless an overflow showed that it is smaller."""
+        """The model's window in tokens: the published size, unless `limits` has a smaller one."""
         return min(published, self.limits.get(limit_key(model, published), published))
 
 
 def limit_key(model: str, published: int) -> str:
-    """A key of `limits`. It includes the published window, so a learnt limit lapses when that changes."""
+    """A model's key in `CompactionState.limits`.
+
+    It includes the published window, so a stored limit stops applying when the published window changes.
+    """
     return f"{model} {published}"

@@ -1,4 +1,7 @@
-"""Tells from the log whether the model knows a file's content, so that nothing unseen is overwritten."""
+"""Tells from the log whether the model knows a file's content, so that nothing unseen is overwritten.
+
+A version of a file is identified by its digest, which is the SHA-256 of its content.
+"""
 
 from __future__ import annotations
 
@@ -79,9 +82,11 @@ def last_seen(entries: Sequence[Entry], file: str) -> str | None:
 
 
 def was_shown_by_command(entries: Sequence[Entry], name: str, text: str, modified_at: float) -> bool:
-    """Whether one command that names the file printed or contained all its lines, as `cat` or `echo >` does.
+    """Whether a single command showed the model every line of the file `name`, whose content is `text`.
 
-    A command that ended before the file last changed doesn't count: its text can't reveal a deleted line.
+    The command must name the file. It either printed the lines, as `cat` does, or contained them, as `echo >`
+    does. A command that ended before the file last changed doesn't count, because its text can't reveal a
+    deleted line.
     """
     text = text.removeprefix("\ufeff")
     lines = set(text.split("\n"))
@@ -115,7 +120,8 @@ def _after_file_tool(
         final_digest = _digest(change["after"]) if change else ""
         return _KnownVersion(final_digest or digest, is_own=True)
     if activity.tool == "edit_file":
-        # A bare digest, with no lines after it, says that the edit began from the version that was known.
+        # If `seen` is only a digest, with no range of lines, the edit began from the version that the model
+        # knew.
         if known and digest == seen and (known.is_own or not is_delegate):
             return _KnownVersion(digest, is_own=known.is_own, is_fully_read=known.is_fully_read)
         return known if is_delegate else _KnownVersion(digest)

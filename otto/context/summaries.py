@@ -1,4 +1,6 @@
-"""Summarises old entries as bullets. Every entry is cited by some bullet, so the model can still open it.
+"""Summarises old entries for a compaction, as a list of one-line bullets.
+
+Every entry's number is cited by some bullet, so the model can still open the entry with `recall_memory`.
 
 A model writes the bullets where it can. Code writes a plain bullet for each entry that the model leaves out.
 """
@@ -21,6 +23,7 @@ from otto.core.text import cite_entries, one_line
 # The limits on one summary: its model calls, and the lines that are read of each reply.
 MAX_CALLS = 3
 MAX_LINES = 300
+# The longest bullet that a model may write, and the length to which a bullet written by code is cut.
 MAX_BULLET_CHARS = 400
 MAX_CODE_BULLET_CHARS = 160
 
@@ -28,6 +31,7 @@ _MIN_BULLET_CHARS = 12
 # How much of each entry the summariser is shown.
 _MIN_EXCERPT_CHARS = 100
 _MAX_EXCERPT_CHARS = 1500
+# A summariser with a larger window is treated as having this one.
 _MAX_WINDOW_TOKENS = 200_000
 # How many words the summariser is asked for in one call.
 _MIN_WORDS = 40
@@ -35,7 +39,7 @@ _MAX_WORDS = 1200
 _TOKENS_PER_WORD = 2.5
 
 _BULLET_LINE = lazy_compile(r"\s*(?:[-*•]|\d+[.)])\s+(.*)")
-# As in "[#3, #5-9]".
+# A citation of entries by number, as in "[#3, #5-9]".
 _CITATION = lazy_compile(r"[\[(]((?:\s*#\d{1,9}(?:\s*[-–]\s*#?\d{1,9})?\s*[,;]?)+)[\])]")
 _CITED_RANGE = lazy_compile(r"#(\d+)(?:\s*[-–]\s*#?(\d+))?")
 
@@ -109,7 +113,10 @@ async def summarise_entries(
 
 
 def merge_to_fit(bullets: Sequence[Bullet], max_tokens: float) -> tuple[Bullet, ...]:
-    """Merge neighbours until they fit: those that code wrote before a model's, and older before newer."""
+    """Merge neighbouring bullets until all of them fit in `max_tokens`.
+
+    Bullets that code wrote are merged before those that a model wrote, and older ones before newer ones.
+    """
     bullets = list(bullets)
     for only_by_code in (True, False):
         oldest_fraction = 0.5
@@ -152,7 +159,8 @@ def _are_within(ranges: Sequence[IndexRange], others: Sequence[IndexRange]) -> b
 
 
 def _total_tokens(bullets: Sequence[Bullet]) -> int:
-    # The extra tokens are for the tag that a bullet needs when it stands alone between two user messages.
+    # The 4 extra tokens are for the tag that marks text as Otto's. A bullet needs a tag of its own when it
+    # stands alone between two user messages.
     return sum(text_tokens(str(bullet)) + 4 for bullet in bullets)
 
 

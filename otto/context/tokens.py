@@ -4,7 +4,7 @@ from otto.core.messages import Message, Text, Thinking, ToolCall, ToolResult
 
 BYTES_PER_TOKEN = 3.5
 
-# What a vendor adds around each tool call and each result.
+# The tokens of markup that a vendor adds around each tool call and each result.
 _TOKENS_PER_CALL = 12
 _TOKENS_PER_IMAGE = 1600
 

@@ -14,9 +14,9 @@ from otto.context.escalation import dropped_indexes
 from otto.context.tokens import text_tokens
 from otto.core.entries import USER_MESSAGE_KINDS, Entry
 
-# A shortened message keeps at least this much of each end.
+# A shortened message keeps at least this many characters at each end.
 EDGE_CHARS = 400
-# A longer message is taken to be pasted material, and only such a message is ever shortened.
+# A message longer than this is assumed to be pasted material, and only such a message is ever shortened.
 PASTE_CHARS = 4 * EDGE_CHARS
 
 # The size of the line that replaces the middle of a shortened message.
@@ -32,7 +32,7 @@ _MAX_UNDO_ENTRIES = 2 * 8
 def pinned_indexes(
     entries: Sequence[Entry], already_pinned: Sequence[int], summarised: range
 ) -> tuple[int, ...]:
-    """Which of these entries must stay word for word.
+    """The indexes, among `already_pinned` and `summarised`, of the entries that must stay word for word.
 
     They are the notes that still apply, the latest undos, this turn's held calls, and the user's answers.
     """
@@ -127,5 +127,6 @@ def all_user_words(entries: Sequence[Entry], tokens: float) -> str:
 def _rule_words() -> re.Pattern[str]:
     """Matches the words in standing.txt, such as "never", which suggest that a message states a rule."""
     words = Path(__file__).with_name("standing.txt").read_text("utf-8").replace("'", "['’]").splitlines()
-    # Chinese, Japanese and Korean words, which sort from U+3000, have no word boundary around them.
+    # Chinese, Japanese and Korean words are matched without word boundaries, because other text can touch
+    # them. Their characters come after U+3000.
     return re.compile("|".join(word if word >= "\u3000" else rf"\b{word}\b" for word in words), re.IGNORECASE)

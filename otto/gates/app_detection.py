@@ -22,15 +22,19 @@ from otto.snapshots.change_format import net_changes
 if TYPE_CHECKING:
     from otto.core.json_types import FileChange, FileState
 
+# Returns undo's saved copy of a file, given the hash of its content, or None if there is no copy.
 ReadBlob = Callable[[str], bytes | None]
-# How an app was tried: it was used, it was only launched, the model's own new tests ran, or tests that
-# existed before the task ran.
+# How an app was tried. "use" means that it was operated, and "launch" that it was only started. "own tests"
+# are the model's new tests, and "tests" are those that existed before the task. This is unrelated to the
+# trial of an evaluation.
 Trial = Literal["use", "launch", "own tests", "tests"]
 
 # Adding fewer lines than this to an existing app counts as a fix, not as building it.
 MIN_NEW_LINES = 25
 
+# The kinds of app, as app_detection.toml names them. A file's kind is the first that it matches.
 _KINDS = ("server", "app", "terminal", "page", "cli")
+# The limits on how much is examined: the changed source files, the size of each, and one command line.
 _MAX_FILES = 40
 _MAX_FILE_BYTES = 300_000
 _MAX_COMMAND_CHARS = 20_000
@@ -39,7 +43,7 @@ _HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1(.*)\n(?s:.*?)^\s*\2$", re.MULTILI
 
 @dataclass(frozen=True)
 class BuiltApps:
-    """The kind of app in each file that a task built, and the `trials` that passed since its last change."""
+    """The apps that a task built, and how they have been tried since their source code last changed."""
 
     kind_by_file: Mapping[str, str]
     trials: frozenset[Trial]

@@ -15,7 +15,10 @@ _WHAT_TO_DO = (
 
 
 class _AppTrialGate(Gate):
-    """Holds once if the app's only trials are `trial` and any of `weaker_trials`."""
+    """Holds an answer once if the app was tried in the way that `trial` names, and in no better way.
+
+    `weaker_trials` are the ways that are no better. `Trial` in `app_detection.py` lists all the ways.
+    """
 
     key: str
     trial: str

@@ -50,9 +50,10 @@ _FENCE = lazy_compile(r"\s*+(`{3,}+|~{3,}+)")
 
 
 class ClaimedActionGate(Gate):
-    """Compares an answer's claims with the steps. It does nothing until the criteria have arrived.
+    """Compares an answer's claims with the steps that really ran.
 
-    They say whether the turn is a chat, which may describe older work and show files as examples.
+    It does nothing until the criteria have arrived, because they say whether the turn is only a chat and not
+    a task. The answer to a chat may describe older work, and may show files as examples.
     """
 
     def __init__(self, *, may_write: bool) -> None:
@@ -64,7 +65,7 @@ class ClaimedActionGate(Gate):
         if not criteria or not reply or was_held_this_turn(entries, KEY):
             return None
         is_chat = criteria["kind"] == "chat"
-        # Reading all the session's steps is slow, so first see whether a chat claims anything at all.
+        # Reading all the session's steps is slow, so first see whether the answer claims anything at all.
         if is_chat and not find_false_claim(reply.text, ()):
             return None
         steps = steps_since(entries, 0) if is_chat else task_steps(entries)

@@ -1,4 +1,7 @@
-"""A gate that stops the model from using the mask of a secret as if it were the real value."""
+"""A gate that stops the model from using the mask of a secret as if it were the real value.
+
+The mask is the text "[secret]", which the model is shown in place of a secret such as an API key.
+"""
 
 from collections.abc import Sequence
 
@@ -22,7 +25,7 @@ _EXPLANATION = (
 
 
 class CopiedMaskGate(Gate):
-    """Explains the mask the first time that a turn shows one, and holds once a command that contains one."""
+    """Explains the mask when a turn first shows it, and holds the turn's first command that contains it."""
 
     def before_tool(self, entries: Sequence[Entry], action: CheckedCall) -> Hold | None:
         if not action.needs.runs_code or action.effect is Effect.READ or was_held_this_turn(entries, KEY):

@@ -1,4 +1,4 @@
-"""Finding out whether a command names a file that the user has a deny rule against."""
+"""Finding out whether a command names a file that one of the user's deny rules protects."""
 
 import os
 import re

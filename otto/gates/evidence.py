@@ -15,7 +15,11 @@ _NOTHING_TO_RUN = lazy_compile(r"nothing\s+to\s+(?:run|test)", re.IGNORECASE)
 
 
 class EvidenceGate(Gate):
-    """Holds the answer once, unless a check has passed or the answer says "nothing to run"."""
+    """Holds the answer once if code was changed and no program has run successfully since.
+
+    A command that only looks at files or moves them doesn't count. An answer that says "nothing to run" is
+    not held.
+    """
 
     def before_finish(self, entries: Sequence[Entry]) -> Hold | None:
         steps = task_steps(entries)

@@ -1,4 +1,8 @@
-"""The permission gate: which tool calls are denied or need the user's approval, and where a command runs."""
+"""The permission gate: which tool calls are denied or need the user's approval, and where a command runs.
+
+A grant is something that the user has allowed for the rest of the session. A hidden folder is one that the
+sandbox doesn't let commands read.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -35,7 +39,7 @@ class PermissionGate(Gate):
     confinement: Callable[[], Confinement]
     # The session's own log, which holds the grants. A subagent's log doesn't.
     session_entries: Callable[[], Sequence[Entry]]
-    # Picks the calls that are limited as in `plan` mode, whatever the real mode is.
+    # Returns True for a call that may only read, as in `plan` mode, whatever the real mode is.
     is_read_only: Callable[[CheckedCall], bool] = lambda action: False
     # The user chose these calls, as with `--check`, so only a deny rule stops them.
     preapproved: bool = False
@@ -91,7 +95,10 @@ class PermissionGate(Gate):
         return self._ask_unless_allowed(action, _reason_to_ask(action, mode, is_unclear), exactly=is_unclear)
 
     def access(self, action: CheckedCall) -> Access:
-        """Where a permitted call runs. One that a rule lets out of the sandbox isn't tried inside first."""
+        """Where a permitted call runs: inside the sandbox, outside it, or with read-only access.
+
+        A call that a rule allows outside the sandbox is not tried inside it first.
+        """
         mode = self.mode()
         is_read_only = self.is_read_only(action)
         if mode == "full" and (action.effect is Effect.READ or not is_read_only):

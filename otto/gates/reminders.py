@@ -7,6 +7,7 @@ from otto.core.gates import CheckedCall, Gate
 from otto.core.text import one_line
 from otto.core.tools import ToolOutput
 
+# The number of steps from one reminder to the next.
 REMINDER_PERIOD = 10
 
 _SCRIPT_HINT = "If many steps like these remain, would one small script do them?"

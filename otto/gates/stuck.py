@@ -17,11 +17,13 @@ from otto.core.tools import ToolOutput
 if TYPE_CHECKING:
     from otto.core.entry_bodies import ToolResultBody
 
+# The model is told when it has written one file this many times with nothing run in between.
 STUCK_WRITES = 3
 
 _MAX_ENTRIES_READ = 160
 _MAX_FILES_CHECKED = 20
-# These differ between two runs of the same failure.
+# Durations, clock times and memory addresses differ between two runs of the same failure, so they are
+# ignored.
 _TIMES_AND_ADDRESSES = lazy_compile(r"\d++\.\d++ ?m?s\b|\b\d++ ?ms\b|0x[0-9a-f]++|\d\d:\d\d:\d\d")
 
 

@@ -9,7 +9,8 @@ from otto.core.models import Usage
 from otto.core.text import dollars, duration, plural
 from otto.routing.prices import Cost
 
-# How messages name the two limits. A chat has no flags, so the setting comes first.
+# These are the words with which messages name the limits on calls and on cost. The setting comes first,
+# because a user in the chat can't pass a flag.
 CALL_LIMIT_NAME = "the max_model_calls setting, or --max-calls"
 COST_LIMIT_NAME = "the max_cost setting, or --max-cost"
 
@@ -108,7 +109,7 @@ class Budget:
 
     @contextmanager
     def agent_at_work(self) -> Iterator[None]:
-        """Mark the time during which an agent works, and so may reserve the final call.
+        """Mark the block in which the worker or a subagent runs. Only there may the final call be reserved.
 
         A subagent's block runs inside the worker's. The reservation ends when the outermost block ends, which
         frees the final call for the answer, or for whatever follows the answer.

@@ -1,4 +1,8 @@
-"""The only way to call a model during a turn. It charges each attempt, retries, and fails over."""
+"""The only way to call a model during a turn.
+
+Each attempt is charged to the turn's budget. After a failure, the call is tried again or goes to the next
+model in the seat's chain, which is the ordered list of models for that seat.
+"""
 
 from __future__ import annotations
 

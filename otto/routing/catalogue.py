@@ -1,6 +1,8 @@
 """The catalogue: each endpoint's list of models, and the parameters that those models have refused.
 
 Both are cached in routing.db, so that all Otto processes share them.
+
+A "refusal" is a record that a model rejected a request parameter, or that its vendor has retired it.
 """
 
 import asyncio
@@ -20,7 +22,8 @@ from otto.sessions.database import Database
 
 # A list that is older than this is fetched again, in the background.
 FRESH_SECONDS = 24 * 3600
-# What a local server has loaded changes often, and asking it is free.
+# The same limit for a server on this machine. It is short, because the models that such a server has loaded
+# change often, and asking it is free.
 LOCAL_FRESH_SECONDS = 60
 # How long to wait after a failed fetch.
 RETRY_SECONDS = 300
@@ -85,7 +88,7 @@ class ModelCatalogue:
             self._start_fetch(endpoint)
 
     async def fetch(self, endpoint: Endpoint) -> Listing:
-        """Fetch the list now. Callers share one request, which stops when the last of them gives up."""
+        """Fetch the list now. Callers share one request, which is cancelled when none of them is waiting."""
         task = self._start_fetch(endpoint)
         self._waiter_counts[task] += 1
         try:

@@ -1,6 +1,6 @@
-"""Cooldowns for models and endpoints that have failed. While one cools down, Otto prefers another.
+"""Cooldowns: periods after a failure in which Otto prefers another model or endpoint.
 
-They are stored in routing.db, so that all Otto processes share them.
+They are stored in routing.db, so that all Otto processes share them. To "trip" is to start a cooldown.
 """
 
 import time
@@ -15,11 +15,12 @@ from otto.sessions.database import Database
 
 FIRST_COOLDOWN_SECONDS = 15.0
 MAX_COOLDOWN_SECONDS = 300.0
+# This many `TRANSPORT_FAULTS` in a row start a cooldown of the whole endpoint.
 FAILURES_TO_TRIP = 3
 # A vendor may ask for a longer wait than Otto's own cooldowns. This limit keeps a wrong value from lasting.
 MAX_REQUESTED_SECONDS = 24 * 3600.0
 
-# The key of an endpoint's own state, as opposed to that of one of its models.
+# This takes the place of a model's name in the row that is about the whole endpoint.
 _WHOLE_ENDPOINT = ""
 
 # Several of these in a row cool the whole endpoint down.
@@ -40,7 +41,11 @@ class Cooldown(NamedTuple):
 
 @dataclass(frozen=True)
 class _BreakerState:
-    """A row of the `health` table. The fields are in the order of its columns."""
+    """The failures and latest cooldown of a model or an endpoint, as a row of the `health` table.
+
+    The fields are in the order of the table's columns. `trips` counts the cooldowns since the last success.
+    The times are Unix timestamps, and `requested_until` is the end of the wait that the vendor asked for.
+    """
 
     failures: int = 0
     trips: int = 0

@@ -8,7 +8,7 @@ from otto.net.proxy import is_local
 
 
 def endpoint_id(endpoint: Endpoint) -> str:
-    """The key under which facts about an endpoint are stored. A new URL or API key gives a new one."""
+    """The key under which facts about an endpoint are stored. It changes with the URL or the API key."""
     parts = (endpoint.name, endpoint.api, endpoint.base_url, endpoint.key, endpoint.serve)
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 

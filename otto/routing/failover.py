@@ -1,4 +1,8 @@
-"""Failover: deciding which of a seat's models to try next after a failure, and how long to wait first."""
+"""Failover: deciding which of a seat's models to try next after a failure, and how long to wait first.
+
+A seat's "chain" is its models in order of preference. A model that failed recently is "cooling down" (see
+`cooldowns.py`). A "stall" is a request on which the server sent nothing for too long.
+"""
 
 import random
 from collections import Counter
@@ -10,7 +14,9 @@ from otto.core.messages import ModelRef
 from otto.core.text import duration
 from otto.routing.cooldowns import ENDPOINT_FAULTS, Cooldown
 
+# One call tries each model at most this many times.
 MAX_ATTEMPTS = 4
+# Otto never waits longer than this for a model to be ready.
 MAX_WAIT_SECONDS = 120.0
 
 
@@ -37,7 +43,8 @@ class Failover:
         self._attempts[model] += 1
         self._errors[model] = error
         self._last_failed = model
-        # A 403 can be about one model, so a refused key doesn't rule out the endpoint's other models.
+        # An authentication error, such as HTTP 403, can be about just one model. So it doesn't rule out the
+        # endpoint's other models.
         if error.fault in ENDPOINT_FAULTS - {Fault.AUTH}:
             self._broken_endpoints.add(model.endpoint)
 

@@ -1,6 +1,7 @@
 """The gateway: the one place where a request leaves Otto for a model.
 
-It masks secrets, fits the parameters to the model, and records the cost and any failure in routing.db.
+It masks secrets, fits the parameters to the model, and records the cost and any failure in routing.db. The
+ledger is the part of that database which has a row for each request.
 """
 
 import time
@@ -33,7 +34,7 @@ def _ignore(_: object) -> None:
 
 
 class ModelGateway:
-    """Sends requests, and holds all that one Otto home has learned about its endpoints."""
+    """Sends requests, and keeps what Otto learns about endpoints: their models, failures and costs."""
 
     def __init__(
         self, file: Path, connect: Callable[[Endpoint], Provider], config: Callable[[], Config]
@@ -140,7 +141,10 @@ class ModelGateway:
         session: str,
         request: Callable[[], Awaitable[tuple[list[Sequence[float]], Usage]]],
     ) -> list[Sequence[float]]:
-        """Send one request for embeddings and add it to the ledger. A failure starts no cooldown."""
+        """Send one request for embeddings, and add it to the ledger.
+
+        Unlike with `send`, a failure doesn't make later requests avoid the endpoint.
+        """
         self.prices.warm_up(endpoint, name)
         started = time.monotonic()
         usage: Usage | None = Usage()
@@ -168,7 +172,10 @@ class ModelGateway:
         self._database.close()
 
     def _cost_of(self, endpoint: Endpoint, name: str, usage: Usage | None, *, is_complete: bool) -> Cost:
-        """A refused request costs nothing. One that broke off may have cost more than it reported."""
+        """The cost of one request. `usage` is None for a refused request, which costs nothing.
+
+        A request that ended early may have cost more than it reported, so its cost is marked as partial.
+        """
         if usage is None:
             return Cost()
         dollars = None if usage == Usage() else self.prices.cost_of(endpoint, name, usage)

@@ -6,7 +6,8 @@ from otto.core.entries import from_otto
 from otto.core.messages import Block, Image, Text
 from otto.core.models import Request
 
-# With more images than this, Anthropic accepts only smaller ones, and a request could pass Gemini's 20 MB.
+# With more images than this in a request, Anthropic accepts only smaller images, and the request could exceed
+# Gemini's limit of 20 MB.
 MAX_IMAGES = 20
 
 

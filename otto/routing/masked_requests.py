@@ -18,6 +18,7 @@ from otto.masking.masker import mask, mask_entry
 if TYPE_CHECKING:
     from otto.core.json_types import StoredMessage
 
+# `RequestMasker` remembers the last request of this many conversations.
 MAX_CONVERSATIONS = 8
 
 
@@ -73,7 +74,10 @@ def _mask_code(code: FillInMiddle | NextEdit, secrets: Collection[str]) -> FillI
 
 
 def _mask_parts(parts: Sequence[str], secrets: Collection[str]) -> list[str]:
-    """Mask the parts of a file as one text, because the cursor that divides them may be inside a secret."""
+    """Mask consecutive parts of a file as one text, and return each part masked.
+
+    A request for code completion splits the file at the editor's cursor, which may be inside a secret.
+    """
     text = "".join(parts)
     spans = find_secrets(text, secrets)
     edges = pairwise([0, *accumulate(map(len, parts))])

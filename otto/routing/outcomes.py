@@ -1,4 +1,7 @@
-"""The record of which models passed or failed the judge, and its export and import as a file."""
+"""The record of which models passed or failed the judge, and its export and import as a file.
+
+An outcome says whether one turn passed, and which model did the work in which seat.
+"""
 
 import json
 import os
@@ -45,7 +48,7 @@ class OutcomeStore:
         return rates
 
     def record(self, segments: Collection[TurnSegment], judge: ModelRef, passed: bool) -> None:
-        """Store a judged turn's outcome, if one model deserves the credit for it."""
+        """Store a judged turn's outcome, if a single model did all the work and was not also the judge."""
         if self._access == "on" and (credited := segment_to_credit(segments, judge)):
             self._insert([(os.urandom(16).hex(), time.time(), credited.seat, str(credited.model), passed)])
 
@@ -88,7 +91,7 @@ def _read_export(file: Path) -> list[Any]:
         raise ConfigError(f"{file}: not a whole file from `otto route --export`. Nothing was imported.")
     if fault := version_problem(data.get("version"), VERSION):
         raise ConfigError(f"{file}: {fault}")
-    # If the list is missing, None makes the import report a damaged outcome.
+    # If the list is missing, return one invalid item, so that the import reports a damaged outcome.
     return data["outcomes"] if isinstance(data.get("outcomes"), list) else [None]
 
 

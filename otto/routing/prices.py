@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _PROVIDERS = {"gemini": "google"} | {
     name: name for name in ("anthropic", "openai", "openrouter", "deepseek", "groq", "mistral")
 }
+# `rates_per_million` prices a request of this many tokens, and scales the result up.
 _SAMPLE_TOKENS = 1000
 
 
@@ -43,12 +44,15 @@ class Cost:
 
 
 class Prices(NamedTuple):
-    """Prices requests. `overrides` are the user's prices, by model name or pattern."""
+    """Calculates what requests cost. `overrides` are the user's prices, by model name or pattern."""
 
     overrides: Mapping[str, Price]
 
     def warm_up(self, endpoint: Endpoint, model: str) -> None:
-        """Start to import genai-prices if it will be needed. That takes 0.3 s, while the model thinks."""
+        """Start to import genai-prices in a thread, if it will be needed.
+
+        The import takes 0.3 s, so it is done while Otto waits for the model.
+        """
         if (
             "genai_prices" not in sys.modules
             and _may_be_listed(endpoint)

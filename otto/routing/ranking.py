@@ -1,4 +1,7 @@
-"""Ranking a seat's models by how often their work has passed the judge. It makes no model calls."""
+"""Ranking a seat's models by how often their work has passed the judge. It makes no model calls.
+
+A "run" is one judged turn that a model did in a seat.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,17 +12,21 @@ from otto.routing.seats import JUDGE_SEAT
 
 # A model's pass rate counts only after this many judged turns.
 MIN_RUNS = 12
-# A model moves ahead of another only if its pass rate is higher by this much.
+# A model moves ahead of another only if its pass rate, from 0 to 1, is higher by at least this much.
 MIN_LEAD = 0.1
 # The share of new sessions that try the least-used model.
 EXPLORE_SHARE = 0.1
-# Old runs stop counting, or a model that has improved could never catch up.
+# A pass rate counts only this many of the latest runs. Otherwise a model that has improved could never catch
+# up.
 RECENT_RUNS = 50
 
 
 @dataclass(frozen=True)
 class PassRate:
-    """One model's record in one seat: its `runs` in all, and how many of the `recent` ones `passed`."""
+    """One model's record in one seat.
+
+    `runs` counts all its runs, `recent` counts the latest ones, and `passed` says how many of those passed.
+    """
 
     runs: int
     recent: int
@@ -43,7 +50,10 @@ class TurnSegment(NamedTuple):
 
 
 def segment_to_credit(segments: Collection[TurnSegment], judge: ModelRef) -> TurnSegment | None:
-    """The segment that gets a turn's outcome. None does if the work was shared or self-judged."""
+    """The segment whose model is credited with the turn's pass or failure.
+
+    It is None if the work had several different segments, or if the judge's own model or seat did it.
+    """
     distinct = set(segments)
     if len(distinct) != 1:
         return None
@@ -52,7 +62,10 @@ def segment_to_credit(segments: Collection[TurnSegment], judge: ModelRef) -> Tur
 
 
 def order_by_pass_rate(models: Sequence[ModelRef], pass_rates: Mapping[ModelRef, PassRate]) -> list[ModelRef]:
-    """Reorder the models that have enough runs, where one clearly leads. The rest keep their places."""
+    """The models, with each moved ahead of those whose pass rate is lower by `MIN_LEAD` or more.
+
+    A model with too few runs keeps its place.
+    """
     ranked: list[ModelRef] = []
     for model in _with_enough_runs(models, pass_rates):
         index = len(ranked)

@@ -1,6 +1,10 @@
-"""Choosing the chain of models for a seat. This is a pure function of the seat table and `RoutingFacts`.
+"""Choosing the chain of models for a seat. A chain is the list of models to try, in order.
 
-The `--model` flag comes first, then the seat's own pin, then the worker's pin, and last the automatic choice.
+The choice is a pure function of the seat table (see `seats.py`) and `RoutingFacts`. The `--model` flag comes
+first, then the seat's own pin, then the worker's pin, and last the automatic choice.
+
+A "route" is a model with the parameters to call it with. An endpoint's "list" is the models that it says it
+offers.
 """
 
 import re
@@ -44,7 +48,7 @@ class RoutingFacts:
     pass_rates: Mapping[str, Mapping[ModelRef, PassRate]] = field(default_factory=dict)
     # The model that this session has kept for each seat.
     session_models: Mapping[str, ModelRef] = field(default_factory=dict)
-    # The models that a vendor has said, during this turn, that this key can't use.
+    # The models that the user's API key can't use, as vendors have reported during this turn.
     unavailable: frozenset[ModelRef] = frozenset()
 
 
@@ -115,12 +119,15 @@ def _resolve_named(
 
 
 def _resolve_automatic(seat: Seat, table: SeatTable, facts: RoutingFacts) -> Resolution:
-    """The chain that Otto chooses: the best model of each accepted endpoint, with the session's own first."""
+    """The chain that Otto chooses: the best model of each accepted endpoint.
+
+    If the session has already kept a model for this seat, that model comes first.
+    """
     accepted = [name for name in facts.usable if name in facts.accepted]
     allowed = [name for name in accepted if name not in table.last_resort] or accepted
     best_routes, skipped = _best_route_per_endpoint(seat, allowed, table, facts)
     if not best_routes and seat.needs == "tools":
-        # A model that can only talk is better than none.
+        # A model that can't call tools is better than no model.
         return _resolve_automatic(replace(seat, needs=""), table, facts)
     chain = _order_chain(seat, list(best_routes.values()), table, facts)
     first = facts.session_models.get(seat.name)
@@ -186,7 +193,7 @@ def _candidate_routes(seat: Seat, allowed: list[str], facts: RoutingFacts) -> It
 
 
 def _version_numbers(name: str) -> list[int]:
-    """The numbers in a model's name, for sorting. Longer ones are dates, and are left out."""
+    """The numbers in a model's name, for sorting. Those with four or more digits are dates, and omitted."""
     return [int(number) for number in re.findall(r"\d+", name) if len(number) < 4]
 
 
@@ -205,7 +212,8 @@ def _objection(seat: Seat, model: ModelRef, table: SeatTable, facts: RoutingFact
         return "retired"
     if model in facts.unavailable:
         return "not available to this key"
-    # A list has only chat models, so a special seat's model is never on it.
+    # An endpoint's list has only chat models. A "special" seat needs another kind, such as a model for code
+    # completion, so its model is never on the list.
     if listing and model.name not in listing and seat.needs != "special":
         return f"not on {model.endpoint}'s list"
     return "" if seat.needs == "special" else _missing_ability(seat, model, table, facts)

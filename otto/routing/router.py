@@ -1,4 +1,9 @@
-"""The router: it says which models fill each seat, and what those models can do."""
+"""The router: it says which models fill each seat, and what those models can do.
+
+To "resolve" a seat is to choose its chain, which is the list of models to try, in order. An "accepted"
+endpoint is one that the user lets Otto choose from automatically. An endpoint's "list" is the models that it
+says it offers.
+"""
 
 import asyncio
 from collections.abc import Iterable
@@ -21,7 +26,10 @@ ASSUMED_WINDOW = 128_000
 
 
 class Router:
-    """Joins one reading of the configuration with what the gateway knows. Each turn gets a new router."""
+    """Chooses models from the configuration and from what the gateway has learned about endpoints.
+
+    Each turn gets a new router, with the configuration as it was when the turn began.
+    """
 
     def __init__(
         self,
@@ -36,7 +44,7 @@ class Router:
         # The model that the session has kept for each seat that is filled automatically.
         self.session_models: dict[str, ModelRef] = {}
         self.accepted = config.accepted
-        # The models that a vendor has said, during this turn, that this key can't use.
+        # The models that the user's API key can't use, as vendors have reported during this turn.
         self.unavailable: set[ModelRef] = set()
         self._override = override
 
@@ -56,7 +64,10 @@ class Router:
         return self.gateway.outcomes.pass_rates()
 
     def resolve(self, seat: str, accepted: frozenset[str] | None = None) -> Resolution:
-        """The seat's chain, from what is known now. `accepted` previews accepting other endpoints."""
+        """The seat's chain, from what is known now.
+
+        Pass `accepted` to see what the chain would be if the user accepted those endpoints instead.
+        """
         catalogue = self.gateway.catalogue
         listings = {name: catalogue.listing(endpoint) for name, endpoint in self.endpoints.items()}
         facts = RoutingFacts(
@@ -144,7 +155,10 @@ class Router:
         return self.gateway.describe(self.endpoints[model.endpoint], model.name)
 
     def sees_images(self, model: ModelRef) -> bool:
-        """Whether the model takes images. If that isn't published, a pin to the vision seat means yes."""
+        """Whether the model takes images.
+
+        If its endpoint doesn't say, the answer is yes only for a model that is pinned to the vision seat.
+        """
         if IMAGES in self.gateway.catalogue.refused_parameters(self.endpoints[model.endpoint], model.name):
             return False
         published = self.describe(model).vision

@@ -18,7 +18,7 @@ JUDGE_SEAT = "evaluate"
 
 @dataclass(frozen=True)
 class ModelRoute:
-    """A model in a seat's chain, the parameters to call it with, and why it is there."""
+    """A model that a seat may use, the parameters to call it with, and why it was chosen."""
 
     model: ModelRef
     effort: str | None = None
@@ -28,7 +28,11 @@ class ModelRoute:
 
 @dataclass(frozen=True)
 class Seat:
-    """A kind of work that a model is chosen for. A seat that needs "special" takes models that don't chat."""
+    """A kind of work that a model is chosen for.
+
+    `needs` is the ability that its model must have. "special" means a model that is not for chat, such as one
+    for code completion.
+    """
 
     name: str
     routes: tuple[ModelRoute, ...]
@@ -85,7 +89,8 @@ def seat_table() -> SeatTable:
         routes = tuple(
             ModelRoute(
                 model=ModelRef.parse(route["model"]),
-                # A tier's effort is meant for the worker, so a seat's own effort overrides it.
+                # A tier is a list of routes in seats.toml that seats can share. The efforts in it are meant
+                # for the worker, so a seat's own effort overrides them.
                 effort=effort or route.get("effort"),
                 temperature=route.get("temperature", temperature),
                 why=seat["why"],

@@ -10,12 +10,17 @@ from otto.core.models import Usage
 from otto.routing.prices import Cost
 from otto.sessions.database import Database
 
+# The names under which totals show requests that carried no tool result, or that belong to no session.
 NO_TOOL = "(no tool)"
 NO_SESSION = "(setup)"
 
 
 class _Grouping(NamedTuple):
-    """The SQL that groups requests: a group's name, the share of a request that it gets, and any join."""
+    """The pieces of SQL for one way to group requests.
+
+    `name` gives a group's name, `share` is the fraction of a request that counts towards the group, and
+    `join` is any JOIN clause that those need.
+    """
 
     name: str
     share: str = "1"
@@ -59,7 +64,11 @@ class RequestCharge(NamedTuple):
 
 @dataclass(frozen=True)
 class UsageTotal:
-    """The totals of a group of requests. `fresh` input tokens include those written to a cache."""
+    """The totals of a group of requests.
+
+    `cached` counts the input tokens that were read from the vendor's cache. `fresh` counts all other input
+    tokens, including those that were written to the cache.
+    """
 
     name: str = ""
     requests: float = 0
@@ -100,7 +109,10 @@ class UsageLedger:
         return next(iter(self._totals(_Grouping("''"), session, since)), UsageTotal())
 
     def totals_by(self, group: str, session: str | None = None, since: float = 0) -> list[UsageTotal]:
-        """The totals for each of a group in `GROUPS`. Days are in order, and others are dearest first."""
+        """A total for each model, seat, tool, session or day, as `group` says.
+
+        Days are in date order. Other totals come most expensive first.
+        """
         totals = self._totals(_GROUPS[group], session, since)
         if group == "day":
             return sorted(totals, key=lambda total: total.name)

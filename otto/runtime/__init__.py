@@ -1,4 +1,4 @@
-"""The wiring that joins Otto's parts.
+"""The runtime: it creates Otto's parts and connects them to each other.
 
 A front end opens an `AgentRuntime` (`runtime.py`), and runs turns in an `AgentSession` (`session.py`).
 """

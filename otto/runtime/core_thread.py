@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class CoreThread:
-    """Runs jobs that other threads submit. They start in the order in which they were submitted."""
+    """Runs coroutines and functions for other threads, starting them in the order of submission."""
 
     def __init__(self) -> None:
         self._loop = AwakeLoop()

@@ -51,6 +51,6 @@ def _remove_undo_copies(store: Path, leftovers: Leftovers) -> None:
 
 
 def _index_files(home: Home, workspace: str) -> Iterable[Path]:
-    """The indexes that `code_map` and `rag` keep of a workspace. They hold its text."""
+    """The index files that the `code_map` and `rag` tools keep for a workspace. They hold its files' text."""
     key = short_digest(f":{workspace}".encode(errors="surrogatepass"))
     return (home.cache / "code").glob(f"*-{key}.db*")

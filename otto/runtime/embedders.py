@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from otto.setup.download import ModelProgress
 
 MAX_RETRIES = 3
+# A failed request for embeddings is not retried if the wait would be longer than this.
 MAX_RETRY_SECONDS = 60
 
 MISSING_LIBRARIES = (
@@ -46,7 +47,7 @@ class RecallDependencies(Protocol):
 
 
 async def load_embedder(runtime: RecallDependencies, setting: str) -> Embedder:
-    """`setting` is "local", or a model as ENDPOINT:MODEL."""
+    """Load the embedder that `setting` names. That is either "local" or a model as ENDPOINT:MODEL."""
     if setting == "local":
         return await _load_local(runtime)
     return await _load_remote(runtime, setting)

@@ -1,8 +1,9 @@
 """An event loop whose clock stands still while Otto is suspended.
 
-A command goes on running after Ctrl+Z or SIGSTOP, and a vendor goes on sending. On an ordinary loop their
-time limits would all have passed when Otto came back, before it had read what was waiting. On this one every
-`asyncio` timeout, and every deadline taken from `loop.time()`, counts only the time that Otto was running.
+While Otto is suspended by Ctrl+Z or SIGSTOP, its commands go on running and vendors go on sending. With an
+ordinary loop, their time limits would expire as soon as Otto resumed, before it had read their output. With
+this loop, every `asyncio` timeout, and every deadline taken from `loop.time()`, counts only the time that
+Otto was running.
 """
 
 import asyncio
@@ -43,7 +44,8 @@ class AwakeLoop(_SystemLoop):
         gap = now - self._last_reading
         self._last_reading = now
         if gap > PAUSE_SECONDS:
-            # One tick still counts, so that limits are reached on a machine that is always this slow.
+            # One tick of the gap still counts. Otherwise no time limit would ever expire on a machine so slow
+            # that every gap looks like a pause.
             self._paused_seconds += gap - TICK_SECONDS
         return now - self._paused_seconds
 

@@ -1,4 +1,8 @@
-"""A session's extensions: the skills, commands, hooks and MCP servers of the user and the workspace."""
+"""A session's extensions: the skills, commands, hooks and MCP servers of the user and the workspace.
+
+A workspace's hooks and MCP servers are its "executables". They run programs, so they are off until the user
+trusts them.
+"""
 
 from __future__ import annotations
 
@@ -165,7 +169,7 @@ class SessionExtensions:
             await executor.close()
 
     def _start_servers(self) -> list[str]:
-        """Run the MCP servers of the user, of a trusted workspace and of the host. Return any warnings."""
+        """Start the MCP servers of the user, a trusted workspace and the host program. Return warnings."""
         user_servers = load_user_servers(self._home.config_file)
         executables = self._workspace_executables()
         workspace_servers = executables.servers if executables and self._is_trusted(executables) else ()
@@ -206,7 +210,10 @@ class SessionExtensions:
         return workspace_executables(workspace) if workspace else None
 
     def _is_trusted(self, executables: WorkspaceExecutables) -> bool:
-        """`--trust` covers what the workspace had at the start, and not what a model writes later."""
+        """Whether the user has trusted these hooks and servers, either earlier or with `--trust`.
+
+        `--trust` covers what the workspace had when the session opened, and not what a model writes later.
+        """
         return self._trusted_by_flag == (executables.workspace, executables.digest) or is_trusted(
             self._home, executables
         )

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from otto.search.recall.log_embedder import LogEmbedder
     from otto.search.recall.store import AsyncRecallStore
 
+# After an event of one of these types, the index of a session that is being indexed is updated.
 _INDEXED_EVENTS = ("prompt", "reply", "tool_result", "compaction", "turn_end")
 
 
@@ -74,7 +75,7 @@ class RecallService:
             return budget.cut(str(error))
 
     async def index(self, log: SessionLog) -> None:
-        """Wait until every passage has its vector, or the embedder has failed."""
+        """Wait until the embedder has made a vector for every passage of the log, or has failed."""
         if indexer := self._keep_indexed(log):
             await indexer.wait()
 
@@ -116,7 +117,10 @@ class RecallService:
         return budget.cut(mask(text, self._runtime.config.secrets.values))
 
     def _keep_indexed(self, log: SessionLog) -> LogEmbedder | None:
-        """Have the indexer follow this session. A changed `embedder` setting gets a new indexer."""
+        """Keep this session's log indexed for search by meaning, and return the indexer, if there is one.
+
+        If the `embedder` setting has changed, the indexer is replaced first.
+        """
         if self._closed:
             return None
         self._indexed_sessions.add(log.id)

@@ -46,7 +46,7 @@ class AgentRuntime:
     ) -> None:
         """`announce` gets the events that belong to no turn, and may be called from any thread.
 
-        `host_environ` is the part of `environ` that an embedding host supplied.
+        `host_environ` is the part of `environ` that a host program supplied.
         """
         self.host_environ = dict(host_environ or {})
         self._announce = announce
@@ -78,7 +78,10 @@ class AgentRuntime:
         self._announce(event)
 
     def connect(self, endpoint: Endpoint) -> Provider:
-        """The provider for an endpoint. It is reused, as it caches the history that it has converted."""
+        """The provider, or API client, for an endpoint.
+
+        It is reused, because it caches the messages that it has converted to the vendor's format.
+        """
         stall_seconds = self.config.settings.stall_seconds
         key = (endpoint, stall_seconds)
         if key not in self._providers:

@@ -1,4 +1,7 @@
-"""A session's executors on this machine, both unconfined and sandboxed, and the sandbox's policy."""
+"""The executors that run a session's commands on this machine, with or without the sandbox.
+
+This module also builds the sandbox's policy, which says what commands may read, write and reach.
+"""
 
 from __future__ import annotations
 
@@ -29,15 +32,17 @@ if TYPE_CHECKING:
     from otto.execution.sandbox.denied_search import DeniedFileSearch
     from otto.execution.sandbox.hidden_home import HiddenHome
 
-# The system picks free ports from here up. Test suites open many of those, so they are not announced.
+# The system picks free ports from this number up. Test suites open many of those, so the user is told only
+# when a command opens a lower port.
 _FIRST_EPHEMERAL_PORT = 32768
 
 
 class SessionSandboxes:
     """Creates and keeps the executors that run a session's commands.
 
-    Commands never get the variables that hold Otto's keys. Adding an endpoint can turn another variable into
-    a key, so there is one executor for each set of such variables. The earlier ones keep their running jobs.
+    Commands never get the environment variables that hold Otto's API keys. Adding an endpoint can add to
+    those variables, so there is one executor for each set of them. Earlier executors are kept, because they
+    may still have running jobs.
     """
 
     def __init__(
@@ -135,7 +140,7 @@ class SessionSandboxes:
         return {name: value for name, value in self._environ.items() if name not in names}
 
     def served_ports(self) -> dict[int, int]:
-        """For each port that is served in a sandbox, its port on this machine."""
+        """For each port that a sandboxed command listens on, the port that reaches it from this machine."""
         return {
             port: host
             for sandbox in self._sandboxes.values()
@@ -143,7 +148,7 @@ class SessionSandboxes:
         }
 
     def unobserved_commands(self) -> set[int]:
-        """The process ids of the running commands whose writes no observer sees. Any thread may call this."""
+        """The process ids of running commands whose writes no sandbox reports. Any thread may call this."""
         sandboxes = [sandbox for sandbox in list(self._sandboxes.values()) if not sandbox.reports_writes]
         executors: list[HostExecutor | Sandbox] = [*self._host_executors.values(), *sandboxes]
         return {pid for executor in executors for pid in executor.leader_pids()}

@@ -102,13 +102,14 @@ class AgentSession:
         # Held by a turn, and by anything else that writes to the log.
         self._turn_lock = asyncio.Lock()
         self._turn: Turn | None = None
-        # What `cancel` cancels.
+        # The task or future that `cancel` stops, if there is one.
         self._cancellable: asyncio.Future[Any] | None = None
         self._question = PendingQuestion()
         self._user_input = PendingUserInput()
         self._waiting_prompts = 0
         self._next_prompt_waiting = asyncio.Event()
-        # The follow-up of each turn that has ended: its late receipt, its hooks and its lessons.
+        # A task for each turn that has ended. It finishes checking the answer if that was still under way,
+        # runs the user's hooks, and saves lessons.
         self._follow_ups: set[asyncio.Task[None]] = set()
         self._is_closed = False
         if log.entries or options.container:
@@ -119,8 +120,8 @@ class AgentSession:
     ) -> TurnEndEvent:
         """Run a turn, sending its events to `emit`, and return its `turn_end` event.
 
-        An `OttoError` means that the turn never began. If the previous turn is only being checked, it ends at
-        once, and its `receipt` comes later.
+        An `OttoError` means that the turn never began. If the previous turn has answered and is waiting for
+        the judge or a check, that turn ends at once, and its `receipt` event comes later.
         """
         prompt = _validate_message(prompt)
         with self._prompt_waiting():
@@ -148,7 +149,7 @@ class AgentSession:
             return end
 
     async def finish_background(self) -> None:
-        """Wait for late receipts and lessons. `cancel` abandons them."""
+        """Wait for the receipts and lessons of turns that have ended. `cancel` stops that work."""
         follow_ups = asyncio.gather(*self._follow_ups, return_exceptions=True)
         self._cancellable = follow_ups
         with suppress(asyncio.CancelledError):
@@ -156,7 +157,8 @@ class AgentSession:
 
     def cancel(self) -> None:
         """Stop the running turn, or whatever else the user is waiting for."""
-        # It is forgotten first, because a second cancellation would interrupt the clean-up of the first.
+        # The reference is cleared first, because a second cancellation would interrupt the clean-up of the
+        # first.
         cancellable = self._cancellable
         self._cancellable = None
         if cancellable:
@@ -219,7 +221,7 @@ class AgentSession:
         return self.tool_environment().execution.confinement
 
     def served_ports(self) -> dict[int, int]:
-        """For each port that is served in the sandbox, its port on this machine."""
+        """For each port that a sandboxed command listens on, the port that reaches it from this machine."""
         return self._resources.served_ports()
 
     async def stop_job(self, number: int) -> None:
@@ -239,7 +241,10 @@ class AgentSession:
         return False
 
     async def rewind(self, index: int) -> str:
-        """Go back to just before the prompt at `index`. Return the id of a session that keeps the rest."""
+        """Go back to just before the prompt at `index`.
+
+        The session as it was is kept as a new session, whose id is returned.
+        """
         async with self._turn_lock:
             await self._cancel_follow_ups()
             return self.log.rewind(index)
@@ -284,7 +289,7 @@ class AgentSession:
 
     @contextmanager
     def _prompt_waiting(self) -> Iterator[None]:
-        """During the block, a turn that is only being checked is told to make way for a new prompt."""
+        """Signal during the block that a prompt is waiting. A turn that is being checked then ends."""
         self._waiting_prompts += 1
         self._next_prompt_waiting.set()
         try:
@@ -357,7 +362,7 @@ class AgentSession:
     async def _run_prompt_hooks(self, prompt: str, context: TurnContext) -> list[str]:
         """Return what the hooks printed for the model, or raise `OttoError` if one blocks the prompt.
 
-        They run before the prompt is logged. Otherwise the next turn would send a blocked prompt to the
+        The hooks run before the prompt is logged. Otherwise the next turn would send a blocked prompt to the
         model.
         """
         try:

@@ -208,7 +208,10 @@ class SessionResources:
         return self._recorders[folders]
 
     def _announce_between_turns(self, event: Event) -> None:
-        """Between turns, only a change to a file that runs later is worth interrupting the user for."""
+        """Warn the user if a background job changed a file that other programs run, such as a git hook.
+
+        No other event between turns is worth interrupting the user for.
+        """
         if event["type"] == "notice" and event.get("runs_later"):
             self._announce({"type": "warning", "text": event["text"]})
 

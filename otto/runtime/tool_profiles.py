@@ -26,7 +26,7 @@ _TOOLS_THAT_RUN_NOTHING = (
 # The profile "full" has every tool.
 _TOOLS_BY_PROFILE = {"files": _TOOLS_THAT_RUN_NOTHING, "minimal": _CONVERSATION_TOOLS}
 _RESERVED_NAMES = frozenset((*_TOOLS_THAT_RUN_NOTHING, "execute_bash", "find_tools", "call_tool"))
-# The criteria call, the judge and the lessons call give their answers through these tools.
+# Models give criteria, verdicts and lessons by calling these tools, so a host may not use their names.
 _ANSWER_TOOLS = ("set_criteria", "give_verdict", "save_lessons")
 
 MAX_HOST_TOOLS = 100

@@ -1,6 +1,10 @@
 """Undo and redo of a turn's file changes.
 
 `preview_undo` says what would happen. A front end shows that to the user, and then calls `apply_undo`.
+
+A file is in "conflict" if it can't simply be restored, for example because it has been edited since. A "step"
+here is what would be done to one path. A "rewind" takes the conversation back to an earlier prompt, and can
+undo the later turns' changes too.
 """
 
 from __future__ import annotations
@@ -59,7 +63,7 @@ class UndoPreview:
     hidden: tuple[Path, ...]
     # The changes to reverse.
     changes: Sequence[FileChange]
-    # What it can't restore, apart from the conflicts in `steps`.
+    # Sentences about what can't be restored, apart from the conflicts in `steps`.
     warnings: Sequence[str]
     # One step for each path that is not already as it should be.
     steps: Sequence[RestoreStep] = ()
@@ -94,7 +98,7 @@ class UndoPreview:
         return [step for step in self.steps if not step.conflict]
 
     def choices(self) -> dict[str, str]:
-        """The label of each choice that the user has, by key. The first never overwrites their work."""
+        """The label of each of the user's choices, by key. The first choice never overwrites their work."""
         opposite = "redo" if self.action == "undo" else "undo"
         return self._choices(self.action.capitalize(), f" (/{opposite} reverses it)")
 
@@ -134,7 +138,10 @@ def describe_step(step: RestoreStep) -> tuple[str, str]:
 async def preview_undo(
     session: AgentSession, action: UndoAction, since: int | None = None
 ) -> UndoPreview | None:
-    """Preview the undo or redo of the latest turn, or of all turns from `since` on. None if there is none."""
+    """Preview the undo or redo of the latest turn, or of all turns from `since` on.
+
+    Return None if there is nothing to undo or redo.
+    """
     async with session.between_turns(lambda event: None) as (journal, environment):
         if session.options.container and since is None:
             raise ConfigError("Undo doesn't cover files in a container.")
@@ -168,7 +175,10 @@ async def preview_undo(
 async def apply_undo(
     session: AgentSession, preview: UndoPreview, conflicts: ConflictPolicy, emit: Emit
 ) -> UndoEvent:
-    """Restore the files, and return the `undo` event. It is `open` if another try may restore more."""
+    """Restore the files, and return the `undo` event.
+
+    The event's `open` field is True if another try may restore more files.
+    """
     force = _FORCE_BY_POLICY.get(conflicts, False)
     async with session.between_turns(emit) as (journal, environment):
         steps = [step for step in await _plan_steps(preview, environment, force) if step.is_applied(force)]
@@ -215,7 +225,10 @@ async def apply_undo(
 
 
 async def workspace_warnings(session: AgentSession) -> list[str]:
-    """What a front end says when it opens: other Ottos that work here, and what undo can't cover."""
+    """The warnings that a front end shows when it opens.
+
+    They are about other Otto processes that work in this workspace, and about what undo can't cover.
+    """
     environment = session.tool_environment()
     recorder = environment.recorder
     if not recorder:
@@ -229,7 +242,10 @@ async def workspace_warnings(session: AgentSession) -> list[str]:
 
 
 async def rewind(session: AgentSession, index: int) -> str:
-    """Like `AgentSession.rewind`, but keep the log's record of later undos of the turns that remain."""
+    """Like `AgentSession.rewind`, but keep the `undo` entries that are about turns which remain.
+
+    Such an entry can come after `index`, where the rewind drops it, so it is logged again.
+    """
     dropped = tuple(session.log.entries[index:])
     old_branch = await session.rewind(index)
     async with session.between_turns(lambda event: None) as (journal, _):
@@ -298,8 +314,8 @@ def _not_undone_warnings(turn_changes: TurnChanges, stacks: UndoStack) -> list[s
 def _restorable_folders(turn_changes: TurnChanges, environment: ToolEnvironment) -> tuple[Path, ...]:
     """The folders outside the workspace in which files may be restored.
 
-    An imported log may name any folder. So one that the session doesn't have now counts only if the blob
-    store has tracked it for that workspace.
+    An imported log may name any folder. So a folder that the session doesn't have now counts only if undo's
+    store has a record of tracking it for that workspace.
     """
     root = Path(turn_changes.workspace or "")
     logged = (Path(folder) for folder in turn_changes.folders)

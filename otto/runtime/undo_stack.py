@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class TurnChanges:
-    """The file changes of one turn, or of several turns that a rewind took back together."""
+    """The file changes of one turn, or of several turns that were undone together."""
 
     turns: list[int]
     # The message that began the first of the turns.
@@ -35,7 +35,7 @@ class TurnChanges:
     gaps: list[str] = field(default_factory=list)
     # What undoing the turns changed. A redo reverses this.
     undo_changes: list[FileChange] = field(default_factory=list)
-    # What changed among the things that tools rebuild, such as `node_modules`.
+    # The changed paths that build tools can make again, such as `node_modules`.
     rebuilt: list[str] = field(default_factory=list)
 
 
@@ -66,7 +66,8 @@ class UndoStack:
         # Every change in order, including those that undos and redos made.
         self.changes_by_workspace: dict[str | None, list[FileChange]] = {}
 
-        # An undo is logged when it begins and again when it is done. The first counts only after a crash.
+        # An undo is logged when it begins and again when it is done. The first entry is used only if a crash
+        # prevented the second.
         undos = (entry for entry in entries if entry.kind == "undo")
         superseded = {first.id for first, second in pairwise(undos) if second.body["stage"] == "done"}
         turn: TurnChanges | None = None
@@ -111,7 +112,10 @@ class UndoStack:
         return turn
 
     def _move_between_stacks(self, undo: UndoBody) -> None:
-        """Apply a logged undo or redo. If it left files that another try may restore, it stays on both."""
+        """Move the turns of a logged undo or redo to the other stack.
+
+        If it left files that another try may restore, the turns stay on both stacks.
+        """
         is_undo = undo["action"] == "undo"
         source = self.applied if is_undo else self.undone
         target = self.undone if is_undo else self.applied
@@ -156,7 +160,7 @@ def _changes_in(entry: Entry, turn: TurnChanges) -> FileChangeFields | None:
 
 
 def _changes_in_result(result: ToolResultBody, turn: TurnChanges) -> FileChangeFields:
-    """A result's recorded changes. If it names changed files that were never recorded, that is a gap."""
+    """A result's recorded changes. If it has none but names changed files, `gaps` reports those files."""
     if result.get("files") or result.get("gaps") or not result["changed"]:
         return result
     # The result of `delegate` names files that the subagent's own calls have already recorded.
@@ -168,7 +172,11 @@ def _changes_in_result(result: ToolResultBody, turn: TurnChanges) -> FileChangeF
 
 
 def _changes_after_redo(redone: Sequence[FileChange], changes: list[FileChange]) -> list[FileChange]:
-    """A turn's changes after a redo. If that overwrote the user's edit, the next undo restores it."""
+    """A turn's changes after a redo.
+
+    If the redo overwrote an edit of the user's, they are adjusted so that the next undo brings that edit
+    back.
+    """
     first_states = {change["path"]: change["before"] for change in reversed(changes)}
     last_states = {change["path"]: change["after"] for change in changes}
     over_user_edits: dict[str, FileChange] = {}

@@ -58,7 +58,7 @@ class PendingQuestion:
 
 
 class InteractiveUser:
-    """The `UserPrompter` of a turn that a user is attending."""
+    """Asks the user for approvals and answers through the front end. It implements `UserPrompter`."""
 
     def __init__(
         self, question: PendingQuestion, permissions: SessionPermissions, emit: Emit, budget: Budget

@@ -19,6 +19,7 @@ from otto.turn.system_prompt import record_plan_mode_change
 from otto.verification.criteria import CriteriaTracker
 from otto.verification.user_request import means_nothing_to_add
 
+# The limits for one turn on the model's questions to the user, and on changes of mode.
 MAX_QUESTIONS = 3
 MAX_MODE_SWITCHES = 8
 
@@ -43,7 +44,7 @@ class _ModeRequest(NamedTuple):
 
 
 class TurnController:
-    """Does the work of `ask_user`, `switch_mode` and `delegate`, and passes on the user's input."""
+    """Implements the tools `ask_user`, `switch_mode` and `delegate`, and passes on the user's input."""
 
     def __init__(self, context: TurnContext, criteria: CriteriaTracker, user_input: PendingUserInput) -> None:
         self._context = context
@@ -204,7 +205,10 @@ def _is_failing(entries: Sequence[Entry]) -> bool:
 
 
 def _written_plan(entries: Sequence[Entry], note: str) -> str:
-    """The longest of the note and this mode's replies. The note may only say "see the plan above"."""
+    """The plan that the model wrote: the longest of its `switch_mode` note and its replies in this mode.
+
+    The note alone is not enough, because it may only say "see the plan above".
+    """
     replies = (entry.message for entry in _entries_in_this_mode(entries) if entry.kind == "reply")
     return max([note, *(message.text.strip() for message in replies if message)], key=len)
 

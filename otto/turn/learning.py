@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from otto.lessons.store import LessonStore
     from otto.verification.result import VerificationResult
 
-# The jobs whose model calls count as doing the work.
+# A model call's `job` says what it was for. Calls with these jobs count as doing the task.
 _WORK_JOBS = ("work", "delegate", "document")
 
 
@@ -50,7 +50,10 @@ async def learn_from_turn(context: TurnContext, turn: int, result: VerificationR
 
 
 def _record_outcome(context: TurnContext, result: VerificationResult) -> None:
-    """Only a complete verdict counts. A `reason` means that the criteria or the verdict were missing."""
+    """Record whether the model that did the work passed the judge.
+
+    Only a complete verdict counts. A result has a `reason` if the criteria or the verdict were missing.
+    """
     if not result.judge or result.status not in ("verified", "rejected") or result.reason:
         return
     mode_by_seat = {mode.seat: mode.name for mode in MODES.values()}

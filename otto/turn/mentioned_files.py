@@ -29,7 +29,7 @@ class MentionedFile:
     """A file or folder that a message names, and that exists."""
 
     name: str
-    # A `read_file` tool that can reach it, unless it is hidden or denied.
+    # A `read_file` tool that can read this file, unless Otto hides the file or a rule denies it.
     reader: ReadFile
     info: FileInfo
 
@@ -61,7 +61,7 @@ async def find_mentioned_files(context: TurnContext, message: str) -> list[Menti
     for mention in mentions:
         if mention.start < end_of_last_name:
             continue
-        # A name can hold spaces, so one mention has several readings. The first that exists is taken.
+        # A name can hold spaces, so it isn't clear where it ends. The first candidate that exists is taken.
         for name, end in mention.candidates:
             if file := await _look_up(context, name, allow_folder=mention.has_at_sign):
                 files.setdefault(os.path.normpath(context.environment.execution.cwd / name), file)
@@ -93,7 +93,11 @@ async def _look_up(context: TurnContext, name: str, *, allow_folder: bool) -> Me
 
 
 def _possible_locations(context: TurnContext, name: str) -> Iterator[_PossibleLocation]:
-    """Where the file tools work, and then this machine for an image dragged into a container's session."""
+    """The places to look for `name`, in order.
+
+    The first is where the file tools work. If that is a container, an image is also looked for on the user's
+    own machine, because they may have dragged it into the terminal.
+    """
     execution = context.environment.execution
     reader = read_file_tool(context)
     if not context.environment.attaches_anywhere:
@@ -123,7 +127,10 @@ def _workspace_reaching(context: TurnContext, path: Path) -> Workspace:
 
 
 def _host_workspace(context: TurnContext) -> Workspace:
-    """The file tools' workspace if it is on this machine, or else one that hides the same files."""
+    """The file tools' workspace, if it is on this machine.
+
+    Otherwise it is a new workspace on this machine, which hides Otto's home and the user's credentials.
+    """
     reader = read_file_tool(context)
     if reader and reader.workspace.on_host:
         return reader.workspace

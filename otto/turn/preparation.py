@@ -34,7 +34,8 @@ class TurnInputs:
     verify: bool
     # Commands that must exit 0 after any answer.
     checks: Sequence[str]
-    # The workspace's saved commands, which must exit 0 after work but are not run after a chat.
+    # The workspace's saved checks. They must exit 0 after a task, but are not run if the turn was only a
+    # chat.
     saved_checks: Sequence[str]
     # What the user's hooks printed for the model.
     hook_outputs: Sequence[str]
@@ -45,7 +46,10 @@ class TurnInputs:
 
 
 async def prepare_turn(context: TurnContext, inputs: TurnInputs) -> TurnContext:
-    """Log everything that follows the prompt, and return the context with the tools that the worker gets."""
+    """Choose the worker's tools and model, and log what it reads besides the prompt.
+
+    Return a copy of `context` that has those tools.
+    """
     journal = context.journal
     router = context.router
     await _start_recording(context)
@@ -71,7 +75,10 @@ async def prepare_turn(context: TurnContext, inputs: TurnInputs) -> TurnContext:
 
 
 async def _start_recording(context: TurnContext) -> None:
-    """Warn about what undo can't cover, and ask about changes that were set aside between turns."""
+    """Warn about what undo can't cover, and ask about file changes that are waiting for approval.
+
+    Those are changes that background jobs made between turns to files such as git hooks.
+    """
     recorder = context.environment.recorder
     if not recorder:
         return

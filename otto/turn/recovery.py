@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def recover_from_crash(journal: Journal, environment: ToolEnvironment) -> None:
-    """If the log's last turn has no end, close its open calls and log it as cancelled."""
+    """If the log's last turn has no end, give its unanswered calls results, and log it as cancelled."""
     if environment.recorder:
         environment.recorder.log_changes_after_crash(journal)
     kinds = {entry.kind for entry in this_turn(journal.entries)}

@@ -16,11 +16,13 @@ from otto.routing.router import Router
 def restore_session_models(entries: Sequence[Entry], router: Router) -> None:
     """Tell the router which models this session chose in earlier turns.
 
-    A choice lapses when the user accepts another endpoint, because that shows that they want it to be used.
+    The "accepted" endpoints are those that the user lets Otto choose from. A choice stops applying when they
+    change, because a user who accepts another endpoint wants it to be used.
     """
     last_route = latest(entries, "route")
     if last_route and router.config.implicit:
-        # If a new key has appeared in the environment, it doesn't take over a session that has begun.
+        # An API key that has newly appeared in the environment must not move this session to another
+        # endpoint.
         endpoint_in_use = ModelRef.parse(last_route.body["model"]).endpoint
         if endpoint_in_use in router.endpoints and endpoint_in_use not in router.accepted:
             router.accepted = frozenset({endpoint_in_use, *router.config.routes.pinned_endpoints})
@@ -28,7 +30,7 @@ def restore_session_models(entries: Sequence[Entry], router: Router) -> None:
     for entry in entries:
         if entry.kind == "route" and entry.body["accepted"] == accepted:
             router.session_models[entry.body["seat"]] = ModelRef.parse(entry.body["model"])
-    # The model that gave the last reply is kept even if its endpoint doesn't list it.
+    # A model that its endpoint no longer lists is forgotten, unless it gave the last reply.
     replies = (entry.message for entry in newest_first(entries) if entry.kind == "reply")
     last_model = next((message.model for message in replies if message), None)
     for seat, model in list(router.session_models.items()):

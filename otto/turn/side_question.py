@@ -1,4 +1,7 @@
-"""Answering the user's side question about the conversation. Neither question nor answer is logged."""
+"""Answering the user's side question about the conversation. Neither question nor answer is logged.
+
+A side question goes to a separate, fast model, and the worker never sees it.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -9,6 +12,7 @@ from otto.core.entries import Entry, newest_first
 from otto.core.models import Delta, ModelClient, Request
 
 SEAT = "chat_fast"
+# The limit on the question and the conversation together.
 MAX_CHARS = 60_000
 
 _SYSTEM_PROMPT = (

@@ -2,6 +2,9 @@
 
 A new system prompt makes the vendor's cache useless. So it is replaced only when the workspace or the tools
 change, and the model is told of any other change in a note.
+
+The "standing instructions" are the part of the system prompt that comes from files such as AGENTS.md, from
+the list of skills and from the tools' own guidance.
 """
 
 from __future__ import annotations

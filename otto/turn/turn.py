@@ -57,8 +57,9 @@ class _Ending(NamedTuple):
 class Turn:
     """Runs one turn. The session calls `run`, and then runs `follow_up` in the background.
 
-    If `next_prompt_waiting` is set while the answer is being checked, `run` returns at once with an
-    unverified turn. `follow_up` then finishes the checking, and logs its result as a `receipt`.
+    The turn is "overtaken" if the user sends the next prompt while the answer is being checked. The session
+    signals that by setting `next_prompt_waiting`, and `run` then returns at once with an unverified turn.
+    `follow_up` finishes the checking, and logs its result as a `receipt`.
     """
 
     def __init__(
@@ -125,7 +126,8 @@ class Turn:
                 results = self._receipt.results
                 await learn_from_turn(self.context, end["turn"], results[-1] if results else None)
         except Exception as error:
-            # The turn is over, so the user loses nothing. This call writes a bug to the crash log.
+            # The turn is over, so the user is not told. `explain_error` writes an unexpected error to the
+            # crash log.
             self.context.explain_error(error)
         finally:
             await self._stop_checking()

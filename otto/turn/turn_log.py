@@ -51,7 +51,10 @@ class TurnLog:
         return self._log.drafts()
 
     def emit(self, event: Event) -> None:
-        """Announce an event. After the turn's end only a few types pass, and they are marked as late."""
+        """Send an event to the front end.
+
+        Once the checking has moved to the background, only a few types are sent, and they are marked as late.
+        """
         if not self._late_log:
             self._emit(event)
         elif (

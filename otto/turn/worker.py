@@ -1,7 +1,8 @@
 """The worker: the agent that does what the user asked, and produces the turn's answer.
 
-It normally holds one conversation with the model. If the criteria call finds that the user wants a long
-document, the conversation is stopped and the document workflow takes over.
+It normally holds one conversation with the model. Meanwhile a separate model call writes the criteria. If
+that call finds that the user wants a long document, the conversation is stopped, and the document workflow
+(`otto.documents.workflow`) writes the answer instead.
 """
 
 import asyncio
@@ -68,7 +69,10 @@ class Worker:
                 return latest_answer(self._context.journal.entries, allow_partial=False)
 
     def must_continue(self) -> bool:
-        """Whether criteria that arrived after the answer call for more work: a document, or a gate's hold."""
+        """Whether more work is needed, now that the criteria have arrived.
+
+        They can arrive after the answer. They may ask for a document, or lead a gate to hold the answer.
+        """
         if self._document_started:
             return False
         return self._is_document_wanted or self._conversation.hold_answer()

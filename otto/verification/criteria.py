@@ -1,7 +1,10 @@
 """A turn's criteria: the sentences that say what "done" means for the user's request.
 
-A model writes them while the worker is already working. They are rewritten whenever the user adds to the
-request, and the user can also edit them.
+A model writes them, in the "criteria call", while the worker is already working. They are rewritten whenever
+the user adds to the request, and the user can also edit them.
+
+That call also says what kind of request it is: a "task", a long "document", or a "chat". A chat needs only a
+reply, and has no criteria.
 """
 
 from __future__ import annotations
@@ -39,10 +42,10 @@ class CriteriaTracker:
     def __init__(
         self, context: TurnContext, *, verify: bool, checks: Sequence[str], saved_checks: Sequence[str]
     ) -> None:
-        """`checks` are commands to run after any answer. `saved_checks` are not run after a chat."""
+        """`checks` are commands to run after any answer. `saved_checks` are run too, except after a chat."""
         self.verify = verify
         self.current: CriteriaBody | None = None
-        # The checks of `current`, as they are run. The log has them with their secrets masked.
+        # The check commands to run. `current` and the log have the same commands, but with secrets masked.
         self.commands: Sequence[str] = ()
         # Why the criteria couldn't be written or rewritten. It is empty if they could.
         self.missing_reason = ""
@@ -105,7 +108,10 @@ class CriteriaTracker:
         self._set("document" if self.is_document.is_set() else "task", texts, "person")
 
     def count_as_work(self) -> None:
-        """Call this if the turn changed files. Even a request that looked like a chat is then checked."""
+        """Treat the request as a task, so that it is checked even if it looked like a chat.
+
+        Call this if the turn changed files.
+        """
         if self.verify and self.current and self.current["kind"] == "chat":
             self._set("task", self._proposed_texts or [_DEFAULT_CRITERION], "code")
         elif not self.verify and self._saved_checks:
@@ -163,7 +169,8 @@ class CriteriaTracker:
             self._call.cancel()
 
     async def _request_and_set(self, parts: Sequence[str]) -> None:
-        # This lets the worker's request start first, so that it gets the call if the budget has only one.
+        # This lets the worker's request start first. If the budget has one model call left, the worker gets
+        # it.
         await asyncio.sleep(0)
         try:
             proposal = await request_criteria(
@@ -220,7 +227,10 @@ class CriteriaTracker:
 
 
 def _continues(proposal: ProposedCriteria, unfinished: CriteriaBody) -> bool:
-    """If the model didn't say, a document that follows an unfinished document is taken to continue it."""
+    """Whether the request continues the unfinished task.
+
+    If the model didn't say, a request for a document is assumed to continue an unfinished document.
+    """
     if proposal.continues is None:
         return proposal.kind == "document" and unfinished["kind"] == "document"
     return proposal.continues

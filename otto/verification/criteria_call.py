@@ -35,6 +35,7 @@ MAX_CRITERION_CHARS = 600
 
 _KINDS: tuple[CriteriaKind, ...] = ("chat", "task", "document")
 _MAX_REQUEST_CHARS = 40_000
+# The limit on how much of the earlier conversation the model is shown.
 _MAX_EARLIER_CHARS = 8000
 _PLAN_ONLY = (
     "The agent may only read, so where a change is asked for, done means a sound plan for it in the answer."

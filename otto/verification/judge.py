@@ -119,7 +119,10 @@ class Judge:
 
     @cached_property
     def _runner(self) -> DirectToolRunner:
-        """The judge only reads, except that it may repeat a command of the worker's that changed no file."""
+        """The runner of the judge's tool calls.
+
+        The judge may only read, except that it may repeat a command of the worker's that changed no file.
+        """
         context = self._context
         harmless_commands = {
             step.arguments["command"]
@@ -143,7 +146,7 @@ class Judge:
 
 
 class _JudgeConversation:
-    """What the judge does at each point of the loop. When the loop ends, `marks` has the verdict."""
+    """The judge's conversation, as `run_loop` runs it. When the loop ends, `marks` has the verdict."""
 
     def __init__(self, judge: Judge, opening: str, *, max_chars_per_exchange: int) -> None:
         self.marks: list[CriterionMark] = []
@@ -196,7 +199,10 @@ class _JudgeConversation:
         return True
 
     def _reject_quoted_verdict(self, reply: Reply) -> None:
-        """A verdict that is written as text may only be quoting one that was planted in the material."""
+        """Raise `InvalidStructuredOutput` if a verdict written as text is also in the judge's input.
+
+        Someone may have planted it in a file or an output, and the judge may only be quoting it.
+        """
         text = reply.message.text
         if reply.message.calls or '"met"' not in text:
             return
@@ -209,7 +215,10 @@ class _JudgeConversation:
                 raise InvalidStructuredOutput("it repeats a verdict found in the material")
 
     def _send_back(self, reply: Reply, text: str) -> None:
-        """Every call needs a result, so a reply with calls gets `text` as the result of each."""
+        """Tell the judge what is wrong with its reply.
+
+        Every call needs a result, so a reply with calls gets `text` as the result of each.
+        """
         for call in reply.message.calls:
             self._messages.append(Message("tool", (ToolResult(call.id, text, is_error=True),), "tool"))
         if not reply.message.calls:

@@ -20,7 +20,7 @@ from otto.verification.user_request import earlier_conversation, join_within, re
 if TYPE_CHECKING:
     from otto.core.json_types import FileChange
 
-# With more changed files than this that git ignores, the diff leaves them all out.
+# If more than this many of the changed files are ignored by git, the diff leaves out all the ignored ones.
 _MAX_IGNORED_FILES = 20
 
 
@@ -72,7 +72,10 @@ async def _diff_of(context: TurnContext, steps: Sequence[Step], max_chars: int) 
 
 
 def _without_build_output(changes: list[FileChange]) -> list[FileChange]:
-    """A few files that git ignores may be the work itself, but many of them are a build's output."""
+    """The changes, without those to files that git ignores if there are many of them.
+
+    A few such files may be the work itself, but many of them are a build's output.
+    """
     not_ignored = [change for change in changes if not change.get("ignored")]
     return changes if len(changes) - len(not_ignored) <= _MAX_IGNORED_FILES else not_ignored
 

@@ -10,13 +10,16 @@ from otto.agent.structured_output import clip
 from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB, Step, last_code_change
 from otto.core.text import listing, one_line
 
+# The most output that the judge is shown of one step, and of a step that is a walk.
 MAX_STEP_CHARS = 4000
 MAX_WALK_CHARS = 16_000
 
+# With less room than this, a step is shown without its output.
 _MIN_OUTPUT_CHARS = 120
 # A rough size for one step's heading, used to decide how many steps fit.
 _HEADING_CHARS = 150
 _READING_TOOLS = ("read_file", "view_image")
+# How a heading tells the judge who made a call that was not the worker's.
 _MADE_BY = {CHECK_JOB: "run by Otto", DOCUMENT_JOB: "by Otto", JUDGE_JOB: "your own"}
 
 
@@ -56,7 +59,10 @@ class NumberedSteps:
         return self._highest_number
 
     def is_check(self, step: Step) -> bool:
-        """Whether the step looked at the work or ran it, rather than only changing it."""
+        """Whether the step looked at the work or ran it, rather than only changing it.
+
+        In this class a "check" is any such step, and not only one of the user's check commands.
+        """
         result = step.result
         ran = result.get("ran") or (result["exit_code"] is not None and not result["changed"])
         return step.did_run and bool(ran or result["name"] in _READING_TOOLS)
@@ -70,7 +76,10 @@ class NumberedSteps:
         return self.is_check(step) and change is not None and step.index < change.index
 
     def format(self, max_chars: int) -> str:
-        """The steps in order, in about `max_chars`. Current checks get room first, then the newest steps."""
+        """The steps in order, in about `max_chars`.
+
+        Checks that aren't stale get room first, and then the newest steps.
+        """
         groups = sorted(self.by_number.items(), key=lambda item: (item[1][0].turn, item[0]))
         rows = [(number, step) for number, group in groups for step in group]
         by_importance = sorted(rows, key=lambda row: (self._is_evidence(row[1]), row[1].index), reverse=True)
@@ -122,7 +131,10 @@ class NumberedSteps:
 
 
 def _format_output(step: Step, max_chars: int) -> str:
-    """A step's output, indented so that it can't pose as another step. The diff shows an edit instead."""
+    """A step's output, indented so that it can't pose as another step.
+
+    It is empty for a successful edit, because the judge sees that in the diff.
+    """
     if step.result["diff"] and step.result["ok"]:
         return ""
     argument = next((step.arguments[key] for key in ("command", "code", "note") if key in step.arguments), "")

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from otto.core.json_types import ChangedFile, FileChange, WalkStepEvidence
     from otto.verification.result import VerificationResult
 
+# A receipt lists at most this many walks, and this many files.
 MAX_WALKS = 10
 MAX_FILES = 200
 
@@ -34,7 +35,7 @@ class ReceiptBuilder:
         self._context = context
         # The latest complete answer.
         self.answer = ""
-        # What checking found of each answer so far.
+        # The result of checking each answer so far.
         self.results: list[VerificationResult] = []
 
     def build(self, status: Status, details: TurnDetailFields, *, question: str | None = None) -> TurnEndBody:
@@ -93,7 +94,8 @@ class ReceiptBuilder:
         """The most useful text that the turn has produced, when no verdict decides it."""
         entries = self._context.journal.entries
         last_reply = next(this_turn(entries, "reply"), None)
-        # The last reply before the budget ran out says more than an earlier answer that was sent back.
+        # If the budget ran out, the model's closing reply is more useful than an earlier answer that was
+        # rejected.
         has_last_word = status == "over_budget" and last_reply and last_reply.body["stop"] == "end"
         if self.answer and not has_last_word:
             return self.answer
@@ -134,7 +136,10 @@ def file_fields(entries: Sequence[Entry], blob_store: BlobStore) -> TurnFileFiel
 
 
 def _collapse_repositories(recorded: list[FileChange]) -> tuple[list[FileChange], list[ChangedFile]]:
-    """The changed files, and one row for each `.git` that was made or deleted, in place of all its files."""
+    """Split the changes into ordinary files, and one receipt row for each `.git` that was made or deleted.
+
+    The files inside such a `.git` are left out.
+    """
     repositories = [
         change
         for change in net_changes(recorded)

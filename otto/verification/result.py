@@ -15,12 +15,13 @@ from otto.verification.marks import make_mark
 if TYPE_CHECKING:
     from otto.core.json_types import CriterionMark
 
+# How much of each failed check's output the worker is shown.
 _MAX_FEEDBACK_CHARS = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
 class VerificationResult:
-    """What checking found of one answer."""
+    """The result of checking one answer. `marks` say whether each criterion and each check was met."""
 
     answer: str
     status: Status
@@ -41,7 +42,7 @@ class VerificationResult:
         return sum(1 for mark in self.marks if mark["met"] == "yes")
 
     def after_more_changes(self) -> VerificationResult:
-        """This result once files have changed again: what was met then is not known to be met now."""
+        """A copy of this result for when files have changed since. Each "yes" mark becomes "unknown"."""
         why = "Met before the files changed again."
         marks = [
             make_mark(mark["text"], "unknown", why) if mark["met"] == "yes" else mark for mark in self.marks

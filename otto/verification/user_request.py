@@ -1,4 +1,7 @@
-"""What the user asked for, as text for the criteria call and the judge. It never includes the attempt."""
+"""What the user asked for, as text for the model that writes the criteria and for the judge.
+
+The text never includes the worker's attempt at the request.
+"""
 
 from __future__ import annotations
 
@@ -25,6 +28,7 @@ _NOTHING_TO_ADD = (
 _GO_ON = (
     r"(?:please |ok |okay )?(?:go on|carry on|keep going|continue|resume|proceed|try again|retry)(?: please)?"
 )
+# A longer message is never taken to be one of those phrases.
 _MAX_PHRASE_CHARS = 59
 
 

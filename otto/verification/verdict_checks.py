@@ -1,6 +1,7 @@
 """Reading the judge's verdict, and checking it against the steps that it cites.
 
-These checks can turn a "yes" into a "no", but never the reverse.
+The verdict has a "mark" for each criterion: "yes", "no" or "blocked", with the steps that show it. The checks
+here can turn a "yes" into a "no", but never the reverse.
 """
 
 from __future__ import annotations
@@ -30,8 +31,9 @@ _MET_VALUES: Mapping[str, Met] = {
     "false": "no",
     "blocked": "blocked",
 }
-# A failed or refused call can support only a criterion that is worded like this. The last alternative lets
-# through criteria in other scripts, which these English words can't classify.
+# This matches a criterion that may expect a failure, such as "bad input is rejected". Only such a criterion
+# can be supported by a failed or refused call. The last alternative matches any criterion in a non-Latin
+# script, which these English words can't classify.
 _EXPECTS_FAILURE = lazy_compile(
     r"n['’]t\b|\b(?:no|not|none|never|nothing|without|non-?zero|invalid|absent|gone|missing|un\w+ed)\b"
     r"|\b(?:fail|error|reject|refus|rais|remov|delet|reproduc|report|explain|identif)"
@@ -39,7 +41,7 @@ _EXPECTS_FAILURE = lazy_compile(
     r"|[^\x00-\u024f\u2000-\u206f]",
     re.IGNORECASE,
 )
-# A criterion that is worded like this can be met only by running something.
+# This matches a criterion that can be met only by running something, such as "the tests pass".
 _NEEDS_A_RUN = lazy_compile(
     r"\b(?:tests?|suite|pytest|build)\W+(?:\w+ ){0,3}(?:pass(?:es)?|succeeds?)\b"
     r"|\bexits? (?:\w+ ){0,3}(?:0|zero)\b",
@@ -104,7 +106,8 @@ def _cited_numbers(value: object, steps: NumberedSteps) -> list[int]:
 def _objection_to_cited(criterion: str, cited: Sequence[Step], steps: NumberedSteps) -> str | None:
     """Why the cited steps don't show that the criterion is met, or None if they may."""
     checks = [step for step in cited if steps.is_check(step)]
-    # If a run is cited, only runs count. Reading the new file doesn't make an old run current.
+    # If any cited step ran a program, only such steps count. Reading a changed file doesn't make up for a run
+    # that is stale.
     runs = [step for step in checks if step.result.get("ran")] or checks
     if runs and all(map(steps.is_stale, runs)):
         change = steps.last_code_change
@@ -127,7 +130,10 @@ def _objection_to_cited(criterion: str, cited: Sequence[Step], steps: NumberedSt
 
 
 def _objection_to_uncited(criterion: str, steps: NumberedSteps, false_claim: str | None) -> str | None:
-    """A mark that cites no step rests on the answer alone, so the answer must not claim anything false."""
+    """Why a "yes" that cites no step can't be accepted, or None if it can.
+
+    Such a mark depends on the answer alone, so the answer must not claim anything false.
+    """
     if false_claim:
         return f'The answer says "{false_claim}", but no call did that.'
     return _objection_if_nothing_ran(criterion, steps)

@@ -32,7 +32,7 @@ class Verifier:
         criteria: CriteriaTracker,
         find_document_faults: Callable[[], Awaitable[list[str]]],
     ) -> None:
-        """`find_document_faults` measures the document, if the request was for one."""
+        """`find_document_faults` says what is wrong with the saved document, if the request was for one."""
         self._context = context
         self._criteria = criteria
         self._find_document_faults = find_document_faults
@@ -95,7 +95,7 @@ class Verifier:
 
     @cached_property
     def _check_runner(self) -> DirectToolRunner:
-        """The user chose these commands, so they run without asking."""
+        """The runner of the check commands. The user chose them, so they run without asking for approval."""
         gate = new_permission_gate(self._context, preapproved=True)
         return new_direct_runner(
             self._context, CHECK_JOB, self._context.tools, [gate], max_result_bytes=4 * MAX_STEP_CHARS
