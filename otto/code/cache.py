@@ -13,12 +13,16 @@ from typing import TypeVar
 
 from otto.storage.sqlite import enable_wal, is_busy, open_database, remove_wal_files
 
+# When a cache is opened, cache files are deleted to keep within these limits: the size of one file, the size
+# of them all, and the time since a file was last opened.
 MAX_FILE_BYTES = 512 * 1024**2
 MAX_FOLDER_BYTES = 1024**3
 MAX_AGE_DAYS = 30
 
 _SECONDS_PER_DAY = 24 * 60 * 60
+# How long a statement waits for another process's lock.
 _BUSY_SECONDS = 5.0
+# After this many failures in a row, a database in memory is used instead.
 _ATTEMPTS_ON_DISK = 2
 
 T = TypeVar("T")
@@ -77,7 +81,8 @@ class CacheDatabase:
         return self._db
 
     def _prepare(self, db: sqlite3.Connection) -> None:
-        # A cache works in either journal mode, so it doesn't wait for another process that is switching.
+        # A cache works in either journal mode, so it doesn't wait for another process that is switching the
+        # mode.
         with suppress(sqlite3.OperationalError):
             enable_wal(db, wait_seconds=0)
         db.executescript(f"PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE; {self._schema}; COMMIT")

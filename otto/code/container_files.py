@@ -1,4 +1,7 @@
-"""Listing and reading the files that an index covers, in a container. Each request handles many files."""
+"""Listing and reading a container's files for the indexes of the `code_map` and `rag` tools.
+
+Each request to the container handles many files. A *stamp* is text that changes when its file does.
+"""
 
 import asyncio
 from collections.abc import Callable, Sequence

@@ -1,4 +1,7 @@
-"""Choosing where an index gets its files from, and applying the user's deny rules to them."""
+"""Choosing whether an index reads files from this machine or from a container, and applying deny rules.
+
+The indexes are those of the `code_map` and `rag` tools.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Classifying a file for the indexes: its language, whether it is worth indexing, and its text."""
+"""Classifying a file for the `code_map` and `rag` tools: its language, whether to index it, and its text."""
 
 import re
 import tomllib
@@ -11,6 +11,7 @@ from otto.core.text import well_formed
 from otto.files.encoding import decode_text
 from otto.files.special_names import is_binary_name
 
+# A larger file isn't indexed.
 MAX_BYTES = 1024**2
 # A file counts as minified if its size is over the first limit and its average line length is over the
 # second.

@@ -1,4 +1,4 @@
-"""Listing and reading the files that an index covers, on this machine."""
+"""Listing and reading this machine's files for the indexes of the `code_map` and `rag` tools."""
 
 import asyncio
 import os
@@ -32,7 +32,7 @@ class HostFiles:
     def __init__(self, workspace: Workspace, wanted: Callable[[str], bool]) -> None:
         self._workspace = workspace
         self._wanted = wanted
-        # For each folder, the key of its ignore rules and the decisions that were made under those rules.
+        # For each folder, a hash of its ignore rules and the decisions that were made under those rules.
         self._decisions: dict[str, tuple[str, _Decisions]] = {}
 
     async def list_files(self, folder: Path) -> FileListing:
@@ -85,7 +85,10 @@ class HostFiles:
         return FileListing(stamps, complete=True)
 
     def _cached_decisions(self, folder: str, rules: IgnoreRules, entry_count: int) -> _Decisions:
-        """The folder's earlier decisions, unless its rules changed or most of those entries are gone."""
+        """The earlier decisions about which of a folder's entries to include.
+
+        They are discarded if the folder's ignore rules have changed, or if most of those entries are gone.
+        """
         key, decisions = self._decisions.get(folder, (None, {}))
         if key != rules.key or len(decisions) > 2 * entry_count:
             decisions = {}

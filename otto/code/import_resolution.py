@@ -25,7 +25,7 @@ class ImportResolver:
 
     def __init__(self, paths: Collection[str], go_modules: Mapping[str, str]) -> None:
         self._paths = paths
-        # In reverse order, a nested module comes before the module that holds it.
+        # The order is reversed, so that a nested module comes before the module that holds it.
         self._go_modules = sorted(go_modules.items(), reverse=True)
         self._by_name: defaultdict[str, list[str]] = defaultdict(list)
         self._by_folder: defaultdict[str, list[str]] = defaultdict(list)
@@ -45,7 +45,7 @@ class ImportResolver:
     def import_words(self, path: str) -> set[str]:
         """Words for finding this file's importers.
 
-        Any import of it contains one, except an import such as `.`.
+        Any import of the file contains one of these words, except a relative import such as `.`.
         """
         folder, _, name = path.rpartition("/")
         stem = name.partition(".")[0]

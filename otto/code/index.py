@@ -27,6 +27,7 @@ from otto.files.masked_text import masked_part
 from otto.files.workspace import Workspace
 
 MAX_QUERY_SECONDS = 15.0
+# Once the index knows more files than this, it forgets them all and starts again.
 MAX_KNOWN_FILES = 100_000
 
 _SCHEMA = (
@@ -43,7 +44,9 @@ class SourceFile:
     """What the index knows about one file."""
 
     path: str
+    # Text that changes when the file does, or "" if there is none that is reliable.
     stamp: str
+    # A hash of the file's content.
     digest: str
     # Each distinct word of the file, with a space on both sides. None for a binary, minified or unread file.
     words: bytes | None
@@ -71,7 +74,7 @@ class QueryScope:
     uninstalled: Counter[str] = field(default_factory=Counter)
     # The files that are binary, minified, too large or unreadable.
     skipped: list[str] = field(default_factory=list)
-    # The number of files that there was no time for.
+    # The number of files that there was no time to read or parse.
     unread: int = 0
 
     def add(self, source: SourceFile) -> None:
@@ -127,7 +130,10 @@ class CodeIndex:
         return scope
 
     async def parse(self, scope: QueryScope, sources: Sequence[SourceFile]) -> ParsedFiles:
-        """Each file with its symbols, in the same order, without the files that there was no time for."""
+        """Each file with its symbols, in the same order.
+
+        A file is left out if there is no time to parse it.
+        """
         unparsed = {source.path: source for source in sources if source.symbols is None}
         for batch in batches(list(unparsed), _CACHE_BATCH_SIZE):
             await self._cache.run(partial(_load_cached_symbols, [unparsed[path] for path in batch]))

@@ -1,4 +1,4 @@
-"""The interface through which an index lists and reads a workspace's files."""
+"""The interface through which the indexes of the `code_map` and `rag` tools list and read files."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -14,12 +14,14 @@ from pathlib import Path
 
 from otto.execution.child_process import ChildProcess
 
+# How long a process may take to parse one file.
 MAX_FILE_SECONDS = 20.0
 MAX_PROCESSES = 4
 
-# One more process is started for each this many files.
+# One extra process is used for each group of this many files.
 _FILES_PER_PROCESS = 8
 _MAX_REPLY_BYTES = 64 * 1024**2
+# The packages whose locations are added to each process's `sys.path`.
 _WORKER_PACKAGES = ("otto", "tree_sitter")
 _WORKER_CODE = "import sys; sys.path += sys.argv[1:]; from otto.code.worker import main; main()"
 

@@ -1,4 +1,7 @@
-"""Finding the symbols of a Python file: with `ast`, or line by line if the file has a syntax error."""
+"""Finding what a Python file defines, imports and uses.
+
+The file is parsed with `ast`, or line by line if it has a syntax error.
+"""
 
 import ast
 import keyword
@@ -24,8 +27,8 @@ _NODES_WITHOUT_NAMES = (ast.Constant, ast.expr_context, ast.operator, ast.cmpop)
 def may_define(text: str, name: str) -> bool:
     """A quick test, without parsing, of whether the file could define `name`.
 
-    It is false only if every mention is a call, the owner of an attribute, or an attribute of something
-    other than `self`.
+    It is false only if every mention is a call (`name()`), is followed by a dot (`name.x`), or is an
+    attribute of something other than `self` (`x.name`).
     """
     for match in re.finditer(rf"{re.escape(name)}\b", text):
         before = text[max(0, match.start() - 40) : match.start()]
@@ -88,7 +91,7 @@ def _parse_tree(tree: ast.Module) -> FileSymbols:
                 uses += [NameUse(part, alias.lineno, owner) for part in alias.name.split(".")]
             continue
         elif isinstance(node, ast.comprehension):
-            # Its loop variable is local, like a function's variables.
+            # A comprehension's loop variable is local, like a function's variables.
             outer_kind = "function"
         elif isinstance(node, ast.keyword) and node.arg:
             uses.append(NameUse(node.arg, node.lineno))

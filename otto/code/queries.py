@@ -21,7 +21,7 @@ MAX_OUTLINED_FILES = 150
 _MAX_LINE_CHARS = 160
 _MAX_NAMES_PER_FILE = 12
 _MAX_SUGGESTIONS = 3
-# Among the definitions of one name, kinds with a higher number come later. All other kinds have 0.
+# When one name has several definitions, kinds with a higher number are listed later. All other kinds have 0.
 _KIND_ORDER = {"impl": 3, "declaration": 2, "constructor": 2, "attribute": 2, "field": 1, "variable": 1}
 
 
@@ -41,10 +41,10 @@ def name_parts(name: str) -> list[str]:
 
 @dataclass
 class CodeQueries:
-    """Answers queries about the files in one `QueryScope`.
+    """Answers queries about the files in `scope`, which are those that the index has just listed and read.
 
-    `display_name` turns a path into the name that the model sees. `syntax_errors` collects the
-    `error_line` of each parsed file that has one.
+    `display_name` turns a path into the name that the model sees. `syntax_errors` collects, for each parsed
+    file that has a syntax error, the line of that error.
     """
 
     index: CodeIndex
@@ -180,7 +180,7 @@ class CodeQueries:
         ]
 
     async def _did_you_mean(self, name: str) -> str:
-        """A sentence, with a space before it, that suggests defined names like this one. Or else ""."""
+        """A space and a sentence that suggests similar defined names, or "" if there are none."""
         suggestions = []
         for word in await asyncio.to_thread(lambda: similar_words(name, self.index.vocabulary())):
             sources = await self.index.possible_definers(await self._files_with_word(word), word)
@@ -328,7 +328,7 @@ def _label(definition: Definition) -> str:
 
 
 def _folder_of_unnamed_importers(path: str) -> str:
-    """The folder whose files can import this file without naming it, with a final slash. Or else ""."""
+    """The folder whose files can import this file without naming it, or "". The path ends in a slash."""
     folder, _, name = path.rpartition("/")
     if language_of(path) == "rust":
         is_folder_module = name in ("mod.rs", "lib.rs", "main.rs")

@@ -1,4 +1,4 @@
-"""Choosing which uses of a name to show, and which other spellings to suggest when there are none."""
+"""Choosing which uses of a name `code_map` shows, and which other spellings it suggests if there are none."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -43,7 +43,10 @@ class _UsesInFile(NamedTuple):
 
 
 def rank_uses(parsed: ParsedFiles, parts: Sequence[str]) -> RankedUses:
-    """Up to `MAX_ROWS` uses of a dotted name. For `Owner.name`, those that surely belong to it come first."""
+    """Up to `MAX_ROWS` uses of a dotted name.
+
+    For `Owner.name`, the uses that surely belong to `Owner` come first.
+    """
     name = parts[-1]
     groups: Iterable[_UsesInFile]
     if len(parts) > 1:
@@ -57,7 +60,7 @@ def rank_uses(parsed: ParsedFiles, parts: Sequence[str]) -> RankedUses:
             for source, symbols in parsed
         )
     total = sum(counts)
-    # When not all uses fit, each file gets a share, so that one file can't crowd out the others.
+    # When not all uses fit, each file gets a share, so that one file can't take all the rows.
     max_per_file = max(10, MAX_ROWS // len(counts)) if total > MAX_ROWS else None
     locations: dict[tuple[str, int], CodeLocation] = {}
     for group in groups:

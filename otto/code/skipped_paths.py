@@ -1,4 +1,4 @@
-"""The files and folders that the indexes skip: those that tools generate, and version control's own."""
+"""The files and folders that `code_map` and `rag` skip: generated ones, and those of version control."""
 
 from collections.abc import Collection
 

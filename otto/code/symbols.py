@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-# This is part of the cache file's name. Raise it whenever some file would be parsed differently.
+# This is part of the cache file's name. Increase it whenever a change to the parsers would give some file
+# different symbols.
 VERSION = 2
 
 
@@ -20,7 +21,7 @@ class Definition(NamedTuple):
 
 
 class Import(NamedTuple):
-    """An import statement. `names` are the names that it takes from the module, in Python."""
+    """An import statement. In Python, `names` are the names that it takes from the module."""
 
     module: str
     names: list[str]
@@ -28,7 +29,11 @@ class Import(NamedTuple):
 
 
 class NameUse(NamedTuple):
-    """One use of a name. `owner` is the name before its dot: "?" for an expression, and "" for no dot."""
+    """One use of a name.
+
+    In `a.b`, the `owner` of `b` is "a". The owner is "?" if an expression comes before the dot, and "" if
+    there is no dot.
+    """
 
     name: str
     line: int

@@ -1,4 +1,4 @@
-"""Finding the symbols of a file in a language other than Python, with tree-sitter.
+"""Using tree-sitter to find what a file defines, imports and uses, in any language other than Python.
 
 Each language has a query in `grammar_queries/`, with these captures:
 
@@ -35,7 +35,7 @@ _MACRO_TOKEN = re.compile(r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\
 
 
 class _CapturedDefinition(NamedTuple):
-    """A definition as the query captured it, before the names around it are added to its own."""
+    """A definition as the query captured it, before the names of enclosing definitions are added."""
 
     node: Node
     kind: str
@@ -80,7 +80,7 @@ def parse_with_tree_sitter(language: str, text: str) -> FileSymbols:
         if kind in nodes:
             nodes[kind].append(node)
         elif kind == "impl":
-            # An impl block has no name of its own, so it gets a negative key that no name can have.
+            # A Rust `impl` block has no name of its own, so it gets a negative key that no name can have.
             captured[-1 - node.start_byte] = _CapturedDefinition(node, kind, owner, _line_of(node))
         else:
             name_node, is_function = _unwrap_declarator(captures["name"][0])

@@ -1,4 +1,4 @@
-"""The program that a parser process runs.
+"""The program that parses source files for the code index. `parsers` runs it in child processes.
 
 It reads lines of JSON, each `[language, text]`, and answers each with a line that holds the file's symbols.
 """

@@ -13,7 +13,8 @@ from otto.core.tools import PermissionNeeds
 from otto.files.hard_links import PACKAGE_FOLDERS, entries_under
 from otto.files.path_text import folder_prefix
 
-# How many entries are searched for symlinks that a rule covers by a wildcard or by their folder.
+# How many folder entries are examined to find the symlinks that a rule covers, by a wildcard or by naming
+# their folder.
 MAX_ENTRIES = 20_000
 # No rule mentions this name, so a rule that covers it covers every name.
 _ANY_NAME = "\x01"
@@ -31,10 +32,13 @@ def file_deny_rules(rules: PermissionRules) -> PermissionRules:
 
 
 class DeniedFiles:
-    """The files that the deny rules for `read_file` and for `tool` cover. It is false if there are none.
+    """The files that the deny rules for `read_file` and for `tool` cover.
+
+    An instance is false if there are no such rules.
 
     Its methods read the disk and remember the links that they find, so make a new one for each tool call.
-    Links are followed only if the files are `on_host`.
+    Links are followed only with `on_host`, which means that the files are on this machine and not in a
+    container.
     """
 
     def __init__(

@@ -11,11 +11,12 @@ from otto.core.text import plural, well_formed
 from otto.files.lines import split_lines
 
 _CONTEXT_LINES = 3
+# These limit the printed diff: its lines, its characters, and the characters of one line.
 _MAX_LINES = 2000
 _MAX_CHARS = 200_000
 _MAX_LINE_CHARS = 10_000
-# difflib takes quadratic time or worse, so it is given only small regions, and only so many of them.
-# The cost of a region is its old lines times its new lines.
+# difflib takes quadratic time or worse, so it is given only small regions, up to a total cost. The cost of a
+# region is its old lines times its new lines.
 _MAX_REGION_COST = 40_000
 _MAX_TOTAL_COST = 1_000_000
 
@@ -168,7 +169,8 @@ def _decode_both(before: bytes, after: bytes) -> tuple[str, str]:
     old_encoding = encoding_of(before) or UTF8
     new_encoding = encoding_of(after) or UTF8
     if old_encoding.name in new_encoding.alternatives or new_encoding.name in old_encoding.alternatives:
-        # With two different guesses, lines that didn't change would be shown as changed.
+        # If the two sides were decoded with different encodings, lines that didn't change would be shown as
+        # changed.
         new_encoding = old_encoding
     return old_encoding.decode(before), new_encoding.decode(after)
 

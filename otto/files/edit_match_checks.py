@@ -1,4 +1,7 @@
-"""Checks that catch an edit whose `old` text is in the file, but not where or how the model meant."""
+"""Checks that catch an edit whose `old` text is in the file, but not where or how the model meant.
+
+An edit replaces the text `old` with the text `new`. Both come from the model.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,8 +9,8 @@ from collections.abc import Sequence
 from otto.core.errors import ToolError
 from otto.files.edit_matching import EditMatch, occurrences
 
-# The _INSIDE patterns match at a position in the middle of a number or a word.
-# Only ASCII counts as a word, because some scripts put no spaces between words.
+# The two `_INSIDE_` patterns match at a position in the middle of a number or a word. Only ASCII counts as a
+# word, because some writing systems put no spaces between words.
 _INSIDE_NUMBER = re.compile(r"(?<=[0-9])[._]?[0-9]|(?<=[0-9][._])[0-9]")
 _INSIDE_WORD = re.compile(r"(?<=\w)\w", re.ASCII)
 _NUMBER = re.compile(r"[0-9]+(?:[._][0-9]+)*")

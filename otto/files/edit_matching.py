@@ -1,4 +1,7 @@
-"""Finding where an edit's `old` text is in a file. All text here has line feeds as its line endings."""
+"""Finding where an edit's `old` text is in a file.
+
+An edit replaces the text `old` with the text `new`. All text here has line feeds as its line endings.
+"""
 
 import re
 from bisect import bisect_right
@@ -13,6 +16,7 @@ from otto.files.indentation import IndentStyle, MatchedLine, Reindenter, indent_
 from otto.files.masked_text import masked_part
 
 _MAX_MATCHES_LISTED = 10
+# When `old` isn't found, the error shows at most this many lines of the most similar text.
 _MAX_NEAREST_LINES = 20
 _BLANKS = " \t"
 _IGNORING_INDENTATION = "ignoring indentation"
@@ -36,7 +40,8 @@ def find_matches(
     """The replacements to make, and a note on how `old` matched, which is empty for an exact match.
 
     If there is no exact match, whole lines are compared without their trailing blanks, and then also without
-    their indentation. Raises `ToolError` if nothing matches, or if several places do without `replace_all`.
+    their indentation. Raises `ToolError` if nothing matches, or if several places match without
+    `replace_all`.
     """
     step = len(old) if replace_all else 1
     starts = list(islice(occurrences(text, old, step), _match_limit(replace_all)))
@@ -64,7 +69,10 @@ def occurrences(text: str, part: str, step: int) -> Iterator[int]:
 
 
 def _exact_matches(text: str, starts: list[int], old: str, new: str) -> tuple[list[EditMatch], str]:
-    """The replacements at `starts`. A match that misses only some indentation takes the whole line."""
+    """The replacements for the exact matches at the offsets `starts`, and a note on how they matched.
+
+    If `old` lacks some of a line's indentation and that would spoil the result, the match covers whole lines.
+    """
     under_indented = set()
     if _depends_on_indentation(old, new):
         under_indented = {start for start in starts if _lacks_only_indentation(text, start, old)}
@@ -83,8 +91,8 @@ def _exact_matches(text: str, starts: list[int], old: str, new: str) -> tuple[li
 def _depends_on_indentation(old: str, new: str) -> bool:
     """Whether the result would be wrongly indented if `old` lacks some of its first line's indentation.
 
-    That is so in two cases. Deleting lines would leave the missing indentation to the next line. Lines added
-    after a single indented line would be indented too little.
+    That is so in two cases. Deleting lines would leave the missing indentation behind, in front of the next
+    line. Lines added after a single indented line would be indented too little.
     """
     first, *others = _lines(old)
     if not first.strip():
@@ -225,7 +233,8 @@ def _not_found_error(text: str, old_lines: list[str], new: str, secrets: Collect
 def _most_similar_block(lines: list[str], old_lines: list[str]) -> int | None:
     """The index where the block that shares the most words with `old_lines` starts.
 
-    Each shared word votes for the start that would line it up. Long and rare words have more weight.
+    Each word that the file shares with `old_lines` adds to the score of the start at which the two would line
+    up. Long and rare words add more.
     """
     from difflib import get_close_matches
 

@@ -1,8 +1,8 @@
 """Applying a model's edit to a file's bytes, so that every byte outside the edit stays the same.
 
-The model sees a simplified "view" of a file: it has no BOM, its line endings are line feeds, and a byte that
-isn't valid in the file's encoding is U+FFFD. An edit is matched against the view, and then carried back to
-the real text.
+The model sees a simplified "view" of a file: it has no byte order mark (BOM), its line endings are line
+feeds, and a byte that isn't valid in the file's encoding is U+FFFD. An edit is matched against the view, and
+then applied at the same place in the real text.
 """
 
 import re
@@ -31,9 +31,9 @@ class EditResult:
 
     data: bytes
     count: int
-    # How `old` matched, if the model should check the result, such as "ignoring indentation". Else empty.
+    # How `old` matched, if the model should check the result, such as "ignoring indentation". Otherwise "".
     match_note: str
-    # The real text of `old`, if it had masked secrets in it. Else empty.
+    # The real text of `old`, if it had masked secrets in it. Otherwise "".
     unmasked_old: str = field(repr=False)
 
 
@@ -179,7 +179,7 @@ def _real_replacement(original: str, replacement: str, ending: str) -> str:
 def _restore_invalid_bytes(original: str, changed: str) -> str:
     """Replace each U+FFFD in `changed` with the invalid byte of `original` that it stands for.
 
-    Raises `ToolError` if their numbers differ, because it is then unknown which byte goes where.
+    Raises `ToolError` if the two counts differ, because it is then unknown which byte goes where.
     """
     if "\ufffd" not in changed:
         return changed

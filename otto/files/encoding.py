@@ -6,17 +6,21 @@ from dataclasses import dataclass
 
 from otto.core.text import well_formed
 
+# How much of a file's start is checked for a byte order mark, NUL bytes and a declared encoding.
 _HEAD_BYTES = 8192
+# How much non-ASCII text is collected for chardet, the library that guesses encodings.
 _SAMPLE_BYTES = 16_384
 # How much of a line, before its first non-ASCII byte, goes into the sample.
 _LEAD_IN_BYTES = 100
-# chardet gives each encoding a score. One counts as an alternative to the best if its score is at least `best
-# score * share - margin`. With few non-ASCII bytes the scores are unreliable, so a lower share is used.
+# chardet gives each encoding a score. An encoding counts as an alternative to the best one if it scores at
+# least `best_score * share - margin`. With few non-ASCII bytes the scores are unreliable, so a lower share is
+# used.
 _FEW_NON_ASCII_BYTES = 24
 _MIN_SHARE_WITH_FEW_BYTES = 0.4
 _MIN_SHARE = 0.75
 _SCORE_MARGIN = 0.004
-# Nearly all files are in one of these, so any other encoding counts only if it scores above them all.
+# Nearly all files are in one of these encodings, so any other encoding counts only if it scores above them
+# all.
 _COMMON_ENCODING = re.compile(
     r"utf|cp125|cp9|cp874|euc|shift|gb|big5|iso2022|koi8-[ru]|iso8859-(1|2|5|7|9|15)$"
 )
@@ -24,7 +28,8 @@ _C1_CONTROL = re.compile("[\x80-\x9f]")
 _WESTERN = "cp1252"
 # Python's shift_jis_2004 reads a backslash as a yen sign, which programs and browsers don't.
 _PREFERRED_CODEC = {"shift_jis_2004": "cp932"}
-# chardet names the widest encoding of a family, but programs that read a file may know only the usual one.
+# chardet names the encoding with the most characters in a family of related ones. Programs that read the file
+# may know only the family's usual, smaller encoding.
 _NARROWER = {"gb18030": "gbk", "euc_jis_2004": "euc_jp", "big5hkscs": "cp950", "iso2022_jp_2": "iso2022_jp"}
 _ENCODING_BY_BOM = {
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -107,7 +112,8 @@ class EncodingDetector:
             if head.startswith(bom):
                 return Encoding(name)
         if self.has_nul:
-            # Most binary files have a run of NULs, and UTF-16 text doesn't. That saves loading chardet.
+            # Most binary files have a run of NULs, and UTF-16 text doesn't. Testing for such a run avoids
+            # loading chardet.
             guess = None if b"\0\0\0" in head else _guess_encoding(head)
             return guess if guess and guess.name.startswith("utf-16") else None
         if self._valid_chars > self._invalid_bytes or head.startswith(codecs.BOM_UTF8):
@@ -132,7 +138,10 @@ class EncodingDetector:
             self._valid_chars += len(valid) - len(valid.encode("ascii", "ignore"))
 
     def _add_to_sample(self, lines: bytes) -> None:
-        """Add the lines that have non-ASCII bytes. The others fit every encoding, and would dilute it."""
+        """Add the lines that have non-ASCII bytes.
+
+        Other lines fit every encoding, so they would make the guess worse.
+        """
         end = 0
         while len(self._sample) < _SAMPLE_BYTES:
             match = _NON_ASCII.search(lines, end)

@@ -43,8 +43,8 @@ async def read_excerpt(
     """
     detector = EncodingDetector()
     encoding = UTF8
-    # Nearly every file is UTF-8, so the first pass reads it as that while it detects the encoding.
-    # Only a file in another encoding needs the second pass.
+    # Nearly every file is UTF-8, so the first pass decodes it as UTF-8 while it detects the encoding. Only a
+    # file in another encoding needs the second pass.
     for is_first_pass in (True, False):
         collector = _LineCollector(starts, size, secrets)
         digest = hashlib.sha256()

@@ -13,6 +13,7 @@ from pathlib import Path
 from otto.core.lazy_regex import lazy_compile
 
 _MAX_FILE_BYTES = 1024 * 1024
+# At most this many files are read, because files may include each other in a loop.
 _MAX_FILES = 100
 # A comment, a section header, or a `key = value` line.
 _CONFIG_ITEM = lazy_compile(

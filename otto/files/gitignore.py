@@ -55,7 +55,10 @@ class IgnoreRules(NamedTuple):
 
 
 def inherited_rules(folder: Path) -> IgnoreRules:
-    """The rules that a folder inherits from the repository around it. None apply if they ignore it."""
+    """The rules that a folder inherits from the repository around it.
+
+    If those rules ignore the folder itself, it inherits none.
+    """
     root = next((parent for parent in folder.parents if os.path.lexists(f"{parent}/.git")), None)
     rules = IgnoreRules()
     if root is None:
@@ -72,7 +75,7 @@ def inherited_rules(folder: Path) -> IgnoreRules:
 
 @lru_cache(maxsize=512)
 def _compile(prefix_length: int, text: str) -> tuple[IgnorePatterns, re.Pattern[str]]:
-    """An ignore file's patterns, and their union, which rules out most names in one search."""
+    """An ignore file's patterns, and a combined regular expression that quickly rules out most names."""
     patterns: IgnorePatterns = []
     sources = []
     for length, pattern in parse_patterns(text, prefix_length):
@@ -84,7 +87,7 @@ def _compile(prefix_length: int, text: str) -> tuple[IgnorePatterns, re.Pattern[
 
 
 class IgnoredPaths:
-    """The paths below `root` that git ignores, or that are inside a repository's own folder.
+    """The paths below `root` that git ignores, or that are inside a folder such as `.git`.
 
     Test an absolute path with `in`. Each folder's rules are read once.
     """

@@ -1,4 +1,4 @@
-"""Deciding which folders' ignore files apply to a listing or a search, on the host or in a container."""
+"""Deciding which folders' ignore files apply to a listing or a search, on this machine or in a container."""
 
 import asyncio
 from collections.abc import Sequence
@@ -42,7 +42,8 @@ async def ignore_scope(executor: Executor, folder: Path, projects: Sequence[Path
         inherited = [pattern for patterns in patterns_by_parent[index:] for pattern in patterns]
         if not inherited:
             break
-        # A project may also ignore `*` and then list what to keep. That applies in the folders it keeps.
+        # A project may also ignore `*` and then list what to keep. Those patterns do apply in the folders
+        # that the project keeps.
         is_kept_by_project = parent.is_relative_to(project) and not is_ignored(
             folder.as_posix(), True, inherited
         )

@@ -17,14 +17,15 @@ MAX_FILE_BYTES = 50 * 2**20
 MAX_PIXELS = 80_000_000
 # This is Anthropic's limit in a request with many images, and the lowest of any vendor.
 MAX_SIDE_PIXELS = 2000
-# Gemini takes 20 MB in a request. At this size, even a request with the maximum number of images fits.
+# Gemini takes 20 MB in a request. With images of this size, even a request with the maximum number of images
+# fits.
 MAX_SENT_BYTES = 700_000
 
 # Other formats are left out on purpose. Opening an EPS file, for example, would run Ghostscript.
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "ICO", "TIFF", "AVIF", "PPM", "QOI")
-# The EXIF orientations that turn an image by a quarter, and so swap its width and height.
+# The EXIF orientations that rotate an image by 90 degrees, and so swap its width and height.
 _SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
-# Formats and qualities to try, in order. PNG keeps small print sharp, but is too large for a photo.
+# Formats and qualities to try, in order. PNG keeps small text sharp, but is too large for a photo.
 _PHOTO_ENCODINGS = (("jpeg", 88), ("jpeg", 70))
 _OTHER_ENCODINGS = (("png", 0), *_PHOTO_ENCODINGS)
 _CONVERT_ADVICE = "Convert it to PNG or JPEG."

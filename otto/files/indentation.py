@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 _TAB_WIDTH = 4
+# How many lines are examined to find a file's style.
 _SAMPLE_LINES = 2000
 
 
@@ -19,7 +20,10 @@ class MatchedLine(NamedTuple):
 
 @dataclass(frozen=True)
 class IndentStyle:
-    """Whether lines are indented with tabs, and the width of one level. None means that nothing shows it."""
+    """Whether lines are indented with tabs, and the width of one level.
+
+    A field is None if the lines don't show its value.
+    """
 
     tabs: bool | None
     step: int | None
@@ -55,7 +59,7 @@ class Reindenter:
         if self._use_tabs:
             self._file_step = _TAB_WIDTH
         elif len(self._actual_indents) > 1 and len(shifts) == 1:
-            # Every level is off by the same amount, so the model has the right step.
+            # Every level is off by the same amount, so the model uses the right width for one level.
             self._file_step = self._model_step
         else:
             self._file_step = block_style.step or file_style.step or self._model_step
@@ -97,7 +101,10 @@ def _indents(lines: Iterable[str]) -> list[str]:
 
 
 def _commonest_step(indents: Sequence[str]) -> int | None:
-    """The commonest increase of 2 to 4 columns from one line to the next. Others are alignment."""
+    """The commonest increase of 2 to 4 columns from one line to the next.
+
+    Other increases are taken to be alignment.
+    """
     increases = (below - above for above, below in pairwise(map(_width, indents)))
     counts = Counter(increase for increase in increases if increase in (2, 3, 4))
     return max(counts, key=lambda step: (counts[step], step), default=None)

@@ -53,8 +53,8 @@ def may_mention(message: str) -> bool:
 def find_mentions(message: str) -> Iterator[Mention]:
     """Every possible mention, in order. The disk isn't consulted, and mentions may overlap."""
     text = message[:MAX_SCANNED_CHARS]
-    # Parsing at every word would be slow. So a word is skipped unless an image's suffix comes soon after
-    # its start or, for a word that starts with @, any character of a name does.
+    # Parsing at every word would be slow. So a word that starts with @ is parsed only if a character of a
+    # name follows soon, and any other word only if an image's suffix follows soon.
     suffix_offsets = [match.start() for match in re.finditer(f"(?i){_IMAGE_SUFFIX}", text)]
     name_offsets = [match.start() for match in re.finditer(r"\w|\./", text)]
     for word in _WORD_START.finditer(text):

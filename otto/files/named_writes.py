@@ -8,11 +8,12 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Literal, NamedTuple
 
-# "path" is the path alone, and "tree" includes everything below it. "new tree" is a tree if the command
-# created the path, and otherwise the path alone.
+# An extent says how much a write to a path covers. "path" is the path alone, and "tree" includes everything
+# below it. "new tree" is a tree if the command created the path, and otherwise the path alone.
 Extent = Literal["path", "tree", "new tree"]
 WriteKind = Literal["any", "create", "edit", "remove"]
 
+# A glob that is the source of a copy or a move is expanded to at most this many paths.
 _MAX_COPY_SOURCES = 200
 
 
@@ -33,13 +34,13 @@ class NamedCopy(NamedTuple):
 
 
 class NamedWrites(NamedTuple):
-    """All that one command's text says it writes. Paths are absolute, or relative to where it starts."""
+    """All that one command's text says it writes. Paths are absolute, or relative to its working folder."""
 
     paths: tuple[WrittenPath, ...] = ()
     copies: tuple[NamedCopy, ...] = ()
 
     def resolve_from(self, folder: str) -> "NamedWrites":
-        """Make the paths absolute, and work out from the disk where each copied or moved file will land."""
+        """Make the paths absolute, and work out from the disk where each copied or moved file will end up."""
         escaped_folder = glob.escape(folder)
         paths = [path._replace(pattern=_absolute(escaped_folder, path.pattern)) for path in self.paths]
         copies = []

@@ -9,6 +9,7 @@ from io import FileIO
 
 # O_NONBLOCK keeps the thread from blocking if the file has been replaced by a pipe.
 _OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+# The value of Windows' `IO_REPARSE_TAG_MOUNT_POINT`, which marks a junction.
 _JUNCTION_TAG = 0xA0000003
 
 

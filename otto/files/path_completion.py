@@ -107,7 +107,8 @@ class PathIndex:
         if 0 < len(letters) <= MAX_FUZZY_BYTES:
             fuzzy_matches = {chunk: bits for chunk in chunks if (bits := chunk.match_paths(letters))}
             chunks = list(fuzzy_matches)
-        # A substring search of repetitive text is slow, so the bit sets rule out chunks first.
+        # A substring search of repetitive text is slow, so the quicker `has_substring` rules out chunks
+        # first.
         exact = [chunk for chunk in chunks if chunk.has_substring(query[-MAX_FUZZY_BYTES:])]
         ranked = chain(
             (path for chunk in exact for path in chunk.paths_containing(chunk.names, b"\n" + query)),
@@ -189,8 +190,8 @@ class _PathChunk:
     def _match_in_order(self, cursors: int, letters: bytes) -> int:
         """Match the letters in order from many starting offsets at once.
 
-        `cursors` is the set of those offsets. Each moves past the letters, and is dropped if it reaches the
-        end of its line first. Returns the offsets that are left.
+        `cursors` is the set of those offsets. Each cursor moves past the letters, and is dropped if it
+        reaches the end of its line first. Returns the offsets that are left.
         """
         if not self._offsets_by_byte.keys() >= set(letters):
             return 0

@@ -1,4 +1,4 @@
-"""Small helpers that check, resolve and spell paths."""
+"""Small helpers that check a path's text, resolve its symlinks and format it."""
 
 import os
 import sys

@@ -19,7 +19,8 @@ def encode_change(before: bytes, encoding: Encoding, text: str) -> bytes:
     Raises `ToolError` if the encoding can't hold the text, or if the right bytes would be a guess.
     """
     if before.isascii() and encoding.errors == "surrogateescape":
-        # A pure ASCII file fits any such encoding, so the one that the new text declares is used.
+        # A pure ASCII file fits any encoding that extends ASCII, so the encoding that the new text declares
+        # is used.
         encoding = encoding_of(text.encode("ascii", "ignore")) or UTF8
     if encoding == UTF8:
         return text.encode(errors="surrogateescape")

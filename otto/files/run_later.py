@@ -1,7 +1,7 @@
 """Recognising "run-later" files: those that other programs run by themselves, outside the sandbox.
 
 Examples are git hooks, shell start-up files and editor tasks. Changing one lets code run later without the
-user's approval. The names are listed in `run_later.toml`.
+user's approval. The names are in `run_later.toml`, and are called *listed names* here.
 """
 
 import os
@@ -45,7 +45,8 @@ class _RunLaterLists:
 class RunLaterClassifier:
     """Tells which kind of run-later file a path is, if any.
 
-    It reads the disk to find hook folders and links, and remembers them, so make a new one for each call.
+    It reads the disk to find hook folders and links, and remembers them, so make a new classifier for each
+    tool call.
     """
 
     def __init__(self, folders: Sequence[Path], environ: Mapping[str, str]) -> None:
@@ -122,7 +123,7 @@ class RunLaterClassifier:
         return ""
 
     def _search_home(self) -> None:
-        """Find the user's global hooks, and the listed names that links or variables have moved."""
+        """Find the user's global hooks, and the listed names that a link or environment variable moves."""
         settings = user_settings(self._home, self._environ)
         self._user_hooks_paths = settings.hooks_paths
         self._add_git_config_files(settings.included)
@@ -187,7 +188,8 @@ class RunLaterClassifier:
         self._hook_folders.add(parts)
         for entry in _entries(folder):
             self._record_if_link(entry, (*parts, entry.name.lower()))
-        # Husky's hooks are in a folder named `_`, and each runs the script of the same name beside it.
+        # The hook manager Husky keeps its hooks in a folder named `_`. Each hook runs the script of the same
+        # name in the folder above.
         if folder.name == "_":
             self._add_hook_folder(folder.parent)
 

@@ -52,7 +52,7 @@ SearchOutput = tuple[list[SearchRecord], bool]
 
 
 class SearchedWorkspace(Protocol):
-    """The parts of `Workspace` that a search uses. Importing that class here would make a circle."""
+    """The parts of `Workspace` that a search uses. Importing that class here would be a circular import."""
 
     @property
     def root(self) -> Path: ...
@@ -92,7 +92,7 @@ class MatchCounts:
 
     lines: dict[str, int]
     complete: bool
-    # The files that the fallback script searched, and so must also be asked for their line numbers.
+    # The files that the fallback script searched. Their line numbers must come from that script too.
     decoded: frozenset[str] = frozenset()
     # How many files in other encodings were searched as UTF-8, because only ripgrep understands the pattern.
     undecoded: int = 0
@@ -146,7 +146,11 @@ class FileSearcher:
         return numbers_by_file
 
     async def _count_in_all_encodings(self, query: SearchQuery, glob: str) -> MatchCounts:
-        """ripgrep reads only UTF-8, and UTF-16 with a BOM, so the fallback script searches other files."""
+        """Count the matching lines in each file, whatever its encoding.
+
+        ripgrep reads only UTF-8, and UTF-16 with a byte order mark, so the fallback script searches the other
+        files.
+        """
         if not await self._uses_ripgrep(query):
             records, complete = await self._run(query, glob)
             lines = {name: int(count) for name, count in records}

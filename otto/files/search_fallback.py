@@ -1,8 +1,8 @@
 """A script that lists and searches files where ripgrep can't, with the same ignore rules and output.
 
-It runs in its own process, because only killing a process can stop a runaway regular expression. Its one
-argument is a `FallbackJob` as JSON. Otto's modules are imported inside functions, after `_main` has set
-`sys.path`.
+It runs in its own process, because only killing a process can stop a regular expression that runs too long.
+Its one argument is a `FallbackJob` as JSON. Otto's modules are imported inside functions, after `_main` has
+set `sys.path`.
 """
 
 import io
@@ -96,7 +96,7 @@ def _files_from_stdin(max_seconds: float) -> Iterator[tuple[str, IO[bytes]]]:
     import pickle
     import tempfile
 
-    # If Otto is killed, nothing else would stop a runaway match.
+    # If Otto is killed, nothing else would stop a match that runs too long.
     faulthandler.dump_traceback_later(max_seconds, exit=True)
     with suppress(EOFError):
         while True:
@@ -153,7 +153,7 @@ def _records(job: FallbackJob) -> Iterator[str]:
 def _main() -> int:
     job: FallbackJob = json.loads(sys.argv[1])
     sys.path += job["libraries"]
-    # This Otto comes before any other that is installed, but after the standard library.
+    # This copy of Otto is searched before any other installed copy, but after the standard library.
     package_folders = (index for index, folder in enumerate(sys.path) if "-packages" in folder)
     sys.path.insert(next(package_folders, len(sys.path)), job["otto"])
     try:

@@ -23,7 +23,7 @@ def existing_spelling(path: Path) -> Path:
 
 
 async def existing_spelling_in(executor: Executor, path: Path) -> Path:
-    """Like `existing_spelling`, but among the executor's files, which may be in a container."""
+    """Like `existing_spelling`, but it looks through `executor`, so the files may be in a container."""
     if path == path.parent or len(path.parts) > _MAX_DEPTH or await executor.stat(path):
         return path
     folder = await existing_spelling_in(executor, path.parent)

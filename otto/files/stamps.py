@@ -7,6 +7,7 @@ from operator import attrgetter
 
 # A stamp is a plain tuple, because a scan makes one for every file. Index it with the constants below.
 Stamp = tuple[int, int, int, int, int]
+# `MODIFIED` is the modification time (mtime), and `CHANGED` is the change time (ctime).
 MODE, SIZE, MODIFIED, CHANGED, INODE = range(5)
 
 # The change time is included because a program can reset the modification time, but not the change time.
@@ -14,7 +15,8 @@ stamp_of: Callable[[os.stat_result], Stamp] = attrgetter(
     "st_mode", "st_size", "st_mtime_ns", "st_ctime_ns", "st_ino"
 )
 
-# File times advance in ticks of up to 16 ms, or of two seconds on a disk that stores no fractions.
+# File times advance in ticks of up to 16 ms, or of two seconds on a disk that stores no fractions of a
+# second. These two values are a little longer than those ticks.
 TICK_NS = 20_000_000
 _COARSE_TICK_NS = 3_000_000_000
 

@@ -38,6 +38,7 @@ class Workspace:
     hidden: tuple[Path, ...] = ()
     rules: Callable[[], PermissionRules] = PermissionRules
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ, compare=False, repr=False)
+    # Whether the files are on this machine, and not in a container.
     on_host: ClassVar[bool] = True
 
     def __post_init__(self) -> None:

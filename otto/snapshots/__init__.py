@@ -17,10 +17,11 @@ Terms used throughout:
 - A *gap* is a sentence for the user about something that undo can't take back.
 - A *pending file* holds the observer's changes until they are in the session log (`pending`).
 
-Start reading at `tracker`, the only class that the agent calls around a tool call. It runs `change_finder` on
-`threads`. The finder gets versions in one of the three ways, `differences` turns them into changes, and
-`log_preparation` finishes them as a `call_changes.CallChanges`. Later, `report` shows changes as a diff, and
-`restore` undoes them. `limits` has the sizes and the time limits.
+Start reading at `tracker`, which has the only class that the agent calls around a tool call. That class runs
+`change_finder` on the thread pools in `threads`. The finder gets versions in one of the three ways,
+`differences` turns them into changes, and `log_preparation` finishes them as a `call_changes.CallChanges`.
+Later, `report` shows changes as a diff, and `restore` undoes them. `limits` has the sizes and the time
+limits.
 
 The other modules each answer one question: `obstacles` (could undo take this call back?), `other_sessions`
 (what did another Otto change?), `repositories` (which changes in `.git` can be undone?) and

@@ -1,4 +1,8 @@
-"""The blob store's SQLite file. It is opened on first use, and made again if it is deleted or damaged."""
+"""The SQLite file of the blob store, where undo keeps the saved content of files.
+
+A *blob* is the saved content of one file, and its *digest* is the hash by which it is found. The database is
+opened on first use, and made again if it is deleted or damaged.
+"""
 
 import os
 import sqlite3
@@ -9,12 +13,15 @@ from pathlib import Path
 
 from otto.storage.sqlite import execute_with_retries, open_database, remove_wal_files
 
-# A version that only adds tables keeps the file's name, because an older Otto can go on using the file.
+# A new schema version that only adds tables keeps the file's name, because an older Otto can go on using the
+# file.
 FILE_NAME = "shelf-1.db"
 VERSION = 2
-# Adds an item, or records that it is still needed, which delays its pruning. Takes a digest, size and time.
+# Adds an item, or records that it is still needed, which delays its pruning. The parameters are a digest, a
+# size and a time.
 UPSERT_ITEM = "INSERT INTO items VALUES (NULL, ?1, ?2, ?3) ON CONFLICT (digest) DO UPDATE SET needed = ?3"
 
+# How long a statement waits for another process's lock.
 _BUSY_SECONDS = 10.0
 # items:    every blob, with the time when it was last needed.
 # contents: the bytes of the blobs that are stored in the database.

@@ -1,7 +1,7 @@
-"""The blobs that are stored as whole files: as a clone, a hard link or a copy of the original.
+"""Saving a file's content for undo as a whole file: a clone, a hard link or a copy of the original.
 
-A clone is a copy that shares the original's disk blocks until one of them is written. Only some file systems
-can make one.
+The saved content is a *blob*, and its *digest* is the hash by which it is found. A *clone* is a copy that
+shares the original's disk blocks until one of them is written. Only some file systems can make a clone.
 """
 
 import hashlib
@@ -22,6 +22,7 @@ from otto.snapshots.system_calls import clone
 
 FOLDER_NAME = "files-1"
 
+# A file that is too large to hash is sampled at its start and at this many more places, evenly spaced.
 _SAMPLE_COUNT = 16
 _SAMPLE_BYTES = 4096
 
@@ -34,7 +35,7 @@ class SavedFile(NamedTuple):
 
 
 class BlobFiles:
-    """A folder of blobs, each named by its digest. Each has rows in the database, so it is pruned too.
+    """A folder of blobs, each named by its digest. Each has rows in the database, so pruning covers it too.
 
     A hard link is the same file as the original, which a program may still write to. So a blob is checked
     before it is used, and a link is replaced by a copy before Otto lets anything write to the file.
@@ -55,7 +56,7 @@ class BlobFiles:
         return str(row[0]) if row else identity
 
     def note_copy(self, copy: FileIO, digest: str) -> None:
-        """Record that a copy has the digest of its original, if it is too large to hash."""
+        """If a copy is too large to hash, record that it has the same digest as its original."""
         if os.fstat(copy.fileno()).st_size > limits.MAX_HASHED_BYTES:
             with self._db.writing() as db:
                 db.execute("INSERT OR REPLACE INTO aliases VALUES (?, ?)", (_identity_hash(copy), digest))
@@ -133,8 +134,8 @@ class BlobFiles:
     def _prefers_copy(self, status: os.stat_result) -> bool:
         """Whether a copy is better than a hard link.
 
-        A copy is safe from a program that has the file open or writes to another of its links. It is used
-        unless the file is huge and has no other link.
+        A copy is safe from a program that has the file open or writes to another of its links. A copy is
+        preferred unless the file is huge and has no other link.
         """
         if status.st_size <= limits.MAX_HASHED_BYTES:
             return True
@@ -184,7 +185,10 @@ def _copy_to_private_file(source: FileIO, target: str) -> None:
 
 
 def _identity_hash(file: FileIO) -> str:
-    """A hash of the file's inode, size and time and, as inodes are soon reused, of samples of its content."""
+    """A hash of the file's inode, size and modification time, and of samples of its content.
+
+    The samples are included because a new file soon reuses the inode of a deleted one.
+    """
     status = os.fstat(file.fileno())
     hasher = hashlib.sha256(f"{status.st_ino} {status.st_size} {status.st_mtime_ns}".encode())
     last_offset = max(0, status.st_size - _SAMPLE_BYTES)

@@ -1,4 +1,7 @@
-"""Removing from the blob store what was saved for sessions that are being deleted."""
+"""Removing the copies of files that undo saved for sessions which are being deleted.
+
+`otto/snapshots/__init__.py` defines the terms used here, such as blob, digest and scan.
+"""
 
 import errno
 import time
@@ -15,7 +18,7 @@ _RECENT_NS = 600 * 10**9
 
 
 def remove_blobs(folder: Path, digests: set[str], workspaces: set[str], keep: set[str]) -> None:
-    """Erase `digests`, the snapshots of `workspaces`, and older blobs that nothing refers to.
+    """Erase the blobs in `digests`, the snapshots of `workspaces`, and older blobs that nothing refers to.
 
     `keep` has every digest in the remaining sessions. Those blobs stay, and so do the blobs of calls that
     aren't logged yet. It blocks, and raises `OSError`.
@@ -42,8 +45,9 @@ def _remove(blob_store: BlobStore, digests: set[str], workspaces: set[str], keep
             snapshots_to_erase.append(name)
         else:
             in_other_snapshots |= in_snapshot | {blob_store.snapshot_digest(name)}
-    # Other snapshots may lose these blobs, because the next scan saves any that is missing. That isn't safe
-    # while a call is running, because its undo relies on the scan that was made before it.
+    # The deleted sessions' blobs may go even if another workspace's snapshot has them, because the next scan
+    # saves any that is missing. That isn't safe while a call is running, because its undo relies on the scan
+    # that was made before it.
     if not is_any_scanned_call_running(blob_store.folder):
         in_other_snapshots -= digests
     unused = candidates - keep - in_other_snapshots - pending_digests(blob_store.folder)

@@ -1,7 +1,11 @@
-"""The blob store: the saved content of files, by digest. All Otto processes share one store.
+"""The blob store, where undo keeps the saved content of files. All Otto processes share one store.
 
-Small blobs are rows in a SQLite database, and large ones are files beside it (`blob_files`). The database
-also has named values, called labels, for saved snapshots and a few other facts.
+A *blob* is the content of one file, and is found by its *digest*, a SHA-256. Small blobs are rows in a SQLite
+database, and large ones are files beside it (`blob_files`). The database also has named values, called
+labels, for saved snapshots and a few other facts.
+
+A *patch* lists what has changed since a saved snapshot. *Pruning* deletes the blobs that were needed least
+recently. `otto/snapshots/__init__.py` defines the other terms, such as observer and tracked folder.
 """
 
 import hashlib
@@ -29,6 +33,7 @@ _ROWS_PER_STATEMENT = 500
 # Roughly the space that a blob's rows take, beyond its content.
 _ROW_OVERHEAD_BYTES = 256
 _DAY_SECONDS = 86400
+# The largest integer that SQLite can store. It stands for a time that never comes.
 _END_OF_TIME_NS = 2**63 - 1
 _SELECT_CONTENT = "SELECT data FROM items JOIN contents USING (id) WHERE digest = ?"
 # Deletes the patches whose snapshot is no longer in the store.
@@ -36,7 +41,8 @@ _DELETE_ORPHANED_PATCHES = """
 DELETE FROM labels WHERE name LIKE 'patch %'
 AND name NOT IN (SELECT 'patch ' || substr(name, 7) FROM labels JOIN items ON digest = value)
 """
-# True for every blob except the hard links and clones that were needed after the given time.
+# This SQL condition is true for every blob except the hard links and clones that were needed after the given
+# time.
 _COUNTS_AGAINST_CAP = "NOT (coalesce(shared, 0) AND needed > ?)"
 
 
@@ -76,7 +82,7 @@ class BlobStore:
     # Space
 
     def begin_turn(self) -> None:
-        """Start a turn. It may add up to `cap_bytes`, and no blob that it needs is pruned to make room."""
+        """Start a turn, which may add at most `cap_bytes`. No blob that it needs is pruned to make room."""
         self._turn_bytes = 0
         self._turn_began = time.time_ns()
 
@@ -91,7 +97,7 @@ class BlobStore:
         return f"there is no room for a copy of {byte_size(size)} {where}"
 
     def is_disk_low(self) -> bool:
-        """Whether free space is so low that a hard link should be used in place of a copy where it can."""
+        """Whether free space is so low that hard links should replace copies where possible."""
         return self.free_bytes() < limits.SNAPSHOT_RESERVE_BYTES
 
     def free_bytes(self) -> int:
@@ -212,7 +218,10 @@ class BlobStore:
         return self._label(f"patch {name}")
 
     def save_patch(self, name: str, patch: str) -> None:
-        """Save what has changed since the saved snapshot. Unlike `save_snapshot`, it keeps the epoch."""
+        """Save what has changed since the saved snapshot.
+
+        Unlike `save_snapshot`, it never changes the epoch.
+        """
         with self._db.writing() as db:
             db.execute("INSERT OR REPLACE INTO labels VALUES (?, ?)", (f"patch {name}", patch))
 
@@ -223,7 +232,7 @@ class BlobStore:
         self._set_flags(_tracked_label(root, folder) for folder in folders)
 
     def has_tracked(self, root: Path, folder: Path) -> bool:
-        """Whether a session in the workspace `root` has recorded changes here while it tracked `folder`."""
+        """Whether a session in the workspace `root` has ever recorded changes while it tracked `folder`."""
         with suppress(BlobStoreError):
             return self._db.exists() and bool(self._label(_tracked_label(root, folder)))
         return False
@@ -239,7 +248,7 @@ class BlobStore:
 
     @property
     def needs_pruning(self) -> bool:
-        """Whether enough has been added since the last pruning to make another worth while."""
+        """Whether enough has been added since the last pruning to make pruning again worthwhile."""
         return self._bytes_since_pruning > self.cap_bytes // 32
 
     def prune(self) -> None:
@@ -256,7 +265,8 @@ class BlobStore:
                 # than is needed keeps that from happening after each small write.
                 if not self._delete_oldest(excess + self.cap_bytes // 10, shared_since):
                     break
-            # Only half the reserve is required, or the blobs that a turn has just saved would be deleted.
+            # Only half of `RESERVE_BYTES` must be free. Otherwise the blobs that a turn has just saved would
+            # be deleted.
             shortfall = limits.RESERVE_BYTES // 2 - self.free_bytes()
             if 0 < shortfall < self._counted_bytes(shared_since):
                 self._delete_oldest(shortfall, shared_since)

@@ -1,4 +1,7 @@
-"""Reading files from the workspace and saving their content in the blob store."""
+"""Reading files from the workspace and saving their content in the blob store, for undo.
+
+`otto/snapshots/__init__.py` defines the terms used here, such as blob, digest and version.
+"""
 
 import os
 import stat
@@ -85,7 +88,10 @@ class BlobBatchWriter:
         self._batch_bytes = 0
 
     def add(self, data: bytes, stored_digest: str | None = None) -> str:
-        """Queue a blob and return its digest. It is skipped if that is `stored_digest`, which is stored."""
+        """Queue a blob and return its digest.
+
+        The blob isn't queued if its digest is `stored_digest`, which the caller knows to be in the store.
+        """
         digest = digest_of(data)
         if digest != stored_digest and not self.error:
             self._batch[digest] = data
@@ -108,8 +114,8 @@ class BlobBatchWriter:
 class AfterCallReader:
     """Reads the versions of files after a call. Call `flush` at the end.
 
-    Their content is needed only for diffs, because an undo saves whatever it replaces. So it is saved only
-    while it fits in half of the room that is left.
+    Their content is needed only for diffs, because an undo saves whatever it replaces. So content is saved
+    only until it fills half of the space that the turn has left in the store.
     """
 
     def __init__(self, blob_store: BlobStore) -> None:
@@ -120,7 +126,7 @@ class AfterCallReader:
     def read(
         self, path: str, status: os.stat_result | None, stored_digest: str | None = None
     ) -> FileVersion | None:
-        """The version at a path. `stored_digest` is a blob that needn't be saved again."""
+        """The version at a path. `stored_digest` names a blob that is already saved."""
         if status is None:
             return None
         stamp = stamp_of(status)

@@ -1,4 +1,4 @@
-"""Everything that was recorded about one tool call, or about the time between two calls."""
+"""The record of what one tool call changed on disk, or of what changed between two calls."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ class CallChanges:
     files: list[FileChange] = field(default_factory=list)
     # A sentence for each thing that undo can't take back.
     gaps: list[str] = field(default_factory=list)
-    # The rebuilt paths that changed. Their content isn't saved.
+    # The changed paths that a tool can make again, such as `node_modules`. Their content isn't saved.
     rebuilt: list[str] = field(default_factory=list)
     # "path: reason" for each file that the command wasn't allowed to change, because it couldn't be saved.
     refused: list[str] = field(default_factory=list)
-    # The pending files that hold these changes until they are logged.
+    # The files on disk that hold these changes until they are logged. See the `pending` module.
     pending_files: list[Path] = field(default_factory=list)
     # The changed files that another program may run later, such as git hooks.
     runs_later: list[RunsLaterFile] = field(default_factory=list)

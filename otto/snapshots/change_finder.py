@@ -1,7 +1,7 @@
 """Finding which files a tool call changed, and making sure that no change is recorded twice.
 
-There are three ways to find them: the sandbox's observer, a snapshot of known paths, and scans of the
-workspace. Everything here blocks, so `ChangeTracker` calls it on threads.
+There are three ways to find them: the observer (a process that sees each write in the sandbox), a snapshot of
+known paths, and scans of the workspace. Everything here blocks, so `ChangeTracker` calls it on threads.
 """
 
 from __future__ import annotations
@@ -121,18 +121,25 @@ class ChangeFinder:
         )
 
     def _note_own_changes(self, changes: Sequence[FileChange]) -> None:
-        """Keep this session's scans, and other sessions, from recording these changes again."""
+        """Remember these changes, so that this session's scans and other sessions don't record them again."""
         with self._lock:
             self._recorded |= {change["path"]: change["after"] for change in changes}
         self._other_sessions.publish(changes)
 
     def _without_explained_doubts(self, observed: list[FileChange]) -> list[FileChange]:
-        """Drop each unsure change whose result is already recorded, as the other writer was Otto itself."""
+        """Drop each `unsure` change whose result is already recorded.
+
+        The observer marks a change `unsure` if a program outside the sandbox may have written to the file
+        too. If the result is already recorded, that program was Otto itself.
+        """
         with self._lock:
             return [change for change in observed if not (change.get("unsure") and self._is_recorded(change))]
 
     def _subtract_recorded(self, scanned: list[FileChange]) -> list[FileChange]:
-        """Reduce a scan's changes to what happened after each path's recorded state. Clears the record."""
+        """Reduce a scan's changes to what happened after each path's recorded state.
+
+        The recorded states are then forgotten.
+        """
         remaining: list[FileChange] = []
         with self._lock:
             for change in scanned:

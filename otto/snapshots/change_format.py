@@ -1,7 +1,9 @@
 """Making and combining records of file changes, in the JSON form that the session log stores.
 
-`FileChange` and `FileState` in `otto.core.json_types` list the fields. While a change is being found its
-path is absolute. In the log it is relative to the workspace, and escaped by `escape_name`.
+A *change* is a path with its *state* before and after. A state has the kind, mode, size and content hash
+(digest) of what was at the path. `FileChange` and `FileState` in `otto.core.json_types` list the fields.
+While a change is being found its path is absolute. In the log it is relative to the workspace, and escaped by
+`escape_name`.
 """
 
 from __future__ import annotations
@@ -32,7 +34,10 @@ def is_gap_notice(notice: str) -> bool:
 
 
 def escape_name(name: str) -> str:
-    """A file name that UTF-8 can encode. Each character that it can't becomes U+FFFD and four hex digits."""
+    """A file name that UTF-8 can encode.
+
+    Each surrogate, and each U+FFFD, becomes U+FFFD followed by four hex digits.
+    """
     return name if name.isascii() else _NEEDS_ESCAPE.sub(lambda char: f"\ufffd{ord(char[0]):04x}", name)
 
 
@@ -66,7 +71,7 @@ def is_same_state(first: FileState | None, second: FileState | None) -> bool:
 
 
 def states_of(change: FileChange) -> list[FileState]:
-    """The change's states before and after, without a side where nothing was at the path."""
+    """The change's states before and after, leaving out either one if nothing was at the path."""
     return [state for state in (change["before"], change["after"]) if state]
 
 
@@ -99,7 +104,7 @@ def net_changes(changes: Iterable[FileChange]) -> list[FileChange]:
 def changed_files(changes: Sequence[FileChange]) -> list[FileChange]:
     """The net changes to files and links, with those that git ignores last.
 
-    A folder counts as nothing, so a file that took a folder's place is simply added.
+    A folder is treated as if nothing were at its path, so a file that took a folder's place is simply added.
     """
     files = []
     for change in net_changes(changes):
@@ -125,7 +130,7 @@ def change_kind(change: FileChange) -> ChangeKind:
 
 
 def first_and_count(names: Iterable[str]) -> str:
-    """Some names in a few words, such as "a.txt and 3 others". There must be at least one."""
+    """The first name and a count of the rest, such as "a.txt and 3 others". `names` must not be empty."""
     first, *others = sorted(names)
     text = one_line(first, 80)
     return f"{text} and {plural(len(others), 'other')}" if others else text

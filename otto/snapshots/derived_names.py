@@ -1,6 +1,7 @@
 """Guessing, from names alone, which paths may hold the content of a file that was moved into the workspace.
 
-A moved file may have no other copy, so undo must not delete it, or what a command has made of it.
+A moved file may have no other copy, so undo must not delete it. The same goes for what a command has turned
+it into, such as a compressed or unpacked form.
 """
 
 import posixpath

@@ -1,4 +1,7 @@
-"""Comparing files before and after a tool call to list its changes, including moves and hard links."""
+"""Comparing files before and after a tool call to list its changes, including moves and hard links.
+
+`otto/snapshots/__init__.py` defines the terms used here, such as version and tracked folder.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,10 @@ if TYPE_CHECKING:
 
 
 def changes_of(pairs: VersionPairs, turn_began: int, moved_in: Collection[str] = ()) -> list[FileChange]:
-    """The changes among the pairs, with the fields `from`, `moved` and `inode` that a restore needs.
+    """A change for each path whose versions before and after differ.
+
+    Where they apply, a change gets the fields that a restore needs: `from` for a renamed folder, `moved` for
+    a moved file, and `inode` for a file that was changed in place and has other hard links.
 
     `moved_in` are the paths that are known to have been moved in from an untracked place. A file that is new
     at its path, but was created before `turn_began`, is taken to have been moved in too.

@@ -1,4 +1,4 @@
-"""The clock that gives files their times, which runs a few milliseconds behind `time.time_ns`."""
+"""Reading the clock that gives files their timestamps. It runs a few milliseconds behind `time.time_ns`."""
 
 import sys
 import time

@@ -1,4 +1,7 @@
-"""A version of a file, which is what was at a path at one moment, and how to compare two versions."""
+"""A version of a file, which is what was at a path at one moment, and how to compare two versions.
+
+A version is a *stamp* (the file's mode, size, times and inode) and a *digest* (a hash of its content).
+"""
 
 from __future__ import annotations
 

@@ -42,7 +42,7 @@ def has_files_in_git(folder: str, folder_names: Collection[str]) -> bool:
         work_tree = work_tree.rpartition("/")[0]
     if not work_tree:
         return False
-    # In a linked work tree `.git` is a file, and its own time is used in place of the index's.
+    # In a linked work tree `.git` is a file, so its modification time is used in place of the index's.
     index_time = 0
     for name in (".git", ".git/index"):
         with suppress(OSError):

@@ -1,6 +1,6 @@
 """The size and time limits for recording file changes for undo.
 
-`otto.snapshots` explains the terms used here, such as blob, scan and observer.
+`otto/snapshots/__init__.py` defines the terms used here, such as blob, scan and observer.
 """
 
 MB = 1024**2
@@ -12,7 +12,8 @@ MAX_HASHED_BYTES = 128 * MB
 
 # Saving a file that is about to change leaves this much of the disk free, for the session log.
 RESERVE_BYTES = 32 * MB
-# A scan leaves this much of the disk free. That is more, because the files that it saves may never change.
+# A scan leaves this much of the disk free. This reserve is larger, because the files that a scan saves may
+# never change.
 SNAPSHOT_RESERVE_BYTES = 256 * MB
 
 # A tracked folder that has more entries, or takes longer to list, isn't scanned again for `RETRY_SECONDS`.
@@ -32,7 +33,9 @@ STOP_READING_AFTER_SECONDS = 5.0
 MIN_READ_SECONDS = 0.03
 # How long a call waits for its changes. Changes that are found later are logged later.
 WAIT_AFTER_CALL_SECONDS = 15.0
+# How long a cancelled call waits for its changes.
 WAIT_AFTER_CANCEL_SECONDS = 0.5
+# How long closing a session waits for the running scans to stop.
 WAIT_AT_CLOSE_SECONDS = 5.0
 # A process that still exists this long after its command counts as a background job.
 LINGER_SECONDS = 0.05
@@ -42,7 +45,8 @@ CERTAIN_SECONDS = 2.0
 
 # A blob that nothing has needed for this long is deleted, even if the store has room.
 MAX_AGE_DAYS = 30
-# A hard link or a clone takes no new space at first, so for this long it doesn't count against the cap.
+# A hard link or a clone takes no new space at first, so for this long it doesn't count against the blob
+# store's size limit.
 SHARED_HOURS = 24
 # When a call has run this long, the snapshot from before it is saved, in case Otto is killed.
 SAVE_AFTER_SECONDS = 0.05
@@ -53,6 +57,6 @@ QUIET_MILLISECONDS = 20
 # A summary or a diff compares the lines of at most this many files, and this many bytes in all.
 MAX_REPORT_FILES = 500
 MAX_REPORT_BYTES = 4 * MB
-# The limits of a summary that is made on the event loop. The seconds are processor time.
+# These limits apply to a summary that is made on the event loop. The seconds are processor time.
 MAX_QUICK_REPORT_BYTES = MB
 MAX_QUICK_REPORT_SECONDS = 0.1

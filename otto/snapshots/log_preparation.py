@@ -1,4 +1,7 @@
-"""The last step for all changes, however they were found: preparing them for the session log."""
+"""Preparing a call's file changes for the session log. This is the last step, however they were found.
+
+`otto/snapshots/__init__.py` defines the terms used here, such as blob, gap, observer and pending file.
+"""
 
 from __future__ import annotations
 
@@ -49,7 +52,8 @@ class LogPreparer:
     def changes_in_pending_file(self, file: Path, content: PendingContent) -> CallChanges:
         """The changes in a pending file, still with absolute paths.
 
-        If its observer was killed, the states after are read from the disk now, and so are marked unsure.
+        If the file's observer was killed, each path's state after the call is read from the disk now. Someone
+        else may have changed it since, so those changes are marked `unsure`.
         """
         changes = CallChanges(pending_files=[file])
         if result := content.result:
@@ -73,7 +77,7 @@ class LogPreparer:
                 self._blob_store.note_commits(commits)
 
     def prepare(self, changes: CallChanges, *, by_command: bool) -> CallChanges:
-        """Make the paths relative, protect the blobs from pruning, and add a gap for any that is missing.
+        """Make the paths relative, protect the blobs from pruning, and add a gap if a blob is missing.
 
         For a command's changes, it also marks the paths that git ignores.
         """
@@ -111,7 +115,7 @@ class LogPreparer:
         return None
 
     def _protect_blobs(self, changes: list[FileChange]) -> list[str]:
-        """Mark the changes' blobs as needed. Returns a gap if undo needs one that isn't in the store."""
+        """Mark the changes' blobs as needed. Returns a gap if undo needs a blob that isn't in the store."""
         if not changes:
             return []
         content_changes = [change for change in changes if not _keeps_content(change)]

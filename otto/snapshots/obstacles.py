@@ -13,7 +13,7 @@ from otto.snapshots.blob_store import BlobStore
 
 
 def why_not_savable(blob_store: BlobStore, paths: Sequence[Path]) -> str:
-    """Why one of these files can't be saved."""
+    """Why undo couldn't save a copy of one of these files."""
     for path in paths:
         with suppress(OSError):
             size = path.stat().st_size if path.is_file() else 0
@@ -23,7 +23,10 @@ def why_not_savable(blob_store: BlobStore, paths: Sequence[Path]) -> str:
 
 
 def why_not_scannable(folder: Path, *, count: bool) -> str:
-    """Why a tracked folder can't be scanned. With `count` its entries are counted, which blocks."""
+    """Why the workspace or an extra folder can't be scanned for changes.
+
+    With `count`, the folder's entries are counted, which blocks.
+    """
     # Copying a home folder would also copy the user's keys.
     if folder == folder.parent or str(folder) == os.path.realpath(os.path.expanduser("~")):  # noqa: PTH111
         return "it is a home folder or a whole disk"

@@ -1,8 +1,8 @@
 """How sessions that share a folder tell each other what they change, so that each undoes only its own work.
 
-Each working session has a small `.json` file in the blob store's folder, which names its tracked folders and
-what its running call writes. While other sessions share those folders, it also appends its changes to a
-`.changes` file.
+Each working session has an *announcement*: a small `.json` file in the folder where undo keeps its data. It
+names the session's tracked folders (the workspace and any extra folders) and what its running call writes.
+While other sessions share those folders, the session also appends its changes to a `.changes` file.
 """
 
 from __future__ import annotations
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
         version: int
         session: str
         pid: int
-        # When the process was already running. It tells the process from a later one with the same pid.
+        # A time at which the process was already running. It distinguishes the process from a later one with
+        # the same pid.
         since: float
         folders: list[str]
         # Whether the running call may write any path, and not only those in `writing`.
@@ -57,7 +58,7 @@ class OtherSessionsWork(NamedTuple):
     changes: list[FileChange]
     # The paths that their running calls name.
     writing: NamedWrites
-    # The paths that their observers have seen written, but that aren't in `changes` yet.
+    # The paths that their sandboxed commands have begun to write, but that aren't in `changes` yet.
     touched: set[str]
     may_write_anything: bool
 
@@ -100,7 +101,7 @@ class OtherSessions:
             self._has_announced = True
 
     def leave(self) -> None:
-        """Withdraw the announcement."""
+        """Delete this session's announcement."""
         if self._has_announced:
             with suppress(OSError):
                 self._announcement_file.unlink()
@@ -191,7 +192,10 @@ def is_any_scanned_call_running(store: Path) -> bool:
 
 
 def _is_running(pid: int, since: float) -> bool:
-    """Whether the process is alive. One that started after `since` has only been given the same pid."""
+    """Whether the process is alive.
+
+    A process that started after `since` is a different one that was given the same pid.
+    """
     if pid == os.getpid():
         return True
     try:

@@ -1,4 +1,7 @@
-"""Recording a few known paths before and after a call, without scanning the workspace."""
+"""Recording a few known paths before and after a call, without scanning the workspace.
+
+`otto/snapshots/__init__.py` defines the terms used here, such as blob, version and tracked folder.
+"""
 
 import os
 import stat

@@ -1,6 +1,7 @@
 """Pending files: a record on disk of a command's file changes, kept until they are in the session's log.
 
-The observer, a process that watches a command's writes, makes them so that undo works if Otto is killed.
+The observer, a process that watches a command's writes, makes these files so that undo works if Otto is
+killed.
 
 
 Each line is JSON. The first has the format's version. Then comes `[path, state]` for each path, written
@@ -50,7 +51,7 @@ def pending_files(store: Path, session: str) -> list[Path]:
 
 
 def pending_digests(store: Path) -> set[str]:
-    """The digests in every session's pending files. Their blobs must not be deleted."""
+    """The content hashes in every session's pending files. The saved content must not be deleted."""
     digests: set[str] = set()
     for file in _pending_folder(store).glob("*.jsonl"):
         with suppress(OSError):
@@ -75,7 +76,10 @@ def delete_pending(files: Iterable[Path]) -> None:
 
 
 def read_pending(file: Path) -> PendingContent:
-    """Read as much as is valid. The last line may be cut short, and after a power cut any may be damaged."""
+    """Read as much of a pending file as is valid.
+
+    The last line may be cut short, and after a power cut any line may be damaged.
+    """
     before: dict[str, FileState | None] = {}
     with suppress(OSError, ValueError):
         header, *lines, _unfinished = file.read_text("ascii").split("\n")

@@ -1,7 +1,8 @@
 """Recognising rebuilt paths: dependencies, build output and caches, which undo doesn't save.
 
-A path counts as rebuilt because of a name that only its tool uses, a project file beside it, or a marker file
-inside it. `.gitignore` is not used, because ignored files such as `.env` can be precious.
+A path counts as rebuilt because of a name that only its tool uses, a project file beside it, or a *marker*
+file inside it, such as `pyvenv.cfg`. `.gitignore` is not used, because ignored files such as `.env` may be
+impossible to make again.
 """
 
 import os
@@ -32,6 +33,7 @@ _PYTHON_LIBRARY_FOLDER = re.compile(r"(python|pypy)\d\.\d+t?|site-packages")
 _CACHE_TAG_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
 # A tool writes its marker at most this long after it starts to fill the folder.
 _MARKER_SLACK_NS = 2 * 10**9
+# If more paths than this change in a rebuilt folder, only the folder is reported.
 _MAX_PATHS_NAMED = 2
 
 
@@ -122,7 +124,7 @@ class RebuiltRoots:
         return self._root_by_folder[folder]
 
     def forget_ordinary_folders(self) -> None:
-        """Check the folders that weren't rebuilt again next time, as one of them may have a new marker."""
+        """Forget the answers for folders that weren't rebuilt, because one of them may have a new marker."""
         self._root_by_folder = {folder: root for folder, root in self._root_by_folder.items() if root}
 
 

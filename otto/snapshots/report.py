@@ -1,4 +1,4 @@
-"""Showing changes to the user or to the judge: as line counts for a receipt, or as a diff."""
+"""Showing file changes to the user or to the judge: as line counts for a receipt, or as a diff."""
 
 from __future__ import annotations
 
@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from otto.core.json_types import ChangedFile, FileChange, FileState
     from otto.files.diffs import Diff
 
-# When a diff must be shortened, each file gets at least this many characters until none are left.
+# When a diff must be shortened, each file gets at least this many characters until the space runs out.
 _MIN_SHARE_CHARS = 160
+# The space that is kept for the last line, which says how many files aren't shown.
 _FOOTER_CHARS = 60
 
 
@@ -26,7 +27,7 @@ def summary_rows(
 ) -> list[ChangedFile]:
     """A row for each changed file or link. The line counts are None if the lines weren't compared.
 
-    With `quick`, so little is compared that it can run on the event loop.
+    With `quick`, it compares so little that it can run on the event loop.
     """
     files = changed_files(changes)
     if quick:
@@ -57,7 +58,7 @@ def summary_rows(
 def diff_text(
     blob_store: BlobStore, changes: Sequence[FileChange], max_chars: int, secrets: Collection[str] = ()
 ) -> str:
-    """A unified diff with secrets masked. If it is over `max_chars`, each file gets a fair share of them."""
+    """A unified diff with secrets masked. If it is over `max_chars`, the files share that space fairly."""
     files = changed_files(changes)
     compared = files[: limits.MAX_REPORT_FILES]
     results = _compare_all(blob_store, compared, limits.MAX_REPORT_BYTES, secrets=secrets)
@@ -166,7 +167,7 @@ def _shorten_fairly(texts: list[str], placeholders: list[str], max_chars: int) -
     texts are left out.
     """
     chars_left = max_chars
-    # First reserve the least that each text can take.
+    # First reserve the smallest space that each text can fit in.
     reserved: list[int] = []
     for text, placeholder in zip(texts, placeholders, strict=True):
         least = min(len(text), len(placeholder))

@@ -1,4 +1,7 @@
-"""How changes inside `.git` are treated. Git's history isn't undone file by file, as that could break it."""
+"""Deciding which changes inside `.git` undo takes back, and finding the commits that a command made.
+
+Git's history isn't undone file by file, because that could break the repository.
+"""
 
 from __future__ import annotations
 
@@ -44,8 +47,9 @@ def split_repository(path: str) -> tuple[str, str] | None:
 def without_git_history(changes: Sequence[FileChange], call_began: int) -> tuple[list[FileChange], list[str]]:
     """The changes that undo should take back, and the repositories whose history changed too.
 
-    All of a repository is recorded if it was created, moved, deleted or replaced. Otherwise only its hooks,
-    its settings and any essential part that was deleted are. Paths are absolute.
+    All of a repository is recorded if it was created, moved, deleted or replaced. Otherwise, the only changes
+    recorded are those to its hooks and its settings, and the deletion of an essential part. Paths are
+    absolute.
     """
     undoable = []
     # For each repository, its changes with their names inside `.git`.
@@ -101,7 +105,8 @@ def _was_replaced(repository: str, inside: Sequence[tuple[str, FileChange]], cal
     created = created_ns(repository)
     if created is not None:
         return created >= call_began
-    # Without a creation time, deleted objects are the sign. Packing deletes them too, but it adds a pack.
+    # Without a creation time, deleted objects are the sign. Git also deletes objects when it packs them, but
+    # then it adds a pack file.
     objects = [change for name, change in inside if name.startswith("objects/")]
     was_packed = any(change["path"].endswith(".pack") and not change["before"] for change in objects)
     return not was_packed and any(not change["after"] for change in objects)

@@ -48,7 +48,8 @@ def run_later_changes(
         change["path"] for change in changes if is_folder(change["before"]) and not change["after"]
     }
     candidates = []
-    # The name and digest of each such file that went away with its whole project, which may have been moved.
+    # The name and content hash of each run-later file that was removed with its whole project folder. The
+    # project may only have been moved.
     removed_with_project = set()
     for change in changes:
         if all(map(is_folder, states_of(change))):
@@ -73,7 +74,10 @@ def _new_file_key(change: FileChange) -> tuple[str, str | None] | None:
 
 
 def _project_folder(name: str) -> str:
-    """The part of a path before its first hidden name: `web` for `web/.vscode/tasks.json`. Or else ""."""
+    """The part of a path before the first name that starts with a dot, or "" if there is none.
+
+    For example, it is `web` for `web/.vscode/tasks.json`.
+    """
     if name.startswith(".") or "/." not in name:
         return ""
     return name.partition("/.")[0]

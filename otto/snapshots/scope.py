@@ -10,7 +10,7 @@ from otto.files.path_text import folder_prefix
 from otto.files.special_names import is_git_name
 from otto.files.workspace import Workspace
 
-# Names that Windows treats as a path, a stream, a device or another file's name.
+# Names that Windows treats as a path, an NTFS data stream, a device or another file's name.
 _UNSAFE_ON_WINDOWS = lazy_compile(r"(?i).*[\\:].*|.*[. ]|(con|prn|aux|nul|com\d|lpt\d)(\..*)?")
 
 
@@ -40,7 +40,7 @@ class TrackedScope:
         return path.removeprefix(self._root_prefix)
 
     def absolute(self, name: str) -> str:
-        """The opposite of `relative`."""
+        """The absolute path for a name that `relative` returned."""
         return name if os.path.isabs(name) else self._root_prefix + name  # noqa: PTH117
 
     def split(self, path: Path) -> tuple[Path, tuple[str, ...]] | None:

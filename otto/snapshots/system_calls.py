@@ -21,7 +21,10 @@ _MACOS_AT_FDCWD = -2
 
 
 def clone(source_fd: int, target: str, dir_fd: int | None = None) -> bool:
-    """Create `target` as a copy that shares the open file's disk blocks. False if the disk can't do that."""
+    """Create `target` as a copy that shares the open file's disk blocks.
+
+    Returns False if the disk can't do that.
+    """
     if sys.platform == "darwin":
         folder = _MACOS_AT_FDCWD if dir_fd is None else dir_fd
         return bool(_libc().fclonefileat(source_fd, folder, os.fsencode(target), 0) == 0)

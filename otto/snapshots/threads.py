@@ -1,4 +1,7 @@
-"""The threads on which changes are found, and a way for the event loop to wait for one with a time limit."""
+"""The threads on which file changes are found, and a way to wait for their work with a time limit.
+
+A *job* here is a piece of work on one of these threads, not a background command.
+"""
 
 import asyncio
 import math
@@ -18,7 +21,8 @@ class ScanControl:
     """Lets the event loop tell a job on another thread to hurry or to stop."""
 
     def __init__(self) -> None:
-        # After this `time.monotonic` value, a scan records files by their stamps and no longer reads them.
+        # After this `time.monotonic` value, a scan records only each file's mode, size, times and inode, and
+        # no longer reads files.
         self.stop_reading_at = math.inf
         self.cancelled = False
 
@@ -30,8 +34,8 @@ class ScanControl:
 class TrackerThreads:
     """The thread pools of one `ChangeTracker`.
 
-    Scans run one at a time on `scans`, and requests to the observers run one at a time on `observers`. Work
-    on a few known paths runs on `quick`, so it never waits behind a scan.
+    Scans run one at a time on `scans`, and requests to the processes that watch the sandbox's writes run one
+    at a time on `observers`. Work on a few known paths runs on `quick`, so it never waits behind a scan.
     """
 
     def __init__(self) -> None:
@@ -67,7 +71,10 @@ class TrackerThreads:
 
 
 async def ends_within(job: Future[T], seconds: float) -> bool:
-    """Wait for a job, and return whether it ended in time. It isn't cancelled, and its error isn't raised."""
+    """Wait for a job, and return whether it ended in time.
+
+    The job isn't cancelled, and its error isn't raised.
+    """
     if job.done():
         return True
     loop = asyncio.get_running_loop()

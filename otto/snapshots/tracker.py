@@ -1,7 +1,9 @@
 """`ChangeTracker`, which the agent wraps around each tool call to learn which files the call changed.
 
-This module holds the timing: what runs before and after a call, on which thread, and how long the call
-waits for it. The blocking work itself is in `change_finder`.
+This module holds the timing: what runs before and after a call, on which thread, and how long the call waits
+for it. The blocking work itself is in `change_finder`. A *job* here is a piece of that work on a thread,
+while a *background job* is a command. `otto/snapshots/__init__.py` defines the other terms used here, such as
+observer and scan.
 """
 
 from __future__ import annotations
@@ -125,7 +127,8 @@ class ChangeTracker:
         if not self._has_started_scanning and not self._is_closed:
             self._has_started_scanning = True
             self._threads.start(self._threads.scans, self._finder.scans.take_snapshot)
-            # Closing doesn't cancel this job, so a run too short for the whole scan still saves its part.
+            # Closing doesn't cancel this job, so even if the session closes before the scan ends, what was
+            # read so far is saved.
             self._threads.scans.submit(self._finder.scans.save_snapshots)
 
     async def undo_obstacle(self, paths: Sequence[Path] | None) -> str:
@@ -140,12 +143,18 @@ class ChangeTracker:
         return self._finder.scans.undo_obstacle(snapshot)
 
     async def changes_since_saved_snapshot(self, turn_began: int) -> list[FileChange]:
-        """What differs from the last saved snapshot. After a kill, that is the one from before the call."""
+        """What differs from the last saved snapshot.
+
+        If Otto was killed during a call, that snapshot is from before the call.
+        """
         work = partial(self._finder.changes_since_saved_snapshot, turn_began)
         return await asyncio.wrap_future(self._threads.start(self._threads.scans, work))
 
     def changes_left_by_a_kill(self) -> CallChanges:
-        """The sandbox's changes that this session's last Otto was killed before logging. It blocks."""
+        """The changes in the sandbox that weren't logged because this session's previous process was killed.
+
+        It blocks.
+        """
         if self.observers.started or not pending_files(self.blob_store.folder, self.observers.session):
             return CallChanges()
         return self._finder.observed_changes()
@@ -300,7 +309,7 @@ class ChangeTracker:
             if time.time_ns() - taken_at < _REUSE_SNAPSHOT_NS:
                 return snapshot
         self.start_first_snapshot()
-        # Once one call has waited for a scan in vain, later calls don't wait for it too.
+        # Once one call has given up waiting for a scan, later calls don't wait for that scan.
         if self._slow_scan and not self._slow_scan.done():
             return self._finder.scans.empty_snapshot(_STILL_READING)
         job = self._threads.start(self._threads.scans, self._finder.snapshot_workspace)
@@ -322,7 +331,8 @@ class ChangeTracker:
         self, before: WorkspaceSnapshot, named: NamedWrites, call_seconds: float, control: ScanControl
     ) -> CallChanges:
         """Scan for changes. If background commands are still running, keep the new snapshot for them."""
-        # This is read before the scan, so that a job's last write is in this scan or else in a later one.
+        # This is read before the scan, so that a background job's last write is in this scan or else in a
+        # later one.
         still_running = self._unconfined_pids().intersection(self._background_commands)
         all_named = join_named_writes([named, *self._background_commands.values()])
         changes, after = self._finder.changes_since_snapshot(before, all_named, call_seconds, control)

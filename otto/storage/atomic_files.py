@@ -54,7 +54,7 @@ def write_atomically(
 
 def _open_unnamed(folder: Path, mode: int) -> int | None:
     """Open a new file that has no name yet, or return None if the system can't do that."""
-    # Giving it a name later takes a hard link, which Android forbids.
+    # Giving the file a name later needs a hard link, which Android forbids.
     if (
         sys.platform == "linux"
         and not hasattr(sys, "getandroidapilevel")

@@ -14,9 +14,11 @@ DISK_FULL_ERRNOS = (errno.ENOSPC, errno.EDQUOT)
 
 # A disk with less free space than this counts as full.
 _MIN_FREE_BYTES = 1024 * 1024
+# If Otto's home is smaller than this, and under a tenth of the used space, the advice is to look elsewhere.
 _WORTH_FREEING_BYTES = 100 * 1024 * 1024
 _MAX_PARTS_LISTED = 4
 _MAX_MEASURING_SECONDS = 0.5
+# The advice is reused for up to this long.
 _CACHE_SECONDS = 5
 _GENERAL_ADVICE = "Free some space and try again."
 _PRUNE_COMMAND = "`otto sessions --prune --older-than 30d` in a terminal"
@@ -32,7 +34,7 @@ class _HomePart(NamedTuple):
 
 
 class _PartSize(NamedTuple):
-    """The space that one path takes. If `is_exact` is false, measuring ran out of time and it is larger."""
+    """The space that one path takes. If `is_exact` is false, time ran out and the real size is larger."""
 
     part: _HomePart
     path: Path
@@ -65,7 +67,7 @@ def is_full(folder: Path) -> bool:
 
 
 def disk_space_advice(folder: Path) -> str:
-    """Sentences that name the largest things in the Otto home around `folder`, and how to free each."""
+    """Sentences that name the largest things in the Otto home that holds `folder`, and how to free each."""
     for candidate in (folder, *folder.parents):
         if os.path.lexists(candidate / "otto.db"):
             return _cached_advice(candidate, int(time.monotonic() / _CACHE_SECONDS))
@@ -74,7 +76,7 @@ def disk_space_advice(folder: Path) -> str:
 
 @lru_cache(maxsize=1)
 def _cached_advice(home: Path, _period: int) -> str:
-    """The advice for a home. It is cached, because a full disk fails many writes and measuring is slow."""
+    """The advice for a home. It is cached, because many writes fail on a full disk and measuring is slow."""
     import shutil
 
     try:

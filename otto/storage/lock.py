@@ -7,6 +7,7 @@ from pathlib import Path
 
 from otto.core.errors import ConfigError
 
+# How long `file_lock` waits for another holder to release the lock.
 WAIT_SECONDS = 15.0
 
 

@@ -1,5 +1,6 @@
 """Starting a session's observers, the processes that watch a sandbox's writes, and collecting their changes.
 
+An observer reports its changes in a *pending file*, which stays on disk until they are in the session log.
 Every function here blocks.
 """
 
@@ -100,10 +101,10 @@ class ObserverClient:
         return observer.process
 
     def finish_pending_files(self) -> None:
-        """Have each observer catch up with all that has happened so far, and finish its pending file.
+        """Have each observer write all the changes so far to its pending file, and finish that file.
 
         Call this before the sandbox's processes are ended. While one of them has a file open, the observer
-        can tell that another program wrote to it. Once they have ended, it can't.
+        can tell that another program wrote to that file. Once they have ended, the observer can't tell.
         """
         with self._lock:
             self._finish_pending_files()

@@ -1,4 +1,4 @@
-"""Learning from inotify when any program closes a file that it had open for writing."""
+"""Using Linux's inotify to learn when any program closes a file that it had open for writing."""
 
 import ctypes
 import os
@@ -9,7 +9,7 @@ from contextlib import suppress
 assert sys.platform == "linux"
 
 _IN_CLOSE_WRITE = 0x8
-# A `struct inotify_event`. An event for a watched file has no name after it, so all have this size.
+# A `struct inotify_event`. An event for a watched file has no name after it, so all events have this size.
 _EVENT = struct.Struct("iIII")
 
 

@@ -1,8 +1,12 @@
 """The script that starts an observer: `launch.py CONTROL_FD SEARCH_PATH SUPERVISOR_COMMAND...`.
 
-It runs with `-I -S`. It starts the sandbox's supervisor before it imports any of Otto, so that both start at
-once. The supervisor must be its child, because on a kernel with Yama only an ancestor of a process may read
-that process's memory, which holds the paths that its system calls name.
+The observer is the process that watches a sandbox's writes. The supervisor is the process that runs the
+commands inside the sandbox.
+
+This script runs under `python -I -S`. It starts the supervisor before it imports any of Otto, so that the two
+processes start up at the same time. The supervisor must be the observer's child, because the observer reads
+the paths of each system call from the calling process's memory. With the Yama security module, Linux allows
+that only to an ancestor of the process.
 """
 
 import os

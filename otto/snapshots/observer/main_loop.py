@@ -1,7 +1,8 @@
 """The main loop of the observer, the process that watches a sandbox's writes.
 
-It answers Otto's requests, and held calls: system calls that wait until the observer has saved the files that
-they would change.
+It answers Otto's requests and *held calls*. A held call is a system call that waits until the observer has
+saved the files that it would change. Between calls, the loop *settles* the paths that the sandbox has
+finished with, as `other_writers` explains.
 """
 
 import errno
@@ -28,8 +29,12 @@ _SETTLE_INTERVAL_SECONDS = SETTLE_SECONDS / 2
 
 
 def serve(control: socket.socket, supervisor: socket.socket) -> None:
-    """Run until the supervisor, and so the whole sandbox, has ended. Otto's requests come on `control`."""
-    # Nothing here makes a reference cycle, and a command would have to wait while the collector runs.
+    """Answer requests and held calls until the sandbox has ended.
+
+    Otto's requests come on `control`. The `supervisor` socket leads to the process that runs the sandbox's
+    commands. When that process ends, the whole sandbox does.
+    """
+    # Nothing here makes a reference cycle, and a command would have to wait while the garbage collector runs.
     gc.disable()
     # Paths are examined by recursion, one folder at a time, and a path may be 2,048 folders deep.
     sys.setrecursionlimit(10_000)

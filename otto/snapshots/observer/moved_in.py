@@ -1,6 +1,7 @@
-"""Noticing files that a command moves into the workspace from an untracked or rebuilt place.
+"""Noticing files that a command moves into the workspace from a place that undo doesn't save.
 
-Such a file may have no other copy, so undo must not delete it as it would a new file.
+Such a place is called *untracked* here. It may be outside the workspace, or a folder such as `node_modules`.
+A file from there may have no other copy, so undo must not delete it as it would a new file.
 """
 
 import filecmp

@@ -1,9 +1,9 @@
 """Noticing when a program outside the sandbox writes to a file that a command has touched.
 
-When the sandbox has finished with a path, the path is *settled*: its stamp is recorded, and any later change
-must be someone else's. While the sandbox keeps a file open, the observer is not told of its writes. Another
-writer is then noticed when it closes the file. A *held call* is a system call that waits for the observer's
-answer.
+When the sandbox has finished with a path, the path is *settled*: its stamp (mode, size, times and inode) is
+recorded, and any later change must be someone else's. While the sandbox keeps a file open, the observer, the
+process that watches the sandbox, is not told of writes to that file. Another writer is then noticed when it
+closes the file. A *held call* is a system call that waits for the observer's answer.
 """
 
 import os
@@ -117,7 +117,10 @@ class OtherWriters:
         return {path for call in self._latest_call_by_thread.values() for path in call.paths}
 
     def check_open_files(self) -> set[int]:
-        """Mark the open files that another program has written. Returns the sandbox's open inodes."""
+        """Mark as unsure each open file that another program has written.
+
+        Returns the inodes that the sandbox has open for writing.
+        """
         # The order matters. A job that ends between these two lines must not seem to have closed its
         # file and also to have it open.
         closed = self.close_events.take_closed_paths()

@@ -1,4 +1,8 @@
-"""What the observer does about a write to each path: save the file first, refuse it, or let it pass."""
+"""What the observer does about a write to each path: save the file first, refuse it, or let it pass.
+
+The observer is the process that sees each write in the sandbox before it happens.
+`otto/snapshots/__init__.py` defines the other terms used here, such as tracked folder and rebuilt path.
+"""
 
 import os
 from collections import defaultdict, deque
@@ -34,7 +38,7 @@ _IGNORE = PathTreatment("ignore")
 class PathPolicy:
     """Saves the files in the `tracked` folders, refuses `hidden` paths in them, and ignores all else.
 
-    Where these folders are nested, the innermost decides. It remembers its answers for folders.
+    Where these folders are nested, the innermost decides. The policy remembers its answer for each folder.
     """
 
     def __init__(self, tracked: Sequence[str], hidden: Sequence[str], untracked: Sequence[str]) -> None:
@@ -94,7 +98,7 @@ class PathPolicy:
         """The rule for exactly this path, if it has one."""
         if rule := self._rules.get(path):
             return rule
-        # Undo never restores a name that another system treats as `.git`.
+        # A name that Windows or macOS treats as `.git` is refused, because undo never restores such a name.
         name = path.rpartition("/")[2]
         return _REFUSE if name != ".git" and is_git_name(name) else None
 

@@ -1,4 +1,7 @@
-"""What `/proc` shows about the sandbox's processes: their open files, and the system calls they are in."""
+"""What `/proc` shows about the sandbox's processes: their open files, and the system calls they are in.
+
+This code runs in the observer, the process that starts the sandbox and watches its writes.
+"""
 
 import os
 import re
@@ -22,7 +25,8 @@ def may_be_in_held_call(thread: int) -> bool:
     It is False if the thread has ended, or is waiting in any other system call.
     """
     try:
-        # The first word is the call's number. It is "running" on a processor, and -1 outside any call.
+        # The first word is the call's number. It is "running" while the thread is on a processor, and -1 if
+        # the thread is outside any call.
         number = Path(f"/proc/{thread}/syscall").read_text("ascii").partition(" ")[0]
     except OSError:
         return os.access(f"/proc/{thread}", os.F_OK)
@@ -63,7 +67,8 @@ class SandboxProcesses:
                 known[pid] = True
             elif parent == "0":
                 known[pid] = False
-            # If the parent has just ended, the answer isn't remembered, because the process gets a new one.
+            # If the parent has just ended, the answer isn't remembered, because the process gets a new
+            # parent.
             elif self._is_descendant(parent) or parent in known:
                 known[pid] = known[parent]
         return known.get(pid, False)

@@ -1,4 +1,8 @@
-"""Recording which rebuilt paths, such as `node_modules`, commands have changed. No content is saved."""
+"""Recording which rebuilt paths commands have changed, without saving their content.
+
+A *rebuilt* path is one that a tool can make again, such as `node_modules`. A `root` is the outermost rebuilt
+path around a file. This code runs in the observer, the process that watches a sandbox's writes.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable

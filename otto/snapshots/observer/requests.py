@@ -2,7 +2,8 @@
 
 It is one line of JSON. Import this module only under `TYPE_CHECKING`.
 
-The observer answers with an empty line, once all its changes so far are in a finished pending file.
+The observer answers with an empty line, once all its changes so far are in a finished pending file (see
+`otto.snapshots.pending`).
 """
 
 from typing import TypedDict
@@ -15,7 +16,7 @@ class ObserverSettings(TypedDict):
     # Git hook folders that are tracked even though they are inside a folder such as `node_modules`.
     hook_folders: list[str]
     hidden: list[str]
-    # The cap on the size of the blob store.
+    # The size limit of the blob store, where the observer saves the content of files.
     cap_bytes: int
     turn_began: int
 

@@ -1,4 +1,8 @@
-"""Taking and comparing the stamps by which the observer tells whether a path has changed."""
+"""Taking and comparing the stamps by which the observer tells whether a path has changed.
+
+A *stamp* is a file's mode, size, times and inode. The observer is the process that watches a sandbox's
+writes.
+"""
 
 import errno
 import os
@@ -37,8 +41,8 @@ def status_without_links(path: str, real_path: Callable[[str], str]) -> os.stat_
 def is_unchanged(first: Stamp, second: Stamp) -> bool:
     """Whether two stamps of a path show no change.
 
-    A folder's times are ignored, because they change with its entries. So is a file's change time, because
-    making a hard link updates it.
+    A folder's times are ignored, because they change with its entries. A file's change time is ignored too,
+    because making a hard link updates it.
     """
     if stat.S_ISDIR(first[MODE]):
         return first[MODE] == second[MODE]

@@ -1,4 +1,8 @@
-"""What the observer knows about one path that a command has touched."""
+"""What the observer knows about one path that a command has touched.
+
+The observer is the process that watches a sandbox's writes. `otto/snapshots/__init__.py` defines the other
+terms used here, such as blob and stamp.
+"""
 
 from otto.files.stamps import Stamp
 from otto.snapshots.file_versions import FileVersion
@@ -17,11 +21,12 @@ class TouchedPath:
         self.before = before
         # Whether the blob store has all that undo needs of `before`.
         self.is_saved = is_saved
-        # Whether it is here only because a job still had the file open when Otto last collected changes.
+        # Whether the path is recorded only because a job still had the file open when Otto last collected
+        # changes.
         self.is_carried_over = is_carried_over
         # The path's stamp once the sandbox had finished with it, or None if it hasn't yet.
         self.settled_stamp: Stamp | None = None
-        # Whether a program outside the sandbox may have written to it too.
+        # Whether a program outside the sandbox may have written to the path too.
         self.is_unsure = False
         # The inode that the sandbox was last seen to have open at this path, or 0.
         self.open_inode = 0

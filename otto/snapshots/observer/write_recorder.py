@@ -1,6 +1,8 @@
 """Saving each file before a sandboxed command changes it, and later listing the changes.
 
-This is the core of the observer. A "held call" is a system call that waits until the observer lets it go on.
+This is the core of the observer, the process that watches a sandbox's writes. A *held call* is a system call
+that waits until the observer lets it go on. `otto/snapshots/__init__.py` defines the other terms used here,
+such as blob, digest, version and pending file.
 """
 
 from __future__ import annotations
@@ -49,7 +51,7 @@ class _WriteRefused(Exception):
 
 
 class WriteRecorder:
-    """Records the paths that the sandbox's commands touch, each with its version before.
+    """Records the paths that the sandbox's commands touch, each with its version from before the change.
 
     Call `allows` for each held call, `settle` when commands are quiet, and `collect` for each of Otto's
     requests.
@@ -132,7 +134,8 @@ class WriteRecorder:
         tracked = [*request["tracked"], *request["hook_folders"]]
         self._policy = PathPolicy(tracked, request["hidden"], request["untracked"])
         self._blob_store.cap_bytes = request["cap_bytes"]
-        # A tracked folder's new repository is read-only from the next command on, as it is in bubblewrap.
+        # If a command created a tracked folder's own `.git`, that is read-only from the next command on, as
+        # it is under the bubblewrap sandbox.
         self._repositories_made_here -= {f"{folder}/.git" for folder in request["tracked"]}
         if request["turn_began"] != self._turn_began:
             self._turn_began = request["turn_began"]
@@ -162,7 +165,7 @@ class WriteRecorder:
         # In a swap, a folder above the path may be exchanged with a symlink, and nothing is below that.
         status = status_without_links(path, os.path.realpath) if kind == "swap" else status_of(path)
         if kind == "times":
-            # Times aren't restored, but this change to them must not be taken for someone else's write.
+            # Undo doesn't restore times, but this change to them must not be taken for someone else's write.
             if status:
                 names = {path, *self.other_writers.settled_paths_of(status.st_ino)}
                 self._save_links_among(names & self._touched.keys(), status, kind)
@@ -211,7 +214,10 @@ class WriteRecorder:
                         self._prepare_path(path, call.kind, call.thread, in_renamed_folder=True)
 
     def _is_in_read_only_repository(self, path: str) -> bool:
-        """Whether the path is in a `.git` that the sandbox didn't create. Notes one that it creates now."""
+        """Whether the path is in a `.git` that the sandbox didn't create.
+
+        If the `.git` doesn't exist yet, it is recorded as one that the sandbox creates.
+        """
         work_tree, separator, _ = f"{path}/".partition("/.git/")
         if not separator:
             return False
@@ -299,7 +305,8 @@ class WriteRecorder:
         pairs: VersionPairs = {}
         reader = AfterCallReader(self._blob_store)
         real_path = cache(os.path.realpath)
-        # A folder's marker file may have been created after its first files.
+        # A file that marks a folder as rebuilt, such as `pyvenv.cfg`, may have been created after the
+        # folder's first files.
         self._policy.rebuilt_roots.forget_ordinary_folders()
         for path, touched in touched_paths.items():
             try:

@@ -1,4 +1,8 @@
-"""Carrying out a restore plan, so that nothing is lost even if Otto is killed halfway."""
+"""Putting files back for an undo or a redo, so that nothing is lost even if Otto is killed halfway.
+
+The `plan` module decides the *steps*, one for each path, and this module carries them out.
+`otto/snapshots/__init__.py` defines the other terms used here, such as blob and state.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +33,10 @@ if TYPE_CHECKING:
 
 
 class RestoreResult(NamedTuple):
-    """The changes that a restore made, and the steps that it skipped. Restoring `files` reverses it."""
+    """The changes that a restore made, and the steps that it skipped.
+
+    To reverse the restore, pass `files` to another restore.
+    """
 
     files: list[FileChange]
     skipped: list[RestoreStep]
@@ -45,7 +52,7 @@ def restore_files(
     hidden: Sequence[Path] = (),
     force: Force = False,
 ) -> RestoreResult:
-    """Put each changed path back to its state on one `side` of the changes. It blocks.
+    """Put each changed path back to its state "before" or "after" the changes, as `side` says. It blocks.
 
     Whatever is replaced or deleted is first saved in the blob store. If the restore is killed, running it
     again finishes it.
@@ -91,7 +98,8 @@ class _RestoreRun:
             # Removals come first, so that a name is free again on a disk that ignores case.
             self._for_each_step(self.remove, innermost_first=True)
             self._for_each_step(self.write)
-            # This comes later, so that any path that was made a link to such a file is separate again.
+            # Files with hard links are written after the others. By then, any path that a command made into a
+            # link to such a file is a separate file again.
             self._for_each_step(self.write_hard_linked)
             self._for_each_step(self.set_folder_mode, innermost_first=True)
         files = net_changes(self._changes)
@@ -197,7 +205,8 @@ class _RestoreRun:
             if path.lstat().st_nlink == 1:
                 self._set_mode(path, wanted["mode"])
                 return
-            # The path was made a hard link to an equal file, whose mode must not change. So it gets a copy.
+            # The path is now a hard link to a file with the same content, whose mode must not change. So the
+            # path gets its own copy.
             with open_entry(self._scope, path) as entry:
                 self._save_current(path, entry, may_link=False)
         self._create_parents(path)
@@ -244,7 +253,7 @@ class _RestoreRun:
         self._require_unchanged(path, entry)
         if not self._states[path]:
             return
-        # Only the disk limits this copy. The store's cap is no reason to refuse an undo.
+        # Only the disk limits this copy. The store's size limit is no reason to refuse an undo.
         max_bytes = self._blob_store.free_bytes() - limits.RESERVE_BYTES // 2
         version = save_version(
             self._blob_store,

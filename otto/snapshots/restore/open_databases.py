@@ -1,4 +1,4 @@
-"""Finding the SQLite databases that a program has open. Replacing such a file could corrupt it."""
+"""Finding the SQLite databases that a program has open. Undo could corrupt such a file by replacing it."""
 
 from collections.abc import Iterable
 from contextlib import suppress

@@ -1,6 +1,8 @@
-"""Planning a restore: a step for each path, and a conflict wherever the step could lose someone's work.
+"""Planning a restore, which puts files back for an undo or a redo.
 
-Nothing here changes any file.
+The plan has a *step* for each path, and a *conflict* wherever the step could lose someone's work or can't be
+done. Nothing here changes any file. `otto/snapshots/__init__.py` defines the other terms used here, such as
+state and rebuilt path.
 """
 
 from __future__ import annotations
@@ -240,7 +242,8 @@ class RestorePlan:
             if may_be_only_copy and step.action == "delete":
                 self.steps[path] = step.with_conflict("only_copy")
             elif step.path in moved_in and not step.conflict:
-                # The file that it replaced has no other copy either, so the user must choose between them.
+                # The moved file replaced another file that has no other copy either, so the user must choose
+                # between them.
                 self.steps[path] = step._replace(conflict="edited", reason=_REASONS["only_copy"])
 
     def _find_original_folders(self, changes: Sequence[FileChange]) -> dict[Path, Path]:
@@ -259,7 +262,7 @@ class RestorePlan:
         return {folder: original for folder, original in originals.items() if original in restored_folders}
 
     def _protect_folders_with_other_files(self) -> None:
-        # Inner folders come first, because one that stays also keeps the folders above it.
+        # Inner folders come first, because if a folder stays, the folders above it must stay too.
         for path, step in reversed(list(self.steps.items())):
             is_removed = is_folder(step.current) and not is_folder(step.wanted) and self.is_applied(step)
             if is_removed and not self._will_be_empty(path):
@@ -323,7 +326,7 @@ def _is_half_restored(
     if current is None:
         # To swap a file and a folder, a restore first removes one of them.
         return bool(wanted and expected) and is_folder(wanted) != is_folder(expected)
-    # A restore opens each folder to its owner while it works inside.
+    # A restore gives the owner full permissions on each folder while it works inside.
     open_modes = [state["mode"] | stat.S_IRWXU for state in (wanted, expected) if state and is_folder(state)]
     return is_folder(current) and current["mode"] in open_modes
 
@@ -343,7 +346,10 @@ def _edited_between_calls(changes: Sequence[FileChange]) -> set[str]:
 
 
 def _moved_in_paths(changes: Sequence[FileChange], restored_digests: set[str | None]) -> set[str]:
-    """The files that were moved in from an untracked place and, if one has gone, what it may have become."""
+    """The files that were moved in from a place that undo doesn't track.
+
+    If such a file was later removed, the result also has the paths that may now hold its content.
+    """
     with_new_content = [
         change for change in changes if change["after"] and change["after"]["digest"] not in restored_digests
     ]

@@ -1,4 +1,8 @@
-"""Reaching a path inside a tracked folder without following any symlink on the way."""
+"""Reaching a path inside a tracked folder without following any symlink on the way.
+
+A restore uses this to read and write files. A *tracked folder* is the workspace, or an extra folder that the
+user has added.
+"""
 
 from __future__ import annotations
 
@@ -55,7 +59,8 @@ class DirEntryHandle(NamedTuple):
 
     def set_mode(self, mode: int) -> None:
         if sys.platform != "win32":
-            # Some C libraries can't promise not to follow a link. The caller has just seen that it isn't one.
+            # Some C libraries can't promise not to follow a link. The plain `chmod` below is used then,
+            # because the caller has just seen that the entry isn't a link.
             with suppress(NotImplementedError, ValueError):
                 os.chmod(self.name, mode, dir_fd=self.dir_fd, follow_symlinks=False)
                 return

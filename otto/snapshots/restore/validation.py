@@ -1,4 +1,7 @@
-"""Checking changes before they are restored, because an imported session can hold anything."""
+"""Checking records of file changes before undo or redo uses them.
+
+The records may come from an imported session, which can hold anything.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ _KNOWN_GIT_PARTS = ("HEAD", "config", "hooks", "info", "lfs", "logs", "modules",
 
 
 def split_valid(changes: Sequence[FileChange], scope: TrackedScope) -> tuple[list[FileChange], set[str]]:
-    """The changes that can be restored, and the paths that have any change which can't."""
+    """The changes that can be restored, and the paths that have an invalid change."""
     named_changes = [(_path_text(change), change) for change in changes]
     invalid = {name for name, change in named_changes if not _is_valid_change(change, scope)}
     invalid |= _unknown_git_paths([name for name, _ in named_changes if name not in invalid])
@@ -30,7 +33,10 @@ def _path_text(change: object) -> str:
 
 
 def _unknown_git_paths(names: Sequence[str]) -> set[str]:
-    """The paths in the workspace's `.git` that aren't a known part of it, unless all of it is restored."""
+    """The paths in the workspace's `.git` that aren't a known part of a repository.
+
+    The result is empty if the whole repository is being restored.
+    """
     in_git = {name for name in names if name.startswith(".git/")}
     if ".git" in names or any(name.startswith(".git/objects/") for name in in_git):
         return set()

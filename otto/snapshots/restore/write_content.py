@@ -1,4 +1,4 @@
-"""Writing a blob from the store back into the workspace."""
+"""Writing a blob, the content of a file that undo saved, from the blob store back into the workspace."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def create_temporary(
 ) -> None:
     """Create the `wanted` file, link or folder under a temporary name, to be renamed over `replacing`.
 
-    A folder is left open to its owner, so that its entries can be restored next.
+    A new folder gives its owner full permissions, so that its entries can be restored next.
     """
     mode = wanted["mode"]
     if wanted["kind"] == "link":

@@ -23,8 +23,8 @@ def attribute_changes(
 ) -> tuple[list[FileChange], list[FileChange]]:
     """Two lists: the changes to record for the call, and those of them to tell other sessions about.
 
-    Other sessions' changes are left out. A change that someone else may have made is marked `unsure`.
-    Paths are absolute.
+    Other sessions' changes are left out. A change that someone else may have made is marked `unsure`. Paths
+    are absolute. `named` is what the command's text says that it writes.
     """
     created = {change["path"] for change in scanned if not change["before"]}
 

@@ -1,4 +1,8 @@
-"""Finding what differs between two snapshots of a tracked folder."""
+"""Finding what differs between two snapshots of a tracked folder.
+
+A snapshot's *tree* has a record for each folder in it (see `tree`). `otto/snapshots/__init__.py` defines the
+other terms used here, such as tracked folder and rebuilt path.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""The first half of a scan: listing a tracked folder and taking each file's stamp. No file is read."""
+"""Listing a folder and taking each file's stamp, which is the first half of a scan for changes.
+
+No file's content is saved here: `scanner` does that next. `otto/snapshots/__init__.py` defines the terms used
+here, such as stamp, tracked folder and rebuilt path.
+"""
 
 import os
 import stat
@@ -24,6 +28,7 @@ from otto.snapshots.threads import ScanControl
 
 # How many entries of a rebuilt folder are examined, to tell whether it changed.
 _REBUILT_SAMPLES = 150
+# In a large folder, the limits and cancellation are checked after each group of this many entries.
 _ENTRIES_BETWEEN_CHECKS = 1024
 _GIT_OBJECTS = "/.git/objects/"
 
@@ -39,7 +44,8 @@ class TreeListing:
     record with no digests, and is listed in `changed_folders`.
 
     With `for_comparison`, an entry counts as rebuilt or not just as it did in `old`. Otherwise, creating or
-    deleting a marker file would make all the files beside it seem to be deleted or created.
+    deleting a marker file, such as `pyvenv.cfg`, would make all the files beside it seem to be deleted or
+    created.
     """
 
     def __init__(
@@ -80,7 +86,7 @@ class TreeListing:
 
     def _list_folder(self, relative: str) -> FolderRecord:
         path = self.prefix + relative
-        # Git never writes to an object once it has its name, so there the folder's own stamp is enough.
+        # Git never changes a finished object file, so in `.git/objects` the folder's own stamp is enough.
         old = self._old.get(relative) if _GIT_OBJECTS in path else None
         if old and old.is_reusable and not old.must_reread and old.stamp == self._folder_stamp(relative):
             return old
@@ -119,10 +125,10 @@ class TreeListing:
         return record
 
     def _add_entries(self, record: FolderRecord, relative: str, names: list[str], dir_fd: int | None) -> bool:
-        """Fill the record's lists.
+        """Add each of the folder's entries to its record, as a file, a subfolder or a rebuilt entry.
 
-        Returns True if an entry's name says one thing about whether it is rebuilt, and the old tree said the
-        other. The old tree wins.
+        If an entry's name and the old tree disagree about whether it is rebuilt, the old tree decides.
+        Returns True if that happened.
         """
         path = self.prefix + relative
         name_prefix = path if dir_fd is None else ""

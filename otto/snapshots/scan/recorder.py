@@ -1,6 +1,8 @@
 """Finding a tool call's changes by scanning the workspace and its extra folders before and after it.
 
 Files that the scan had no room to save are protected in other ways, such as with hard links.
+
+`otto/snapshots/__init__.py` defines the terms used here, such as blob, digest, stamp and tracked folder.
 """
 
 import glob
@@ -48,7 +50,7 @@ class WorkspaceSnapshot:
     unscanned: dict[Path, str] = field(default_factory=dict)
     # A file that is new at its path, but was created before this time, has been moved there.
     turn_began: int = 0
-    # The paths that the command names, where the scan didn't save them.
+    # A snapshot of the paths that the command names and that the scan didn't save.
     named_paths: PathSnapshot | None = None
     # The command's moves that would bring in a file from before the turn, from an untracked or rebuilt place.
     moves_in: list[NamedCopy] = field(default_factory=list)
@@ -126,9 +128,9 @@ class ScanRecorder:
         return f"no copy of {first_and_count(unsaved)} could be kept" if unsaved else ""
 
     def prepare_for_call(self, snapshot: WorkspaceSnapshot, named: NamedWrites, turn_began: int) -> None:
-        """Protect what the scan didn't save: copy the files that the command names, and link the largest.
+        """Protect what the scan didn't save: copy the named files, and hard-link the largest files.
 
-        `turn_began` is 0 outside a turn.
+        `named` is what the command's text says that it writes. `turn_began` is 0 outside a turn.
         """
         snapshot.turn_began = turn_began or time.time_ns()
         unsaved = snapshot.unsaved_files()
@@ -181,7 +183,8 @@ class ScanRecorder:
         return WorkspaceSnapshot(TemporaryLinks(self._blob_store))
 
     def _snapshot_named_paths(self, paths: list[str], named: NamedWrites) -> PathSnapshot:
-        # A link is enough for a file that is only moved or deleted, so that is copied only if it is cheap.
+        # A hard link is enough for a file that is only moved or deleted, so such a file is copied only if
+        # that is cheap.
         written_in_place = NamedWrites(tuple(path for path in named.paths if path.extent != "tree"))
         max_cheap_bytes = 0 if self._blob_store.is_disk_low() else limits.MAX_HASHED_BYTES
 
@@ -232,7 +235,7 @@ class ScanRecorder:
                     yield from (f"{parent}/{name}" for name in (*subfolders, *files))
 
     def _contents_of_new_folders(self, unscanned: Collection[Path], known: VersionPairs) -> VersionPairs:
-        """The files in the folders that a command created, in tracked folders that have no scan."""
+        """The files in the folders that a command created, inside tracked folders that weren't scanned."""
         new_folders = (
             path
             for path, (before, after) in known.items()

@@ -1,4 +1,7 @@
-"""Taking snapshots of one tracked folder: list it, then read and save each file whose stamp is new."""
+"""Taking snapshots of one tracked folder: list it, then read and save each file whose stamp is new.
+
+`otto/snapshots/__init__.py` defines the terms used here, such as blob, digest, stamp and tracked folder.
+"""
 
 import math
 import time
@@ -27,7 +30,8 @@ class FolderSnapshot(NamedTuple):
     """A snapshot of one tracked folder."""
 
     tree: Tree
-    # An epoch of the blob store at which it had every blob in the tree, or None if that isn't known.
+    # The blob store's epoch at a time when the store had every blob in the tree, or None if that isn't known.
+    # The epoch is a token that changes whenever a blob is deleted.
     epoch: str | None = None
     # Why the blob store couldn't be written, or "".
     store_error: str = ""
@@ -52,7 +56,10 @@ class _FileToRead(NamedTuple):
 
 
 class FolderScanner:
-    """Takes snapshots of one tracked folder, each starting from the last. Use it on one thread at a time."""
+    """Takes snapshots of one tracked folder, each reusing what hasn't changed since the last.
+
+    Use it on one thread at a time.
+    """
 
     def __init__(self, blob_store: BlobStore, folder: Path, scope: TrackedScope) -> None:
         self.folder = folder
@@ -119,7 +126,10 @@ class FolderScanner:
                 )
 
     def saved_snapshot(self) -> FolderSnapshot:
-        """The snapshot that any process last saved, with its patch. Its tree is empty if there is none."""
+        """The snapshot that any process last saved, updated by `save_patch`.
+
+        Its tree is empty if none was saved.
+        """
         with suppress(BlobStoreError):
             if tree := self._load_saved_tree():
                 return FolderSnapshot(apply_patch(tree, self._blob_store.read_patch(self._snapshot_name)))
@@ -173,12 +183,16 @@ class FolderScanner:
         finally:
             writer.flush()
         if has_fresh_unread_file:
-            # Only its stamp can show the next write to such a file, so wait until the file clock has ticked.
+            # A file that wasn't read has only just changed, and only its stamp can show the next write to it.
+            # Waiting one tick of the file system's clock gives that write a different time.
             time.sleep(min(TICK_NS, max(0, listing.began + TICK_NS - time.time_ns())) / 1e9)
         return is_complete
 
     def _bytes_available(self, tree: Tree) -> int:
-        """How much more may be saved. A snapshot takes at most half the cap, and never fills the disk."""
+        """How much more may be saved.
+
+        A snapshot takes at most half of the store's size limit, and never fills the disk.
+        """
         saved_bytes = sum(
             stamp[SIZE]
             for record in tree.values()
@@ -189,7 +203,7 @@ class FolderScanner:
         return min(self._blob_store.cap_bytes // 2 - saved_bytes, free_bytes)
 
     def _save_large_file(self, path: str, stamp: Stamp, max_copy_bytes: int) -> str | None:
-        """Clone or copy a file that is too large for a row, and return its digest if it was saved."""
+        """Clone or copy a file that is too large for the database, and return its digest if it was saved."""
         # Git never writes to its packs, so a temporary hard link during each call is enough for them.
         if stamp[SIZE] > limits.MAX_ROW_BYTES and "/.git/" not in path:
             with suppress(OSError, BlobStoreError):

@@ -1,4 +1,4 @@
-"""Protecting files that there is no room to copy, with hard links that last for one call.
+"""Hard links that last for one tool call, so that undo can restore files that there is no room to copy.
 
 Such a link preserves a file that the call moves or deletes. It doesn't preserve one that the call writes to.
 """
@@ -27,7 +27,11 @@ class TemporaryLinks:
                 self._links[path] = link
 
     def save(self, path: str, stamp: Stamp) -> str | None:
-        """Save the file that was at `path` as a blob, if it still matches `stamp`. Returns its digest."""
+        """Put the file that was at `path` in the blob store, and return the hash of its content.
+
+        It returns None if the file can't be saved, or if its size or modification time no longer matches
+        `stamp`.
+        """
         with suppress(KeyError, OSError, BlobStoreError):
             status = self._links[path].lstat()
             if (status.st_size, status.st_mtime_ns) == (stamp[SIZE], stamp[MODIFIED]):

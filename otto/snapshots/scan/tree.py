@@ -1,7 +1,7 @@
-"""The result of scanning one tracked folder, and the form in which it is saved.
+"""The result of scanning the workspace or an extra folder for changes, and the form in which it is saved.
 
-A *stamp* is a file's mode, size, times and inode. A *rebuilt* path is one that a tool can make again, such as
-`node_modules`.
+A *stamp* is a file's mode, size, times and inode. A *digest* is a hash of its content. A *rebuilt* path is
+one that a tool can make again, such as `node_modules`.
 """
 
 import json
@@ -39,12 +39,12 @@ class FolderRecord(NamedTuple):
         return dict(zip(self.names, zip(self.stamps, self.digests, strict=True), strict=True))
 
 
-# Folders by their path relative to the tracked folder: "" for that folder itself, and "a/b/" for one in it.
+# Folders by their path relative to the scanned folder: "" for that folder itself, and "a/b/" for one in it.
 Tree = dict[str, FolderRecord]
 
 
 def empty_record(stamp: Stamp, names_hash: str | None, *, is_rebuilt: bool = False) -> FolderRecord:
-    """A record whose lists are yet to be filled. With no `names_hash`, it is of an unreadable folder."""
+    """A record whose lists are yet to be filled. Without `names_hash`, it stands for an unreadable folder."""
     return FolderRecord(
         stamp=stamp,
         is_rebuilt=is_rebuilt,
