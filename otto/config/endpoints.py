@@ -34,9 +34,10 @@ VENDORS: Mapping[str, Vendor] = MappingProxyType(
         "inception": Vendor("Inception", "chat", "https://api.inceptionlabs.ai/v1", ("INCEPTION_API_KEY",)),
     }
 )
-# It stands for the URL of a model that Otto serves itself, whose port is known only once it has started.
+# This is used as the URL of a model that Otto serves itself, because the real port is known only once the
+# server has started.
 _PLACEHOLDER_URL = "http://127.0.0.1/v1"
-# The adapters for these formats add the version to the URL themselves.
+# Otto's clients for these API formats add the version to the URL, so it is removed from the user's URL.
 _VERSION_SEGMENTS: Mapping[Api, str] = {"anthropic": "/v1", "gemini": "/v1beta"}
 
 
@@ -84,7 +85,7 @@ def require_endpoint(name: str, routes: Routes, env: Mapping[str, str]) -> Endpo
         )
     api = config.api or (vendor.api if vendor else "chat")
     url = url.removesuffix(_VERSION_SEGMENTS.get(api, ""))
-    # Inception's own clients take this URL without its version.
+    # Inception's own clients take this URL without its version, so the user may have left the version out.
     if name == "inception" and api == "chat" and not url.endswith("/v1"):
         url += "/v1"
     key_variable = _key_variable(name, env)

@@ -178,7 +178,7 @@ def _parse_variables(path: Path, text: str) -> dict[str, str]:
 
 
 def _misspelt_setting(name: str) -> str | None:
-    """The setting's variable that `name` is a misspelling of, if it is one."""
+    """If `name` looks like a misspelling of a setting's variable, the correct name. Otherwise None."""
     if not name.startswith("OTTO_"):
         return None
     from difflib import get_close_matches

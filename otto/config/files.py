@@ -10,6 +10,7 @@ from otto.storage.atomic_files import write_private_text
 from otto.storage.disk_space import DISK_FULL_ERRNOS, disk_space_advice
 
 MAX_CONFIG_BYTES = 1024 * 1024
+# The byte order mark, which some editors put at the start of a file.
 BOM = "\ufeff"
 
 

@@ -13,7 +13,7 @@ from otto.core.errors import ConfigError
 
 @dataclass(frozen=True)
 class Home:
-    """The path of the home, and of each thing in it. Only `env_file` can be somewhere else."""
+    """The path of Otto's home, and of each thing in it. Only `env_file` can be somewhere else."""
 
     path: Path
     env_file: Path
@@ -98,7 +98,7 @@ class Home:
 
 
 def _path_from_variable(variable: str, default: str, environ: Mapping[str, str]) -> Path:
-    """The absolute path that a variable names. `~` is expanded from `environ` where that has a home."""
+    """The absolute path that a variable names. `~` means the home folder in `environ`, if it names one."""
     path = Path(environ.get(variable, "").strip() or default)
     user_home = environ.get("USERPROFILE" if os.name == "nt" else "HOME")
     if user_home and path.parts[:1] == ("~",):

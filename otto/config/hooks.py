@@ -10,6 +10,7 @@ from otto.config.toml_file import line_of, normalize_keys, parse_toml
 VERSION = 1
 WORKSPACE_FILE = ".agents/hooks.toml"
 EVENTS = ("session_start", "prompt", "before_tool", "after_tool", "turn_end")
+# How long a hook may run by default, and the longest timeout that it may set.
 DEFAULT_SECONDS = 30.0
 MAX_SECONDS = 600
 MAX_HOOKS = 100
@@ -18,7 +19,11 @@ _HOOK_KEYS = ("on", "command", "tools", "timeout")
 
 
 class Hook(NamedTuple):
-    """A shell command to run at the event `on`. `tools` has patterns of names, and is empty for all tools."""
+    """A shell command to run at the event `on`.
+
+    `tools` has patterns for the names of the tools that the hook applies to. If it is empty, the hook applies
+    to all tools.
+    """
 
     on: str
     command: str

@@ -1,4 +1,7 @@
-"""Cleans up the keys and URLs that users paste. Errors never quote one, because it may be a secret."""
+"""Cleans up the keys and URLs that users paste.
+
+Errors never quote the pasted text, because it may be a secret.
+"""
 
 import re
 from urllib.parse import urlsplit

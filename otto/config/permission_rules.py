@@ -21,7 +21,7 @@ RULE_KINDS = ("deny", "allow", "outside")
 _RULE = lazy_compile(r"\s*([\w*-]+)\s*(?:\((.+)\))?\s*", re.DOTALL)
 # A rule for either of the tools that change a file applies to both.
 _TOOL_ALIASES = {"write_file": "edit_file"}
-# Each of these tools also obeys the deny rules of other tools, so that it is not a way round them.
+# Each of these tools also obeys the deny rules of other tools, so that it can't be used to avoid those rules.
 _INHERITS_DENY_RULES_OF = {
     "exercise": ("execute_bash",),
     "look_act": ("execute_bash", "browse_act"),
@@ -43,7 +43,7 @@ _VARYING_COMMAND = lazy_compile(
 
 @dataclass(frozen=True)
 class SiteAccess(PermissionNeeds):
-    """What a call that uses a website needs. `inside_parts` names the site."""
+    """The `PermissionNeeds` of a call that uses a website. `inside_parts` names the site."""
 
     # Why the user must be asked even if the call only reads.
     ask_reason: str = ""
@@ -63,7 +63,11 @@ class PermissionRules:
     outside: tuple[str, ...] = ()
 
     def denying_rule(self, tool: str, needs: PermissionNeeds) -> str | None:
-        """The deny rule that matches the call. A rule also covers more arguments, and a folder's files."""
+        """The deny rule that matches the call, if any.
+
+        A rule for a command also covers that command with more arguments. A rule for a folder also covers the
+        files in it.
+        """
         spellings = [lookalike_key(spelling).lower() for spelling in needs.spellings]
         for rule, matcher in _deny_matchers(self.deny, tool):
             if matcher is None or any(map(matcher.match, spellings)):
@@ -114,7 +118,7 @@ def rules_for(tool: str, needs: PermissionNeeds) -> tuple[str, ...]:
 
 
 def granted_scopes(entries: Sequence[Entry]) -> set[str]:
-    """What the user has allowed for this session.
+    """The scopes that the user has allowed for this session. A scope names a kind of call.
 
     The same command means something else in another folder, so grants end when the workspace changes.
     """

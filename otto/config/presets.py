@@ -1,4 +1,4 @@
-"""OpenAI-compatible services that setup knows by name, and the prefixes of vendors' keys."""
+"""The OpenAI-compatible services that `otto setup` knows by name, and the prefixes of vendors' keys."""
 
 import re
 from collections.abc import Mapping

@@ -22,6 +22,7 @@ MAX_SECONDS = 5.0
 KEY_SECONDS = 1.0
 MESSAGE_SECONDS = 0.1
 BRIEF_SECONDS = 0.005
+# At most this many words from a tool call, or from its output, are tried as the names of files to read.
 MAX_NAMED_FILES = 50
 
 # The background search pauses this long between its parts, so that a tool call's search can get the lock.
@@ -43,8 +44,8 @@ _MISSING: _Fingerprint = ()
 class ProjectSecrets:
     """The secrets in the folders that `roots` returns. `known` has those that have been found so far.
 
-    The first search goes through the nearest folders first. Later searches list only folders that have
-    changed. A secret stays known after its file has changed or gone, because it may still work.
+    The first search starts with the folders that are nearest to the roots. Later searches list only folders
+    that have changed. A secret stays known after its file has changed or gone, because it may still work.
     """
 
     def __init__(self, roots: Callable[[], Iterable[Path]]) -> None:
@@ -115,12 +116,12 @@ class ProjectSecrets:
 
     def _list_until(self, deadline: float, queue: deque[str]) -> None:
         while queue and time.monotonic() < deadline:
-            # Another search may have dropped it meanwhile.
+            # Another search may have found that the folder is gone, and forgotten it.
             if (folder := queue.popleft()) in self._folders:
                 queue += self._list_if_changed(folder)
 
     def look_for_keys_in(self, output: str) -> None:
-        """If lines of `output` could be the middle of a private key, search files of any name for it."""
+        """If lines of `output` could be part of a private key, search files of any name for that key."""
         lines = [line for line in output.split("\n") if _ends_like_key_line(line)]
         if not lines:
             return
@@ -157,7 +158,7 @@ class ProjectSecrets:
         self._read_named_files(dict.fromkeys([*texts, *words]))
 
     def read_old_version(self, name: str, lines: str) -> None:
-        """Learn the secrets in `lines`, which the file `name` in the first root held in some commit."""
+        """Add the secrets in `lines`, which come from an old commit of the file `name` in the first root."""
         first_root = next(iter(self._current_roots()), None)
         if first_root is not None:
             self._add_known([secrets_in_old_version(first_root / name, lines)])

@@ -1,6 +1,6 @@
 """The user's permission for commands to read a folder that the sandbox hides.
 
-It is given either for one session, as a text called a scope, or for good, as a saved rule.
+A permission for one session is stored as a text called a scope. A permanent one is stored as a rule.
 """
 
 from collections.abc import Iterable
@@ -23,7 +23,10 @@ def rule_for(folder: str) -> str:
 
 
 def granted_folders(scopes: Iterable[str], rules: PermissionRules) -> list[str]:
-    """The folders that may be read, as they were written. One from the user's own rule may start with `~`."""
+    """The folders that may be read, as they were written.
+
+    A folder from a rule that the user wrote may start with `~`.
+    """
     folders = [scope.removeprefix(_SCOPE_PREFIX) for scope in scopes if scope.startswith(_SCOPE_PREFIX)]
     folders += filter(None, map(folder_in_rule, rules.allow))
     return sorted(set(folders))

@@ -27,7 +27,10 @@ ENDPOINT_NAME = re.compile(r"[a-z0-9][a-z0-9_.-]*")
 
 @dataclass(frozen=True)
 class EndpointConfig:
-    """One endpoint in routes.json. `serve` is a GGUF file or a Hugging Face id that Otto serves itself."""
+    """One endpoint in routes.json.
+
+    `serve` is a local model that Otto runs itself, given as a GGUF model file or a Hugging Face id.
+    """
 
     base_url: str | None = None
     api: Api | None = None

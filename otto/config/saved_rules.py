@@ -79,7 +79,10 @@ def _rule_texts(record: WorkspaceRecord, kind: str) -> tuple[str, ...]:
 
 
 def _folder_problem(rule: SavedRule) -> str | None:
-    """Why an allowed folder would open nothing. Only new rules are checked, so that saved ones still load."""
+    """An error message if the rule allows reading a folder by a relative path, which would have no effect.
+
+    Only new rules are checked, so that saved ones still load.
+    """
     folder = folder_in_rule(rule.text) if rule.kind == "allow" else None
     if folder is None or folder.startswith("~") or Path(folder).is_absolute():
         return None

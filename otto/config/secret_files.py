@@ -1,4 +1,4 @@
-"""Tells which of a project's files hold secrets, such as .env, and reads the secrets out of one."""
+"""Tells which of a project's files hold secrets, such as .env, and reads the secrets in those files."""
 
 import io
 import json
@@ -115,7 +115,7 @@ def _named_secrets(path: Path, text: str) -> KnownSecrets:
         passwords = re.findall(_PASSWORD_PATTERN_BY_FILE[name], text)
         return secrets_in_variables(("password", password) for password in passwords)
     if _is_secret_data_file(name):
-        # In such files, a value made of words is more often the name of a secret that is kept elsewhere.
+        # In such files, a value made of words is usually just the name of a secret that is kept elsewhere.
         return secrets_in_variables(
             (key, value)
             for key, value in _settings_pairs(text)
@@ -173,7 +173,8 @@ def _url_passwords(text: str) -> Iterator[tuple[str, str]]:
 def _passwords_in_settings(text: str) -> KnownSecrets:
     """The passwords in a settings file.
 
-    One that looks generated is masked anywhere. Any other that has a digit is masked only after its name.
+    Only passwords that have a digit count. A password that looks generated is masked anywhere, and any other
+    is masked only after its setting's name.
     """
     candidates = secrets_in_variables(
         (name, value)
@@ -181,7 +182,7 @@ def _passwords_in_settings(text: str) -> KnownSecrets:
         if not re.search(r"\$\{|\{\{|<%", value) and (is_certain_secret_name(name) or ";" in value)
     )
     passwords = {value for value in candidates.values if re.search(r"\d", value) and " " not in value}
-    # After a name such as `secret` there is more often the name of a secret that is kept elsewhere.
+    # The value of a setting such as `secret` is usually just the name of a secret that is kept elsewhere.
     labelled = {
         (name, value)
         for name, value in candidates.labelled
@@ -191,7 +192,11 @@ def _passwords_in_settings(text: str) -> KnownSecrets:
 
 
 def _neighbouring_names(path: Path) -> list[str]:
-    """The names of a file's folder and of everything in it. A project's name is a common local password."""
+    """The names of a file's folder and of everything in it.
+
+    People often use a project's name as a local password, and masking that name everywhere would garble
+    ordinary text.
+    """
     with suppress(OSError, ValueError):
         return [path.parent.name, *os.listdir(path.parent)]  # noqa: PTH208
     return []

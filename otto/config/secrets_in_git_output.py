@@ -1,4 +1,7 @@
-"""Picks the lines of secret files out of git's output. Old commits can hold secrets that no file now has."""
+"""Finds the lines in git's output that come from files with secrets, such as .env.
+
+An old commit can hold a secret that is no longer in any file.
+"""
 
 import re
 from collections import defaultdict
@@ -28,7 +31,10 @@ class GitOutputReader:
         self._file_shown = next((name for name in named_files if is_env_file(PurePosixPath(name).name)), None)
 
     def feed(self, piece: str) -> dict[str, str]:
-        """The lines of secret files that this piece completes, by each file's path in its repository."""
+        """Add a piece of output, and return its finished lines that come from files with secrets.
+
+        The result is keyed by each file's path in its repository.
+        """
         *lines, unfinished = (self._unfinished_line + piece).split("\n")
         self._unfinished_line = unfinished[:_MAX_LINE_CHARS]
         lines_by_file: defaultdict[str, list[str]] = defaultdict(list)
@@ -47,7 +53,7 @@ class GitOutputReader:
 
     def _parse_line(self, line: str) -> tuple[str | None, str]:
         """The file that a line of output is from, or None, and the line as it is in that file."""
-        # A diff can have a million lines, so a pattern is tried only on a line that starts as it does.
+        # A diff can have a million lines, so a pattern is tried only if the line's first characters fit it.
         header = re.match(_DIFF_HEADER, line) if line.startswith(("---", "+++")) else None
         if header:
             if header[1] != "/dev/null":

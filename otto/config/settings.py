@@ -92,7 +92,10 @@ def load_settings(home: Home, environ: Mapping[str, str]) -> Settings:
 
 
 def peek_theme(home: Home, environ: Mapping[str, str]) -> str | None:
-    """The theme, read quickly enough for the first frame. `load_settings` reports any mistake later."""
+    """The theme, read without validation so that the screen can be drawn quickly at start-up.
+
+    `load_settings` reports any mistake later.
+    """
     try:
         theme = _read_environment(environ).get("theme") or _read_file(home.config_file).get("theme")
     except ConfigError:

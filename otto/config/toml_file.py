@@ -82,7 +82,7 @@ def with_top_level_string(path: Path, text: str, name: str, value: str) -> str:
 
 
 def _text_above_tables(text: str) -> str:
-    """The text before the first `[table]`, without the comments directly above it, which are about it."""
+    """The text before the first `[table]`, without the comments directly above that table."""
     import tomlkit
     from tomlkit.items import AoT, Comment, Table, Whitespace
 

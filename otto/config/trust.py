@@ -1,6 +1,6 @@
 """Trust in a workspace's own MCP servers and hooks, which run only once the user has agreed to them.
 
-The user agrees to a digest of them, so any change to them needs a new agreement.
+The agreement is saved as a digest of the servers and hooks, so after any change the user must agree again.
 """
 
 import hashlib
@@ -32,14 +32,14 @@ _DATA_SUFFIXES = (".db", ".sqlite", ".sqlite3", ".log", ".jsonl", ".csv", ".txt"
 
 @dataclass(frozen=True)
 class WorkspaceExecutables:
-    """The MCP servers and hooks that a workspace asks Otto to run. It is false if there are none."""
+    """The MCP servers and hooks that a workspace asks Otto to run. The object is falsy if there are none."""
 
     workspace: Path
     servers: tuple[McpServerConfig, ...] = ()
     hooks: tuple[Hook, ...] = ()
     # The files in the workspace that their commands name, such as scripts.
     files: tuple[str, ...] = ()
-    # It covers the servers, the hooks and the content of `files`.
+    # The digest covers the servers, the hooks and the content of `files`.
     digest: str = ""
     warnings: tuple[str, ...] = ()
 
@@ -92,7 +92,7 @@ def set_trusted(home: Home, executables: WorkspaceExecutables, trusted: bool = T
 
 
 def _possible_paths(servers: Iterable[McpServerConfig], hooks: Iterable[Hook]) -> Iterator[str]:
-    """Each word of their commands, except the files that a hook writes to."""
+    """Each word in the commands of the servers and hooks, except the files that a hook writes to."""
     for hook in hooks:
         yield from _SHELL_WORD.findall(_OUTPUT_REDIRECTION.sub("", hook.command))
     for server in servers:

@@ -1,4 +1,8 @@
-"""workspaces.json, which holds each workspace's checks, permission rules and trust, by its real path."""
+"""Reads and edits workspaces.json, which has a record for each workspace under its real path.
+
+A record holds the workspace's checks and permission rules, and whether the user trusts its hooks and MCP
+servers.
+"""
 
 import json
 import os
@@ -27,7 +31,8 @@ class WorkspaceRecord(NamedTuple):
     # Where the object is in the file.
     keys: KeyPath
     fields: dict[str, Any]
-    # The file's two sections. `fields` is part of one, so saving them keeps keys that Otto doesn't know.
+    # The file's two sections. `fields` is a part of one section, so saving both sections saves it too, and
+    # keeps keys that Otto doesn't know.
     all_workspaces: dict[str, Any]
     everywhere: dict[str, Any]
 

@@ -1,4 +1,7 @@
-"""Sentences about changed files that need a remark. Receipts, notices and undo previews share them."""
+"""Sentences that tell the user about changed files which undo skips, or which can run later.
+
+Receipts, notices and undo previews share them.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Tells code from prose and from programs' output, by a file's name."""
+"""Decides from a file's name whether the file is code, rather than prose or a program's output."""
 
 from pathlib import PurePosixPath
 

@@ -44,7 +44,7 @@ Kind = Literal[
 USER_MESSAGE_KINDS = ("prompt", "steer")
 # The topic of a note that holds an image, a file or a listing that the user's message named.
 ATTACHMENT_TOPIC = "attachment"
-# The names of the fields of `FileChangeFields`.
+# The names of the fields that record changes to files. `otto.core.json_types.FileChangeFields` defines them.
 FILE_FIELDS = ("files", "gaps", "rebuilt", "runs_later")
 
 _KindT = TypeVar("_KindT", bound=Kind, covariant=True)
@@ -176,7 +176,8 @@ def _attachment_message(note: bodies.NoteBody) -> Message:
 class EntryWriter(Protocol):
     """A function that logs an entry, and accepts only the body that belongs to the kind.
 
-    `clears_drafts` names the drafts that the entry replaces. They are dropped in the same transaction.
+    `clears_drafts` names the drafts (text that is saved but not yet logged) that the entry replaces. They are
+    dropped in the same transaction.
     """
 
     @overload
@@ -226,12 +227,16 @@ class EntryWriter(Protocol):
 
 
 def entry_writer(method: Callable[..., Entry]) -> EntryWriter:
-    """Give a method the signatures of `EntryWriter`. The method itself is unchanged."""
+    """Make mypy treat a method as an `EntryWriter`. The method itself is unchanged."""
     return cast(EntryWriter, method)
 
 
 class Log(Protocol):
-    """One session's entries, oldest first, and its drafts. A draft is text shown but not yet logged."""
+    """One session's entries, oldest first, and its drafts.
+
+    A draft is text that has been shown but not yet logged, such as half of a reply. Each draft is saved under
+    a name, which is called its slot.
+    """
 
     @property
     def id(self) -> str: ...

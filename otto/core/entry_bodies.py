@@ -35,7 +35,10 @@ from otto.core.statuses import CallOutcome, Status
 ModeName = Annotated[str, "mode name"]
 ReplyStop = Literal["end", "tools", "length", "refusal", "pause", "interrupted"]
 CriteriaKind = Literal["chat", "task", "document"]
+# Who wrote the criteria: the judge, the user, Otto's own code, or an earlier turn that didn't finish.
 CriteriaAuthor = Literal["judge", "person", "code", "earlier"]
+# Why a compaction ran: the window was filling up, a request was refused as too large, the user asked for it,
+# or the window has grown so that shortened messages can be restored.
 CompactionCause = Literal["full", "overflow", "asked", "roomier"]
 
 
@@ -48,7 +51,8 @@ class ContextBody(TypedDict):
     tools: list[ToolSpecJson]
     container: NotRequired[str]
     system: str
-    # A digest of the standing instructions in `system`, to notice when they change.
+    # A digest of the standing instructions in `system`: the instruction files, the list of skills and the
+    # tools' guidance. Otto compares it to notice when they change.
     instructions: str
 
 
@@ -89,12 +93,14 @@ class NoteFields(TypedDict):
     lesson: NotRequired[str]
     # Topic "instructions": a digest of the new standing instructions.
     instructions: NotRequired[str]
-    # Topic "attachment": its name, a few words about it, its entry as `#N`, and its text.
+    # Topic "attachment": the attachment's name, a short description, its entry's number as `#N`, and its
+    # text.
     name: NotRequired[str]
     about: NotRequired[str]
     reference: NotRequired[str]
     content: NotRequired[str]
-    # An attachment that is the output of the user's `!command`. `exit_code` is None if it was stopped.
+    # These are set if the attachment is the output of a shell command that the user ran with `!command`.
+    # `exit_code` is None if the command was stopped.
     command: NotRequired[str]
     exit_code: NotRequired[int | None]
     workspace: NotRequired[FolderPath | None]
@@ -144,7 +150,7 @@ class ToolResultFields(TypedDict):
     summary: str
     # The result that the model reads.
     text: str
-    # It is None if the call never ran, or didn't finish.
+    # How long the call took. It is None if the call never ran, or didn't finish.
     seconds: Amount | None
     exit_code: int | None
     diff: str | None
@@ -154,7 +160,8 @@ class ToolResultFields(TypedDict):
     note: NotRequired[str]
     # Any of the user's own words that are in `text`. Compaction keeps them.
     said: NotRequired[str]
-    # Set if the call ran a program: "last" if it wrote no file after that, and otherwise "first".
+    # This is set if the call ran a program. It is "last" if the call wrote no file after the program ran, and
+    # otherwise "first".
     ran: NotRequired[Literal["", "first", "last"]]
 
 
@@ -233,9 +240,12 @@ class ModeBody(TypedDict):
 
 
 class ChildFields(TypedDict):
-    """Which job a `child` entry or event belongs to. It is work outside the conversation, such as judging."""
+    """Which job a `child` entry or event belongs to.
 
-    # It is "judge", "check", "document", or the id of a `delegate` call.
+    Here a job is work that is done outside the main conversation, such as judging.
+    """
+
+    # The job's name: "judge", "check", "document", or the id of a `delegate` call.
     job: str
     # The turn that the work is for.
     of: Count
@@ -266,7 +276,7 @@ ChildBody = Annotated[ChildReplyBody | ChildToolStartedBody | ChildToolResultBod
 
 
 class DocumentSourcesBody(TypedDict):
-    """The document workflow read its sources and took these notes."""
+    """The document workflow, which writes a long document in sections, read its sources and took notes."""
 
     stage: Literal["sources"]
     notes: str
@@ -299,7 +309,7 @@ class DocumentSectionBody(TypedDict):
     heading: str
     words: int
     text: str
-    # Only the lines that this section added to the outline's `ledger`.
+    # The facts and terms that this section added to the outline's `ledger`.
     ledger: list[str]
 
 

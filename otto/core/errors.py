@@ -20,7 +20,7 @@ class StoreError(OttoError):
 
 
 class ToolError(OttoError):
-    """A call that can't be carried out. The model reads the message."""
+    """A tool call that can't be carried out. The model reads the message."""
 
 
 class NeedsInput(OttoError):
@@ -35,6 +35,7 @@ class Fault(StrEnum):
     UNREACHABLE = "unreachable"
     # The reply's stream ended before the reply did.
     CUT = "cut"
+    # Nothing arrived for too long.
     STALLED = "stalled"
     TLS = "tls"
     PROXY = "proxy"
@@ -46,6 +47,7 @@ class Fault(StrEnum):
     RETIRED = "retired"
     # The request is larger than the model's context window.
     OVERFLOW = "overflow"
+    # The model refused an optional parameter of the request.
     PARAMETER = "parameter"
     BAD_REQUEST = "bad_request"
 

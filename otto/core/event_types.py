@@ -55,7 +55,7 @@ class LateFields(TypedDict):
 
 
 class FileWarningFields(TypedDict, total=False):
-    """What an event keeps of its entry's `FileChangeFields`."""
+    """The warnings about changed files that an event copies from its entry's `FileChangeFields`."""
 
     gaps: list[str]
     rebuilt: list[str]
@@ -92,13 +92,16 @@ class SteerEvent(DurableFields, SteerBody):
 
 
 class NoteEvent(DurableFields, NoteFields):
-    """Otto told the model something. An attachment keeps its `content` only if it is a command's output."""
+    """Otto told the model something.
+
+    The event for an attachment has `content` only if the attachment is a command's output.
+    """
 
     type: Literal["note"]
 
 
 class ReplyEvent(DurableFields):
-    """A model's whole reply. It replaces the deltas before it."""
+    """A model's whole reply. It replaces the pieces that were streamed before it."""
 
     type: Literal["reply"]
     stop: ReplyStop
@@ -199,7 +202,7 @@ class TurnEndEvent(TurnEndBody):
 
 
 class ReceiptEvent(DurableFields, ReceiptBody):
-    """The final result of an earlier turn, whose own end was `pending`."""
+    """The final result of an earlier turn, which was still being checked when it ended."""
 
     type: Literal["receipt"]
     late: NotRequired[bool]
@@ -302,7 +305,7 @@ class TextReplaceEvent(EventFields):
 
 
 class ReplyResetEvent(EventFields):
-    """The deltas since the last `reply` must be discarded."""
+    """The pieces that were streamed since the last `reply` event must be discarded."""
 
     type: Literal["reply_reset"]
 
@@ -340,7 +343,7 @@ class ApprovalRequestEvent(EventFields):
     type: Literal["approval_request"]
     # The id to answer with.
     id: str
-    # The tool call's id, or `SET_ASIDE` for a change that a command has already made.
+    # The tool call's id, or `otto.core.events.SET_ASIDE` for a change that a command has already made.
     call: str
     arguments: Mapping[str, Any]
     name: str

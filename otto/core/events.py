@@ -30,7 +30,7 @@ Emit = Callable[[Event], None]
 # How much of a running command's output is kept for the screen and for crash recovery.
 LIVE_OUTPUT_CHARS = 16_000
 # When a command changes a file that runs later, such as a git hook, Otto sets the change aside until the user
-# approves it. That approval request has this value in its `call` field, which is no tool call's id.
+# approves it. That approval request has this value in its `call` field, in place of a tool call's id.
 SET_ASIDE = "set-aside"
 
 

@@ -11,7 +11,8 @@ class FileInfo(NamedTuple):
     kind: Literal["file", "folder", "pipe", "socket", "device"]
     size: int
     writable: bool
-    # The time is by this machine's clock. A container has its own clock, so for its files this is 0.
+    # When the file last changed, in seconds since 1970 by this machine's clock. A container has its own
+    # clock, so for its files this is 0.
     modified_at: float = 0.0
 
 
@@ -21,7 +22,8 @@ class Process(Protocol):
     async def read(self) -> bytes:
         """The next piece of stdout and stderr, merged.
 
-        It is empty once the command has exited, whatever it left running in the background.
+        The piece is empty once the command has exited, even if the command left programs running in the
+        background.
         """
         ...
 
@@ -30,7 +32,10 @@ class Process(Protocol):
         ...
 
     async def wait(self) -> int:
-        """The exit code: 128 plus the number for a signal. Call it after the last `read`."""
+        """Wait for the exit code. Call it after the last `read`.
+
+        If a signal ended the command, the code is 128 plus the signal's number.
+        """
         ...
 
     def stop(self) -> None:
@@ -50,7 +55,11 @@ class Executor(Protocol):
         ...
 
     async def spawn(self, command: str | Sequence[str], cwd: Path, *, stdin: bool = False) -> Process:
-        """Run a string in the shell, or a program and its arguments directly. Only the latter has `stdin`."""
+        """Start a command.
+
+        A string runs in the shell. A sequence is a program and its arguments, and runs directly. Only a
+        sequence can be used with `stdin`.
+        """
         ...
 
     async def which(self, program: str) -> str | None:

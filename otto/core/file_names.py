@@ -4,7 +4,7 @@ import unicodedata
 
 from otto.core.text import well_formed
 
-# Each plain text, with the characters that look like it.
+# Each key is plain text, and its value holds the characters that look like that text.
 _LOOKALIKES = {
     " ": "\u00a0\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000",
     "'": "\u2018\u2019\u201b\u02bc\u2032\u00b4",
@@ -16,7 +16,7 @@ _LOOKALIKES = {
     ")": "\uff09",
     ":": "\uff1a\ua789\u2236",
     "\u03bc": "\u00b5",
-    # Marks of direction, joiners and the like, which take no room.
+    # These characters are invisible, as marks of text direction and joiners are.
     "": (
         "\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c"
         "\u2060\u2066\u2067\u2068\u2069\ufe0e\ufe0f\ufeff"

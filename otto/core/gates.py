@@ -1,4 +1,7 @@
-"""The types for gates. A gate is a rule that the agent loop consults, and a pure function of the log."""
+"""The types for gates.
+
+A gate is a rule that the agent loop consults. It has no side effects, and decides from the log.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -60,7 +63,11 @@ class ApprovalDecision(NamedTuple):
 
 
 class Gate:
-    """A rule that the loop consults. A subclass overrides the methods that it needs, and None means pass."""
+    """A rule that the loop consults.
+
+    A subclass overrides the methods that it needs, and returns None when it has no objection and nothing to
+    add.
+    """
 
     def before_tool(self, entries: Sequence[Entry], action: CheckedCall) -> Hold | Ask | Deny | None:
         """Decide whether a call may run."""

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from otto.core.statuses import CallOutcome
 
-# To mypy these are plain values. Each label names the check that an imported session's value must pass,
-# in `otto.sessions.json_validator`.
+# To mypy these are plain types. The string in each `Annotated` names a check in
+# `otto.sessions.json_validator`, which the value must pass when a session is imported.
 Count = Annotated[int, "count"]
 PositiveCount = Annotated[int, "positive count"]
 Amount = Annotated[float, "amount"]
@@ -118,7 +118,10 @@ _MovedFrom = TypedDict("_MovedFrom", {"from": NotRequired[str]})
 
 
 class FileChange(_MovedFrom):
-    """How one path changed. A side is None if nothing was there. `from` is a moved file's old path."""
+    """How one path changed.
+
+    `before` or `after` is None if nothing was at the path then. `from` is a moved file's old path.
+    """
 
     path: str
     before: FileState | None
@@ -140,6 +143,8 @@ class RunsLaterFile(TypedDict):
     path: str
     # What sort of file it is, in words for the user.
     kind: str
+    # "set_aside" means that Otto took the change back until the user approves it. "approved" means that the
+    # user did so, and "stays" that Otto left the change in place.
     state: Literal["set_aside", "approved", "stays"]
     # The file that holds the content which was set aside.
     copy: NotRequired[str]
@@ -202,6 +207,7 @@ class WalkStepEvidence(StepEvidence):
 
 
 Met = Literal["yes", "no", "blocked", "unknown"]
+# A mark is based on cited steps, on the answer's text alone, on a check, or on nothing.
 Basis = Literal["steps", "answer", "check", "none"]
 
 
@@ -242,6 +248,7 @@ class OutlineSectionJson(TypedDict):
     # The section's name on screen.
     heading: str
     words: int
+    # What the section should cover.
     brief: str
     # The headings that the section has in the document.
     headings: list[str]

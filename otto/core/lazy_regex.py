@@ -5,7 +5,7 @@ from typing import Any, cast
 
 
 class _LazyPattern:
-    """Stands in for a compiled pattern. It compiles on first use, and then keeps each method that is used."""
+    """A substitute for a compiled pattern. It compiles on first use, and caches each method that is used."""
 
     def __init__(self, pattern: str, flags: int) -> None:
         self.pattern = pattern

@@ -10,7 +10,7 @@ from otto.core.lazy_regex import lazy_compile
 
 DEFAULT_CALL_SECONDS = 120.0
 
-# As in `${NAME}`, `${env:NAME}` or `${NAME:-default}`.
+# This matches `${NAME}`, `${env:NAME}` or `${NAME:-default}`.
 _VARIABLE = lazy_compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
@@ -50,7 +50,10 @@ class McpServerConfig:
         )
 
     def __str__(self) -> str:
-        """The whole configuration, as the user sees it before trusting it. Saved trust hashes this text."""
+        """The whole configuration, as the user sees it before trusting it.
+
+        The user's agreement is saved as a hash of this text, so a change to the format cancels it.
+        """
         env = [f"{name}={shlex.quote(text)}" for name, text in self.env.items()]
         headers = [f"[{name}: {text}]" for name, text in self.headers.items()]
         parts = [self.url, *headers] if self.url else [*env, shlex.join([self.command, *self.args])]

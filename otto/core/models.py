@@ -11,15 +11,15 @@ from otto.core.messages import Json, Message, ModelRef
 if TYPE_CHECKING:
     from otto.core.json_types import UsageJson
 
-# The wire formats that Otto speaks.
+# The API formats that Otto supports. "responses" and "chat" are OpenAI's Responses and Chat Completions.
 Api = Literal["anthropic", "responses", "gemini", "chat"]
-# Why a reply ended.
+# Why a reply ended. After "pause", the vendor continues the reply when it is sent back.
 Stop = Literal["end", "tools", "length", "refusal", "pause"]
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    """A server that answers in one wire format. `key_variable` is where its key is read from."""
+    """A server that offers models in one API format. `key_variable` names the variable that holds its key."""
 
     name: str
     api: Api
@@ -27,7 +27,8 @@ class Endpoint:
     key: str | None = field(default=None, repr=False)
     key_variable: str = ""
     context_window: int | None = None
-    # A GGUF file or Hugging Face id that Otto serves itself. `base_url` is then a placeholder.
+    # A local model that Otto runs itself, given as a GGUF model file or a Hugging Face id. `base_url` is then
+    # a placeholder.
     serve: str | None = None
 
 
@@ -212,7 +213,10 @@ class ModelClient(Protocol):
     async def call(
         self, seat: str, request: Request, on_delta: Callable[[Delta], None], refit: Refit | None = None
     ) -> Reply:
-        """Send the request to the seat's model, or to its fallbacks. `refit` is called for each one tried."""
+        """Send the request to the seat's model, or to its fallbacks.
+
+        `refit` is called for each model that is tried, to build the request for that model's window.
+        """
         ...
 
     def window(self, seat: str) -> int:

@@ -60,7 +60,10 @@ SOLVE = MODES["solve"]
 
 
 def current_mode(entries: Sequence[Entry], turn: int | None = None) -> Mode:
-    """The mode that applies in `turn`. A model's choice lasts for its turn, and the user's until changed."""
+    """The mode that applies in `turn`.
+
+    A mode that the model chose lasts for one turn. A mode that the user chose lasts until it is changed.
+    """
     for entry in newest_first(entries):
         if entry.kind == "mode" and (entry.turn == turn or entry.body["by"] == "person"):
             return MODES[entry.body["mode"]]

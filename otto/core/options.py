@@ -24,7 +24,7 @@ PERMISSIONS: dict[Permissions, str] = {
 
 @dataclass(frozen=True)
 class Options:
-    """How to open a session. They come from command-line flags, an editor or a host program."""
+    """How to open a session. The values come from command-line flags, an editor or a host program."""
 
     # Where the session works. A resumed session keeps its own workspace unless `workspace_chosen`.
     workspace: Path | None = None

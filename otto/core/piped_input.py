@@ -9,7 +9,7 @@ class PartialText(str):
     # How many bytes were read, and how many of those are missing from the middle.
     size: int
     dropped: int
-    # If it is false, more input followed and was never read.
+    # Whether the input was read to its end. If not, more followed and was never read.
     ended: bool
 
     def __new__(cls, text: str, size: int, dropped: int, *, ended: bool) -> Self:

@@ -14,7 +14,7 @@ def seen_digest(seen: str) -> str:
 
 
 def seen_lines(seen: str) -> tuple[int, int, int]:
-    """The first line, the last and the total. A whole file counts as one line of one."""
+    """The first and last line that were seen, and the file's total. A file seen whole gives (1, 1, 1)."""
     first, _, rest = seen.partition(":")[2].partition("-")
     last, _, total = rest.partition("/")
     if first.isdecimal() and last.isdecimal() and total.isdecimal():

@@ -13,7 +13,8 @@ from otto.core.messages import Json
 if TYPE_CHECKING:
     from otto.core.entry_bodies import CriteriaBody, NoticeBody, ToolResultBody, UndoBody
 
-# Jobs whose calls Otto makes itself. Any other job is a delegate's, and is named by its call's id.
+# Here a job is work that is done outside the main conversation. Otto starts these three itself. Any other job
+# is a delegate's, and is named by the id of the `delegate` call.
 JUDGE_JOB = "judge"
 CHECK_JOB = "check"
 DOCUMENT_JOB = "document"
@@ -104,7 +105,8 @@ def steps_since(entries: Sequence[Entry], turn: int, *, between_calls: bool = Fa
             started = entry.body
         elif entry.kind == "tool_result":
             result = entry.body
-        # A child entry can belong to an earlier turn, whose judge is still at work.
+        # A `child` entry records a call in a job. It can belong to an earlier turn, whose judge is still at
+        # work.
         elif entry.kind == "child" and entry.body["of"] == entry.turn:
             child = entry.body
             job = child["job"]
@@ -157,7 +159,10 @@ def _apply_undo(undone_by_turn: dict[int, set[str]], undo: UndoBody) -> None:
 
 
 def _as_undone(step: Step, files: set[str]) -> Step:
-    """The step once its turn's changes to `files` are undone: it changed none of them, and proves nothing."""
+    """A copy of the step for when its turn's changes to `files` have been undone.
+
+    The copy lists none of those files as changed, and doesn't count as evidence that a program ran.
+    """
     result: ToolResultBody = {
         **step.result,
         "files": [file for file in step.result.get("files", ()) if file["path"] not in files],

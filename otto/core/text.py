@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 _ESCAPES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]?"
-    # An unterminated string ends at its line, so that it can't hide the rest.
+    # An escape sequence that carries text, such as a window title, stops at the end of its line. So one that
+    # is never closed can't hide the rest of the text.
     r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?"
     r"|\x1b[ -/]*[0-~]?"
 )
@@ -21,7 +22,7 @@ def well_formed(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Drop escape sequences and control codes. A carriage return restarts its line."""
+    """Drop escape sequences and control codes. A carriage return erases the text before it on its line."""
     text = _CONTROLS.sub("", _ESCAPES.sub("", well_formed(text)))
     if "\r" in text:
         text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
@@ -90,7 +91,11 @@ def tokens(count: float) -> str:
 
 
 def dollars(cost: float | None, partial: bool = False) -> str:
-    """A cost, as "$1.25". An unknown one is a dash, as it isn't free. A `partial` one ends in a plus sign."""
+    """A cost, as "$1.25".
+
+    An unknown cost is a dash, so that it doesn't look free. A `partial` cost, which may be too low, ends in a
+    plus sign.
+    """
     if cost is None:
         return "–"
     cost = round(cost, 9)

@@ -59,11 +59,12 @@ class PermissionNeeds:
     # Whether `spellings` has everything that the call will run. It may not, if a command is built at run
     # time.
     has_all_spellings: bool = True
-    # The texts that deny rules are matched against.
+    # The ways of writing the call's target or its commands. Deny rules are matched against each.
     spellings: tuple[str, ...] = ()
-    # Rules must cover each of these for the call to run outside the sandbox without asking.
+    # The parts of the call, such as each command in a command line. Rules must cover every part for the call
+    # to run outside the sandbox without asking.
     outside_parts: tuple[str, ...] = ()
-    # Rules must cover each of these for it to run inside the sandbox without asking.
+    # The parts that rules must cover for the call to run inside the sandbox without asking.
     inside_parts: tuple[str, ...] = ()
     # A folder that the sandbox hides, and that the call asks to read.
     hidden_folder: str = field(default="", kw_only=True)
@@ -85,8 +86,8 @@ class ToolOutput:
     seen: Mapping[str, str] = field(default_factory=dict)
     # Any of the user's own words that are in `text`. Compaction keeps them.
     user_words: str = ""
-    # Set if a program ran that does more than look at files or move them. It is "last" if the call wrote
-    # nothing after that, and otherwise "first".
+    # This is set if a program ran that does more than look at files or move them. It is "last" if the call
+    # wrote nothing after that, and otherwise "first".
     ran: Literal["", "first", "last"] = ""
     # The full record of the changes. The tool runner fills it in.
     files: Sequence[FileChange] = ()
@@ -112,7 +113,7 @@ class TurnControl(Protocol):
 class ToolContext:
     """What a running call may use."""
 
-    # Text given to it is shown at once, and comes before `ToolOutput.text` in the result.
+    # Takes live output. The text is shown at once, and comes before `ToolOutput.text` in the result.
     stream: Callable[[str], None]
     # Takes an absolute path, and returns the version of that file that the model last saw, if any.
     seen: Callable[[str], str | None]
@@ -124,7 +125,7 @@ class ToolContext:
     caller: ModelClient | None = None
     # The delegate, judge or check that makes the call. It is empty for the main conversation.
     job: str = ""
-    # The values that the model sees masked.
+    # The secret values, which the model sees only as `[secret]`.
     secrets: Collection[str] = field(default=(), repr=False)
     # Takes a file's name, its masked text and the time when it changed. Returns whether one of the model's
     # commands has shown or written all of that text.
@@ -147,9 +148,10 @@ class AgentTool(ABC):
     spec: ToolSpec
     # Whether the tool may wait for the user. That time doesn't count against the turn's limit.
     waits_for_user = False
-    # The tool is offered only while this seat has a model.
+    # If this names a seat, the tool is offered only while that seat has a model.
     seat = ""
-    # If `spec` has a simplified form of an outside schema, arguments are checked against this original.
+    # The original schema, if `spec` has a simplified form of another program's. Arguments are then checked
+    # against the original.
     validation_schema: Json | None = None
     # Whether the tool is offered however small the model's window is.
     essential = False

@@ -32,9 +32,10 @@ _Result = TypeVar("_Result")
 class ChildProcess:
     """A running program. The constructor starts it, and the owner must call `end`.
 
-    The program leads its own process session, so Ctrl+C reaches Otto alone and Otto decides when it ends.
-    If Otto is killed, the program sees its stdin close. A program that may ignore this, or that may start
-    other process groups, needs a `reaper`. Without one, its process group is killed when it exits.
+    The program gets its own process session (see `setsid`), so Ctrl+C reaches Otto alone and Otto decides
+    when it ends. If Otto is killed, the program sees its stdin close. A program that may ignore this, or that
+    may start other process groups, needs a `reaper`, which ends a program and everything that it started.
+    Without a reaper, the program's process group is killed when it exits.
 
     Threads do the waiting. asyncio's own subprocesses report an exit only once every pipe has closed, and
     a grandchild can hold a pipe open for ever.
@@ -52,7 +53,10 @@ class ChildProcess:
         max_line_bytes: int = _DEFAULT_MAX_LINE_BYTES,
         reaper: Reaper | None = None,
     ) -> None:
-        """Raises `OSError` if the program can't be run, and `ValueError` if an argument holds a NUL."""
+        """Start the program.
+
+        Raises `OSError` if it can't be run, and `ValueError` if an argument holds a NUL.
+        """
         self._max_line_bytes = max_line_bytes
         self._reaper = reaper
         if reaper:

@@ -1,6 +1,7 @@
 """The place where a session's commands run: this machine, a sandbox on it, or a container.
 
-Tools ask the environment for an executor, and for connections to the servers that their commands started.
+Tools ask the environment for an executor, which runs their commands, and for connections to the servers that
+their commands started.
 """
 
 import asyncio

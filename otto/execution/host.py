@@ -110,7 +110,7 @@ class HostExecutor:
         await asyncio.to_thread(wait_for_all)
 
     def _track(self, spawned: SpawnedCommand, script: Path | None) -> HostProcess:
-        """Follow a command that has just spawned, and remember it so that `close` can end it."""
+        """Start to track a command that has just been spawned, and remember it so that `close` can end it."""
         process = HostProcess(spawned, self._reaper, script)
         self._processes = [*(other for other in self._processes if not other.is_finished), process]
         return process

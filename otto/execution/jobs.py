@@ -9,7 +9,9 @@ from otto.core.executor import Process
 MAX_RUNNING_JOBS = 16
 MAX_UNREAD_BYTES = 256 * 1024
 
+# A job that prints nothing for this long counts as having paused.
 _QUIET_SECONDS = 0.4
+# How long `Job.stop` waits for the job to exit.
 _STOP_SECONDS = 5
 
 

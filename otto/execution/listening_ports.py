@@ -1,4 +1,7 @@
-"""Finding which of this machine's listening ports belong to a session's commands. Everything here blocks."""
+"""Finding which of this machine's listening ports belong to a session's commands.
+
+Every function here blocks the calling thread.
+"""
 
 import os
 import sys
@@ -16,7 +19,8 @@ _LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 def ports_served_by(executors: Iterable[Executor]) -> dict[int, str]:
     """Each port on which the executors' commands listen, with the exact address to connect to.
 
-    "localhost" won't do, because another program may have the same port on the other loopback address.
+    The name "localhost" is not exact enough, because another program may have the same port on the other
+    loopback address.
     """
     host_executors = [executor for executor in executors if isinstance(executor, HostExecutor)]
     leader_pids = {pid for executor in host_executors for pid in executor.leader_pids()}
@@ -46,9 +50,10 @@ def is_port_taken(port: int) -> bool:
 
 
 def _processes_started_by(leader_pids: set[int]) -> list[psutil.Process]:
-    """The leaders, the members of their process sessions, and all descendants of those.
+    """Every process that belongs to the commands whose first processes are `leader_pids`.
 
-    Sessions count because a background process can outlive its parent, but it stays in its session.
+    These are the first processes, the members of their process sessions (see `setsid`), and all their
+    descendants. A background process can outlive its parent, but it stays in its process session.
     """
     related_pids = set(leader_pids)
     all_processes = list(psutil.process_iter())

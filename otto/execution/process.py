@@ -1,4 +1,4 @@
-"""Starting one command on this machine, and following it: its output, its exit and its children."""
+"""Starting one command on this machine, and tracking it: its output, its exit and its children."""
 
 import asyncio
 import os
@@ -22,11 +22,15 @@ else:
 _MAX_BUFFER_BYTES = 512 * 1024
 # A read waits this long for more output, so that many small writes become one piece.
 _GATHER_SECONDS = 0.015
+# After a command exits, Otto checks this often whether its background children have ended too.
 _LEFTOVER_POLL_SECONDS = 1.0
 
 
 class PopenLike(Protocol):
-    """The part of `subprocess.Popen` that is needed here. The process must lead a process session."""
+    """The part of `subprocess.Popen` that is needed here.
+
+    The process must be the first one of its own process session (see `setsid`).
+    """
 
     @property
     def pid(self) -> int: ...
@@ -101,7 +105,11 @@ class HostProcess:
     """
 
     def __init__(self, spawned: SpawnedCommand, reaper: Reaper, script: Path | None) -> None:
-        """`script` is a temporary file that the command runs from. It is deleted at the end."""
+        """Start the threads that track the command.
+
+        `reaper` can end the command and everything that it started. `script` is a temporary file that the
+        command runs from, and is deleted at the end.
+        """
         self._child = spawned.child
         self._loop = asyncio.get_running_loop()
         self._reaper = reaper

@@ -1,11 +1,12 @@
 """Ending a command and everything that it started, on Linux and macOS, even if Otto itself is killed.
 
-Each command leads a process session, and all process groups in that session are ended. One group isn't
-enough, because programs such as `timeout` make a group of their own. A daemon leaves the session too, so on
-Linux it is found by a marker variable that it inherits. The marker also finds a command that Otto started
-just before it died.
+Each command gets its own process session (see `setsid`), and all process groups in that session are ended. In
+this file, "session" always means a process session. One group isn't enough, because programs such as
+`timeout` make a group of their own. A daemon leaves the session too, so on Linux it is found by a marker
+variable that it inherits. The marker also finds a command that Otto started just before it died.
 
-Run as a script, this file is the watchdog, so it imports only the standard library.
+This file also runs as a script: the watchdog, a separate process that ends the commands if Otto dies. So it
+imports only the standard library.
 """
 
 import os
@@ -38,7 +39,8 @@ class PosixReaper:
         self._lock = threading.Lock()
         self._watchdog: subprocess.Popen[bytes] | None = None
         self._sessions: set[int] = set()
-        # The variable's name is random, not its value, so that commands of an Otto inside another carry both.
+        # The variable's name is random, not its value. So if one Otto runs inside another, the inner one's
+        # commands carry both markers.
         self._marker = f"_OTTO_{os.urandom(8).hex().upper()}"
 
     @property
@@ -183,8 +185,8 @@ def _end_sessions_and_marked(sessions: set[int], marker: str) -> None:
 def _run_watchdog(marker: str) -> None:
     """Read lines from Otto until it dies, and then clean up after it.
 
-    A positive number is a session to end, and its negative cancels that. A slash and a path in hexadecimal
-    is a draft to remove, and the same line again cancels that.
+    A positive number is a session to end, and its negative cancels that. A slash and a path in hexadecimal is
+    a temporary file to remove, and the same line again cancels that.
     """
     sessions: set[int] = set()
     drafts: set[bytes] = set()

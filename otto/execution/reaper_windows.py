@@ -1,7 +1,7 @@
 """Ending a command and everything that it started, on Windows.
 
-Each command is put in a job object. A job also holds the children whose parent has exited, which
-`taskkill /T` alone can't find.
+Each command is put in a job object, which is Windows' way to group processes. A job also holds the children
+whose parent has exited, which `taskkill /T` alone can't find.
 """
 
 import ctypes
@@ -22,7 +22,7 @@ _ACTIVE_PROCESSES_INDEX = 10
 
 
 class WindowsReaper:
-    """Keeps track of commands and ends them. `PosixReaper` describes the methods."""
+    """Keeps track of commands and ends them. `PosixReaper` in `reaper_posix.py` describes the methods."""
 
     def __init__(self) -> None:
         self._kernel = ctypes.WinDLL("kernel32")
@@ -36,7 +36,7 @@ class WindowsReaper:
         return {}
 
     def prepare(self) -> None:
-        """Do nothing, because job objects need no watchdog."""
+        """Do nothing, because Windows has no watchdog process to start."""
 
     def removing_if_killed(self, draft: Path) -> AbstractContextManager[None]:
         """Do nothing. With no watchdog, `draft` is left behind if Otto is killed."""

@@ -13,6 +13,7 @@ from otto.masking.token_shapes import find_tokens
 
 MASK = "[secret]"
 
+# A text shorter than this can't hold a secret that can be recognised by its form.
 _MIN_SHAPE_CHARS = 10
 # Colour codes, and the zero bytes of UTF-16, can stand inside a secret without showing.
 _INVISIBLE = "\x1b\\[[0-9;]{0,40}[A-Za-z]|\0+"

@@ -12,8 +12,10 @@ from otto.masking.private_keys import find_known_lines, key_line_ends
 from otto.masking.scanned_text import LONG_RUN_CHARS, ScannedText, Span
 from otto.masking.word_heuristics import has_random_part, is_placeholder
 
+# A value shorter than this is not masked everywhere, because it could appear in ordinary text.
 MIN_SECRET_CHARS = 6
-# A shorter value could be part of an ordinary name or hash, so it is masked only where it stands alone.
+# A value shorter than this could be part of an ordinary name or hash, so it is masked only where it stands
+# alone.
 _MIN_CHARS_INSIDE_WORD = 8
 # This much of a long value's start is enough to recognise it when the rest was cut off.
 _IDENTIFYING_PREFIX_CHARS = 12
@@ -40,7 +42,7 @@ class KnownSecrets:
     def from_values(
         cls, values: Iterable[str], labelled: Iterable[tuple[str, str]] = (), key_lines: Collection[str] = ()
     ) -> Self:
-        """Secrets for these values, and for their escaped forms in JSON, a shell or a URL."""
+        """Build the secrets from these values, adding their escaped forms in JSON, a shell or a URL."""
         # A key's last line can be too short to recognise by its ends, so it is known as a whole value.
         last_lines = (line for line in key_lines if MIN_SECRET_CHARS <= len(line) < LONG_RUN_CHARS + 2)
         ends = key_line_ends(line.rstrip("=") for line in key_lines)
@@ -93,8 +95,8 @@ class SecretValues(Collection[str]):
     def __init__(self, fixed: KnownSecrets, source: SecretSource | None = None) -> None:
         self._fixed = fixed
         self.source = source
-        # What the source had when it was last asked, and that joined with `fixed`. One assignment replaces
-        # both, because several threads read them.
+        # This pair holds the source's secrets as they were last read, and their union with `fixed`. It is
+        # replaced in one assignment, because several threads read it.
         self._combined: tuple[KnownSecrets | None, KnownSecrets] = (None, fixed)
 
     @property
@@ -126,7 +128,10 @@ def source_of(secrets: Collection[str]) -> SecretSource | None:
 
 
 def with_more_secrets(secrets: Collection[str], more: KnownSecrets) -> SecretValues:
-    """`secrets` together with `more`. If `secrets` has a source, the result follows it too."""
+    """`secrets` together with `more`.
+
+    If `secrets` has a source, the result also gains what that source finds later.
+    """
     return SecretValues(as_known_secrets(secrets) | more, source_of(secrets))
 
 
@@ -139,7 +144,7 @@ def _escaped_forms(value: str) -> set[str]:
         in_json,
         json.dumps(value, ensure_ascii=False)[1:-1],
         json.dumps(in_json)[1:-1],
-        # PHP escapes slashes, and Go the characters of HTML.
+        # In JSON, PHP escapes slashes, and Go escapes the characters that are special in HTML.
         in_json.replace("/", "\\/"),
         in_json.replace("&", "\\u0026").replace("<", "\\u003c").replace(">", "\\u003e"),
         repr(value)[1:-1],

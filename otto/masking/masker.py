@@ -12,7 +12,8 @@ _STRUCTURAL_FIELDS = frozenset({
     "accepted", "prefix", "instructions", "tools", "workspace", "container", "folders", "path", "paths",
     "files", "changed", "seen", "digest", "reference", "base64", "media_type",
 })  # fmt: skip
-# The parts of a vendor's data that it checks against the text of its reasoning.
+# A vendor sends its own data with a model's reasoning, and Otto stores that as `native`. The vendor checks
+# these fields of the data against the reasoning's text.
 _SIGNATURE_FIELDS = ("signature", "details")
 
 
@@ -58,7 +59,7 @@ def _mask_value(value: Any, secrets: Collection[str]) -> Any:
 
 
 def _mask_reasoning_data(native: Json, secrets: Collection[str]) -> Json | None:
-    """The vendor's data for reasoning whose text was masked.
+    """The vendor's data to keep with a block of reasoning whose text was masked, or None to keep none.
 
     A vendor rejects signed reasoning that has changed, so that data is dropped and never sent back.
     """

@@ -1,4 +1,4 @@
-"""Finds secrets by where they stand: in a URL, or after a name such as `api_key =`."""
+"""Finds secrets by their position in a text: in a URL, or after a name such as `api_key =`."""
 
 import base64
 import re
@@ -28,7 +28,7 @@ _AFTER_NAME = rb"""
       | (?P<space>[ ])                                                         # --name , ENV NAME
     ) [ ]{0,8}+ (?P<quote>\\?["'])? (?:(?:bearer|basic|token)[ ])? (?=[^\s"']{%d})"""
 _MIN_RANDOM_CHARS = 16
-# Every secret's name contains one of these parts.
+# The search looks for names that contain one of these parts. Each number is the least length of the value.
 _MIN_VALUE_CHARS_BY_NAME_PART = {b"pass": 6} | dict.fromkeys(
     (b"key", b"token", b"secret", b"pwd", b"authoriz"), _MIN_RANDOM_CHARS
 )
@@ -80,7 +80,10 @@ def find_encoded_credentials(scan: ScannedText) -> Iterator[Span]:
 
 
 def find_assigned_secrets(scan: ScannedText) -> Iterator[Span]:
-    """The values after a secret's name, in text of any kind. Only random ones count, to leave code alone."""
+    """The values after a secret's name, in text of any kind.
+
+    Only values that look random count, so that ordinary code is not masked.
+    """
     lower_case = scan.ascii.lower()
     for name_part, min_chars in _MIN_VALUE_CHARS_BY_NAME_PART.items():
         if name_part in lower_case:
@@ -131,7 +134,7 @@ def _has_password(user_info: re.Match[str]) -> bool:
 def _is_flag_or_variable(name: str) -> bool:
     """Whether the name is a flag or a variable.
 
-    Only those may have just a space before their value, because in prose "token" can come before any long
+    Only such a name may have just a space before its value, because in prose "token" can come before any long
     word.
     """
     return (name.startswith("--") or (name.isupper() and "_" in name)) and is_certain_secret_name(name)

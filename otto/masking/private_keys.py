@@ -1,4 +1,7 @@
-"""Finds the bodies of private keys. Each line is a span of its own, so masking keeps line numbers."""
+"""Finds the lines of base64 that make up private keys in a text.
+
+Each line is reported separately, as a span (its start and end offset), so masking keeps line numbers.
+"""
 
 import re
 import string
@@ -16,6 +19,7 @@ _OPENING_OR_CLOSING = f"(?P<opening>{_OPENING}|{_PUTTY_OPENING})|{_CLOSING}"
 # What code, or `cat -A`, puts after a line of a key.
 _LINE_ENDING = r"""[\s"'`,;)\\]*(?:\+\s*)?(?:\^M)?\$?"""
 _MAX_ENDING_CHARS = 12
+# The search for a key's lines stops after more than this many other lines in a row.
 _MAX_SKIPPED_LINES = 8
 _NON_BASE64_AS_SPACE = bytes(byte if chr(byte) in _BASE64 else ord(" ") for byte in range(256))
 
@@ -128,7 +132,8 @@ def _trailing_base64(text: str, start: int, end: int) -> Span:
 
 
 def _without_diff_mark(text: str, start: int, end: int) -> Span:
-    # The lines of a key have even lengths, so a plus sign that makes the length odd is a diff's.
+    # The lines of a key have even lengths, so a leading plus sign that makes the length odd comes from a
+    # diff.
     return (start + 1, end) if (end - start) % 2 and text[start] == "+" else (start, end)
 
 

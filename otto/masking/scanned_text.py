@@ -7,7 +7,7 @@ from functools import cached_property
 # Where a secret starts and ends in a text.
 Span = tuple[int, int]
 
-# A token or a line of a key has at least this many characters in a row.
+# An API token or a line of a private key has at least this many characters in a row.
 LONG_RUN_CHARS = 16
 _TOKEN_BYTES = frozenset((string.ascii_letters + string.digits + "_-+/.~").encode())
 # Translating with this table turns each byte that a token can have into "a", and any other into a space.
@@ -17,14 +17,20 @@ _LONG_RUN_OF_A = b"a" * LONG_RUN_CHARS + b"a*"
 
 
 class ScannedText:
-    """One text. `unescaped` and `ascii` have the same length as `text`, so an offset applies to all three."""
+    """A text to search for secrets.
+
+    `unescaped` and `ascii` have the same length as `text`, so an offset applies to all three.
+    """
 
     def __init__(self, text: str) -> None:
         self.text = text
 
     @cached_property
     def unescaped(self) -> str:
-        """The text with spaces for escapes such as `%20`, which would join a secret to what precedes it."""
+        """The text with spaces in place of escapes such as `%20`.
+
+        Otherwise an escape's last characters would look like the start of a secret that follows it.
+        """
         text = self.text
         if "\\" in text:
             text = text.replace("\\n", " \n").replace("\\r", "  ").replace("\\t", "  ")

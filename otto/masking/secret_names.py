@@ -36,7 +36,7 @@ _DESCRIBING_WORDS = frozenset({
 })  # fmt: skip
 _SECRET_PAIRS = ("access key id", "secret id", "op session", "bw session")
 _PUBLIC_WORDS = frozenset({"public", "publishable", "pub", "site", "gpg", "cache", "ssh"})
-# With one of these, a "key" is a key in a table or a store, and no secret: SORT_KEY.
+# With one of these, a "key" is a key in a table or a store, and not a secret: SORT_KEY.
 _DATA_KEY_KINDS = frozenset({
     "sort", "partition", "primary", "foreign", "unique", "range", "hash", "row", "index", "config", "routing",
     "object", "storage", "queue", "lock", "project", "group", "message", "locale", "leader", "hot",
@@ -103,7 +103,7 @@ def is_named_secret(name: str, value: str) -> bool:
         return False
     if value.lower() in _SWITCH_VALUES or is_path(value) or re.match(r"[\w+:]{2,30}://", value):
         return False
-    # TOKEN_ROTATION=weekly is a setting, where TOKEN=weekly and TOKEN_PROD=weekly are secrets.
+    # TOKEN_ROTATION=weekly is a setting, but TOKEN=weekly and TOKEN_PROD=weekly are secrets.
     words = _without_qualifiers(words)
     is_setting = is_word(value) or re.fullmatch(r"[\d.]{1,7}[a-z%]{0,2}", value)
     if is_setting and words[-1] != "id" and _last_secret_word_index(words) != len(words) - 1:
@@ -131,7 +131,7 @@ def _without_qualifiers(words: list[str]) -> list[str]:
 
 
 def _last_secret_word_index(words: list[str]) -> int | None:
-    """Where the last word that could mean a secret is. It is None if a word such as "url" comes after it."""
+    """The index of the last word that could mean a secret. None if a word such as "url" comes after it."""
     for index in reversed(range(len(words))):
         if _is_secret_word(words[index]) or words[index] in _AMBIGUOUS_WORDS:
             return index

@@ -15,12 +15,16 @@ _ASSIGNMENT = r"""(?x) (?<![\w.-])
     (?: (?P<name>[\w.-]{1,200}+) ["']? [ \t]*+ [=:] | (?P<spaced>_\w{1,200}+) "? [ ]++ (?![=:]) ) [ \t]*+
     (?= "(?P<double>(?:\\.|[^"\\\r\n])*)" | '(?P<single>[^'\r\n]*)'
       | (?P<bare>[^\s"'{\[][^"';\r\n]{0,100}) )"""
-# A bare value is judged by its start, which keeps a line of many assignments from taking quadratic time.
+# A value without quotes is judged by its start, so that a line of many assignments doesn't take quadratic
+# time. This pattern then finds the rest of the value.
 _REST_OF_VALUE = r"""[^"';\r\n]*"""
 
 
 def without_credentials(content: bytes) -> bytes:
-    """The file with the word "withheld" for each credential. A mask's brackets could break its syntax."""
+    """The file's content with the word "withheld" in place of each credential.
+
+    The usual `[secret]` is not used, because its brackets could break the file's syntax.
+    """
     text = os.fsdecode(content)
     spans = merge_spans(
         chain(find_by_shape(ScannedText(text)), find_url_user_info(text), _credential_spans(text))

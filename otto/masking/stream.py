@@ -1,4 +1,4 @@
-"""Masks text that arrives in pieces, so that a secret split between two is still found."""
+"""Masks text that arrives in pieces, so that a secret split between two pieces is still found."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -7,7 +7,8 @@ from otto.masking.finding import apply_masks, find_secrets
 from otto.masking.private_keys import open_key_start
 from otto.masking.token_shapes import MAX_TOKEN_CHARS
 
-# This much released text is searched again with each piece. It holds the name or URL before a value.
+# This much of the text that was already passed on is searched again with each piece. It may hold the name or
+# URL by which the next value is recognised as a secret.
 _CONTEXT_CHARS = 512
 
 
@@ -45,7 +46,8 @@ class MaskingStream:
         released = text[:end]
         self._pending = text[end:]
         context_start = max(0, end - _CONTEXT_CHARS)
-        # A private key's lines are recognised by its BEGIN line, so that stays in the context until its end.
+        # A private key's lines are recognised by its BEGIN line, so that line stays in the context until the
+        # key ends.
         key_start = open_key_start(released)
         if key_start is not None:
             context_start = min(key_start, context_start)
@@ -62,7 +64,10 @@ def _last_word_start(text: str) -> int:
 
 
 def _unfinished_value_start(text: str, values: Iterable[str]) -> int:
-    """Where the end of `text` starts to read like a known value, which can have spaces in it."""
+    """Where a known secret may have begun at the end of `text`, or `len(text)` if none has.
+
+    A secret can have spaces in it, so holding back only the last word is not enough.
+    """
     earliest = len(text)
     for value in filter(None, values):
         start = text.find(value[0], max(0, len(text) - len(value) + 1))

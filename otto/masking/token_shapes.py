@@ -1,6 +1,6 @@
 """Finds API tokens by their well-known shapes, such as `ghp_…`.
 
-`scripts/token_shapes.py` writes shapes.json.
+Most of the patterns are in shapes.json, beside this file. `scripts/token_shapes.py` generates that file.
 """
 
 import json
@@ -27,7 +27,10 @@ _PUNCTUATION_AS_SPACE = bytes(byte if bytes([byte]).isalnum() else ord(" ") for 
 
 
 class _TokenShapes:
-    """The patterns of tokens, by prefix, so that a text is tried only against those that it could hold."""
+    """The patterns of tokens, by prefix.
+
+    A text is tried only against the patterns whose prefix it contains.
+    """
 
     def __init__(self) -> None:
         published = json.loads(Path(__file__).with_name("shapes.json").read_bytes())["shapes"]
@@ -37,15 +40,15 @@ class _TokenShapes:
         for shape in published:
             for prefix in shape["starts"]:
                 self.patterns[prefix].append(shape["pattern"])
-        # A prefix such as `ghp_` begins with a whole word, which can be looked up. One such as `AKIA` runs on
-        # into its token, and must be searched for.
+        # A prefix such as `ghp_` begins with a whole word, which can be looked up. A prefix such as `AKIA`
+        # has no separator before the rest of its token, and must be searched for.
         self._alphanumeric = [prefix for prefix in self.patterns if prefix.isalnum()]
         self._by_first_word: defaultdict[bytes, list[str]] = defaultdict(list)
         for prefix in self.patterns.keys() - self._alphanumeric:
             self._by_first_word[prefix.encode().translate(_PUNCTUATION_AS_SPACE).split()[0]].append(prefix)
 
     def prefixes_in(self, runs: bytes) -> list[str]:
-        """The prefixes that occur in `runs`, which is a text's `long_runs`."""
+        """The prefixes that occur in `runs`, which comes from `ScannedText.long_runs`."""
         words = b" " + runs.translate(_PUNCTUATION_AS_SPACE)
         first_words = self._by_first_word.keys() & set(words.split())
         return [

@@ -1,4 +1,7 @@
-"""Puts secrets back into a model's edit. The model read the file masked, so its edit has masks in it."""
+"""Puts secrets back into a model's edit.
+
+The model read the file with a mask, `[secret]`, in place of each secret. So its edit has masks in it too.
+"""
 
 import re
 from bisect import bisect_left
@@ -13,7 +16,7 @@ from otto.masking.scanned_text import Span
 
 # How much of the text around a mask is compared, to tell which secret the mask stands for.
 _NEAR_CHARS = 200
-# Where the nearest lines don't tell two secrets apart, the lines further up may.
+# If the nearest lines don't tell two secrets apart, lines further up are compared, within these limits.
 _FURTHER_LINES = 16
 _FAR_CHARS = 2000
 # What can stand between two lines of a private key, in a file or in code.
@@ -39,7 +42,7 @@ class _MaskGroup:
 
 
 def unmask(text: str, source: str, secrets: Collection[str]) -> str:
-    """`text`, which a model wrote after reading `source` masked, with the secrets of `source` back in it.
+    """Put the secrets of `source` back into `text`, which a model wrote after reading `source` masked.
 
     Each mask is identified by the text around it. Raises `ToolError` where a guess could lose a secret.
     """
@@ -52,7 +55,8 @@ def unmask(text: str, source: str, secrets: Collection[str]) -> str:
 def unmask_quote(quote: str, source: str, secrets: Collection[str]) -> str:
     """The real text of `quote`, which the model copied from `source` as it read it, masked.
 
-    The result can be the `source` of `unmask`. Pass it unchanged, because it remembers where its secrets are.
+    The result can be the `source` of `unmask`. Pass it unchanged, because it is a `TextWithSecrets` that
+    records where its secrets are.
     """
     spans = find_secrets(source, secrets) if MASK in quote else []
     if not spans:
@@ -133,7 +137,10 @@ def _restore(text: str, source: str, spans: Sequence[Span]) -> TextWithSecrets:
 
 
 def _masked_values(source: str, spans: Sequence[Span]) -> list[str]:
-    """What each mask in the masked source stands for. A `[secret]` that is really there stands for itself."""
+    """What each mask in the masked source stands for.
+
+    A `[secret]` that the source itself contains stands for itself.
+    """
     values: list[str] = []
     previous_end = 0
     for start, end in spans:
@@ -192,7 +199,10 @@ def _match_groups(
 def _choose_by_context(
     old_by_context: Mapping[_Context, Mapping[tuple[str, ...], int]], contexts: Sequence[_Context]
 ) -> int | None:
-    """The old group that the contexts point to. Those that fit only one secret must all agree on it."""
+    """The index of the old group that the contexts identify, or None.
+
+    Only the contexts that fit exactly one secret count, and they must all fit the same secret.
+    """
     indexes_by_value: dict[tuple[str, ...], int] = {}
     for context in contexts:
         candidates = old_by_context.get(context, {})

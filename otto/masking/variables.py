@@ -69,7 +69,7 @@ def secrets_in_variables(
     is also one of `names_in_code` is masked only after its own name.
     """
     candidates: set[tuple[str, str]] = set()
-    # The values that also serve as something that is no secret, such as a user's name.
+    # The values that are also used for something that is not secret, such as a user's name.
     harmless: set[str] = set()
     # The candidates that look like a name in code, as in COOKIE_KEY=session_id.
     like_code: set[tuple[str, str]] = set()

@@ -34,7 +34,7 @@ def split_name(text: str) -> list[str]:
 
 
 def is_word(text: str) -> bool:
-    """Whether `text` reads as one word of some language. There is no dictionary behind this."""
+    """Whether `text` reads as one word of some language. It is a guess, and uses no dictionary."""
     if not text.isalpha() or text not in (text.lower(), text.upper(), text.capitalize()):
         return False
     word = text.lower()

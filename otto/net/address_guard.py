@@ -146,7 +146,8 @@ class AddressGuard:
     async def _connect_to_remote(self, address: Address) -> Streams:
         # A DNS look-up can itself carry data out, so the name is checked before it is resolved.
         self._require_allowed(address, ())
-        # A SOCKS connection doesn't say which protocol it will carry, so the port stands in for the scheme.
+        # The browser asks for connections over SOCKS, which doesn't say what protocol they will carry. So the
+        # scheme is guessed from the port.
         scheme = "http" if address.port == 80 else "https"
         proxy = proxy_for(scheme, address.host, address.port, self.environ)
         try:

@@ -45,7 +45,10 @@ class Address:
 
     @property
     def zone(self) -> Zone:
-        """The kind of network that the spelling points to. A public name may still resolve to any other."""
+        """The kind of network that the host belongs to, judged by its text alone.
+
+        A name that looks public may still resolve to an address of any other kind.
+        """
         if ip := self.ip:
             return zone_of(ip)
         if self.host.rpartition(".")[2] == "localhost":
@@ -58,7 +61,10 @@ class Address:
 
     @property
     def site(self) -> str:
-        """The unit that the user allows: a public host on every port, or one port of any other host."""
+        """What one permission from the user covers.
+
+        This is a public host on every port, or one port of any other host.
+        """
         if self.zone == "public":
             return self.host.removeprefix("www.") if self.host.count(".") > 1 else self.host
         return f"localhost:{self.port}" if self.zone == "loopback" else self.netloc

@@ -5,7 +5,7 @@ import httpx2
 from otto.net.proxy import proxy_for
 
 CONNECT_SECONDS = 15
-# Long enough for a connection to outlast most tool calls.
+# An idle connection stays open this long, which is longer than most tool calls take.
 KEEPALIVE_SECONDS = 60
 
 # A URL's scheme, and its host with any port.

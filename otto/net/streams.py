@@ -1,4 +1,4 @@
-"""The types that describe an open connection, and a refused one, to the packages above `net`."""
+"""The type of an open connection, and the error for a local port that the session doesn't serve."""
 
 import asyncio
 

@@ -1,6 +1,7 @@
 """Finding a running container with the docker or podman command, and learning what it offers.
 
-Everything here blocks.
+The "engine" is whichever of those two commands runs the container. Every function here blocks the calling
+thread.
 """
 
 import json
@@ -36,7 +37,8 @@ class ContainerInfo:
     shell: str
     # The names of the programs on its PATH.
     programs: frozenset[str] = frozenset()
-    # The folders of this machine that are mounted, writable, at, above or below its working directory.
+    # The folders of this machine that the container can write through a mount. Only mounts at, above or below
+    # its working directory are listed.
     mounted_folders: tuple[str, ...] = ()
 
 

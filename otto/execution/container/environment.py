@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 class ContainerEnvironment(ExecutionEnvironment):
-    """A running container. Every level of access gets the same executor, as the container confines it."""
+    """A running container.
+
+    Every level of access gets the same executor, because the container already confines commands.
+    """
 
     def __init__(self, name: str, base: "ContainerExecutor") -> None:
         super().__init__(base.cwd, base)

@@ -24,7 +24,8 @@ _KIND_BY_MODE_LETTER: dict[bytes, Literal["file", "folder", "pipe", "socket"]] =
 class ContainerExecutor:
     """An `Executor` for a running container. The `otto_` names here are shell functions in `scripts.py`.
 
-    Unlike on the host, a `cd` lasts from one command to the next. `cwd` is where the last one led.
+    Unlike on the host, a `cd` lasts from one command to the next. `cwd` is the folder that the last `cd` led
+    to.
     """
 
     def __init__(

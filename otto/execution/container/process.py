@@ -1,4 +1,4 @@
-"""Following one command in a container: its output, its exit and its children."""
+"""Tracks one running command in a container: its output, its exit and its children."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,7 +9,8 @@ from otto.execution.container.shell_pool import ExecShell, ShellMessage, ShellPo
 _MAX_BUFFER_BYTES = 512 * 1024
 # A read waits this long for more output, so that many small writes become one piece.
 _GATHER_SECONDS = 0.015
-# After the exit, `wait` gives the shell this long to become free. Opening another would cost about as much.
+# After the exit, `wait` gives the shell this long to become free. Opening another shell would take about as
+# long.
 _SETTLE_SECONDS = 0.25
 _KILLED_EXIT_CODE = 137
 
@@ -17,8 +18,8 @@ _KILLED_EXIT_CODE = 137
 class ContainerProcess:
     """A running command in a container. It implements `Process`.
 
-    It keeps its shell until everything that the command started has ended, because only that shell can end
-    those processes.
+    The command runs in a shell that is borrowed from the `ShellPool`. That shell is kept until everything
+    that the command started has ended, because only that shell can end those processes.
     """
 
     def __init__(

@@ -5,7 +5,8 @@ calls one of those functions. Among a request's output, the shell prints message
 byte 255, the shell's random token, a letter for its kind, some text and a NUL.
 """
 
-# The kinds of message. The shell has started on a request:
+# These are the letters for the kinds of message.
+# The shell has started on a request:
 BEGUN = "b"
 # The request is waiting for its data on stdin:
 READY = "r"
@@ -16,7 +17,8 @@ EXITED = "x"
 # The request has ended, with all that it started. The text is an exit code, a space and any error:
 DONE = "d"
 
-# `otto_watch` counts time in ticks, and `otto_grace` is given to it as a number of ticks.
+# The shell function `otto_watch` counts time in ticks. The variable `otto_grace`, which is how long it waits
+# between SIGTERM and SIGKILL, is a number of ticks.
 TICKS_PER_SECOND = 20
 
 # This prints five fields, each ending in a NUL: the working folder, the home folder, the best shell, the

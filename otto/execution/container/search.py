@@ -58,7 +58,10 @@ class ContainerSearcher(FileSearcher):
     async def _run_both(
         self, first: SearchQuery, second: SearchQuery, glob: str
     ) -> tuple[SearchOutput, SearchOutput]:
-        """Run the queries one after the other. Together they would need a second shell, which is slow."""
+        """Run the queries one after the other.
+
+        Running both at once would need a second shell in the container, which is slow to open.
+        """
         deadline = self._deadline()
         return await self._run(first, glob), await self._run_until(deadline, second, glob)
 
@@ -72,7 +75,10 @@ class ContainerSearcher(FileSearcher):
     async def _search_without_ripgrep(
         self, query: SearchQuery, wanted: Callable[[str], bool]
     ) -> AsyncGenerator[bytes | int, None]:
-        """Send the files to a scanner process on this machine. Yield its output, and then its exit code."""
+        """Send the files to the scanner, a process on this machine that matches the pattern.
+
+        Yield the scanner's output, and then its exit code.
+        """
         scanner = await asyncio.create_subprocess_exec(
             *search.fallback_command(query, piped_seconds=2 * search.MAX_SEARCH_SECONDS),
             stdin=subprocess.PIPE,

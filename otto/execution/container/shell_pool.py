@@ -1,4 +1,7 @@
-"""Shells that are kept open in the container, because a new `docker exec` is slow and a request is not."""
+"""Keeps shells open in the container, because starting a new `docker exec` for each operation is slow.
+
+Each operation is sent to an open shell as a request: one line that calls a shell function from `scripts.py`.
+"""
 
 import asyncio
 import errno
@@ -18,9 +21,11 @@ from otto.execution.process import NO_CONSOLE_WINDOW, partial_marker_start
 _CHUNK_BYTES = 1024 * 1024
 _MAX_STDERR_BYTES = 4096
 _MAX_IDLE_SHELLS = 4
+# A shell has this long to report that it has begun a request.
 _BEGIN_SECONDS = 30.0
 # A command has this long to clean up between SIGTERM and SIGKILL.
 _GRACE_SECONDS = 1.0
+# After the grace period, a shell has this long to exit before its `docker exec` process is killed.
 _EXIT_SECONDS = 8.0
 
 _ERRNO_BY_MESSAGE = {
@@ -44,7 +49,10 @@ class ExecShell:
     """One `sh` in the container. Closing its stdin ends it and everything that it started."""
 
     def __init__(self, client: asyncio.subprocess.Process, token: str) -> None:
-        """`client` is the `docker exec` or `podman exec` process. `token` starts each of its messages."""
+        """`client` is the `docker exec` or `podman exec` process.
+
+        `token` is the random text that marks the start of each message from the shell.
+        """
         assert client.stdin and client.stdout
         self.stdin = client.stdin
         self.stderr_tail = b""
@@ -200,7 +208,7 @@ class ShellPool:
         _raise_if_failed(message, about)
 
     async def explain_lost_shell(self, shell: ExecShell) -> OSError:
-        """The error for a shell that ended or hung. It asks the engine what became of the container."""
+        """The error for a shell that ended or hung. It asks docker or podman what became of the container."""
         container = self._container
         name = container.name
         state, failure = await asyncio.to_thread(container_state, container.engine_path, name, self._environ)

@@ -18,9 +18,11 @@ from otto.execution.proc_net import parse_listening_sockets
 from otto.net.streams import Streams
 
 _CHUNK_BYTES = 256 * 1024
-# A frame starts with a connection's number and the length of its data. tunnel.pl is the other end.
+# `ContainerTunnel` carries several connections over one pipe, in frames. A frame starts with a connection's
+# number and the length of its data. The script tunnel.pl, beside this file, is the other end of the pipe.
 _FRAME_HEADER = struct.Struct(">II")
-# OTTO_JOB is unset so that the tunnel's own port isn't taken for one of the session's servers.
+# The variable OTTO_JOB marks the processes of Otto's commands. It is unset here so that the tunnel's own port
+# isn't taken for one of the session's servers.
 _RUN_PERL = ("env", "-u", "OTTO_JOB", "LC_ALL=C", "perl", "-e")
 # This prints the TCP tables, and then the open files of Otto's commands, which all have OTTO_JOB set.
 _LIST_SOCKETS = """cat /proc/net/tcp /proc/net/tcp6

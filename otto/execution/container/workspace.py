@@ -63,7 +63,8 @@ class ContainerWorkspace(Workspace):
         for prefix in denied.fixed_prefixes:
             if real_paths := (await self._links_of(prefix)).paths:
                 real_prefixes[prefix] = real_paths[0]
-        # Many paths come from a search, which follows no symlink, so only hard links give them other names.
+        # A list of several paths comes from a search, which follows no symlink. So only a hard link can give
+        # such a path another name.
         may_have_other_names = await self._hard_linked_among(paths) if len(paths) > 1 else set(paths)
         rule_by_path = {}
         for path in paths:
@@ -81,7 +82,7 @@ class ContainerWorkspace(Workspace):
         return rule_by_path
 
     def hard_links(self, path: Path) -> HardLinks:
-        """None are known in advance. Only the container can tell, and `write` asks it."""
+        """An empty result, because only the container knows a file's hard links. `write` asks it for them."""
         return HardLinks()
 
     async def write(self, executor: Executor, path: Path, data: bytes) -> HardLinks:

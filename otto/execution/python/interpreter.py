@@ -1,4 +1,7 @@
-"""Otto's side of a lasting Python process. `kernel.py` is the other side, and describes the messages."""
+"""Starts and controls a Python process that keeps its variables between tool calls.
+
+The program in that process is called the kernel. It is in `kernel.py`, which also describes the messages.
+"""
 
 import asyncio
 import codecs
@@ -18,7 +21,8 @@ INTERRUPT_GRACE_SECONDS = 1.5
 _VIRTUAL_ENVIRONMENT_NAMES = (".venv", "venv", "env", ".env")
 _PYTHON_IN_ENVIRONMENT = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
 # This reads the kernel's source from stdin, up to a line that holds only a NUL, and runs it. The next line is
-# the reply marker. The workspace is taken off `sys.path` first, because it may hold a file such as json.py.
+# the reply marker, a random text that the kernel prints before each reply. The workspace is taken off
+# `sys.path` first, because it may hold a file such as json.py.
 _BOOT = (
     "import sys; sys.path[:] = filter(None, sys.path); line = sys.stdin.buffer.raw.readline; "
     "source = b''.join(iter(line, b'\\0\\n')); scope = {}; exec(source, scope); scope['main'](line()[:-1])"

@@ -1,11 +1,11 @@
-"""The program that runs the model's code inside the lasting Python process.
+"""The program that runs the model's code inside a Python process that stays alive between tool calls.
 
 That process may be any Python from 3.8 on, with nothing installed, so this file imports only the standard
 library. `interpreter.py` sends its source over stdin.
 
-A request is a line with a length, followed by that many bytes of code. Anything that is sent while code
-runs interrupts the code. Each reply goes to stdout, among the code's own output: it is the marker followed
-by one line of JSON.
+A request is a line with a length, followed by that many bytes of code. Anything that is sent while code runs
+interrupts the code. Each reply goes to stdout, among the code's own output: it is the reply marker, a random
+text that Otto chose, followed by one line of JSON.
 """
 
 from __future__ import annotations
@@ -50,7 +50,8 @@ class PythonKernel:
         self.main_module = sys.modules["__main__"] = types.ModuleType("__main__")
         self.is_running_code = False
         self.call_count = 0
-        # For each module that was imported from the workspace, its file and that file's stamp at the time.
+        # For each module that was imported from the workspace, its file and that file's `_file_stamp` at the
+        # time.
         self.workspace_modules: dict[str, tuple[str, object]] = {}
         self.outdated_modules: set[str] = set()
         self.windows_requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -182,7 +183,8 @@ class PythonKernel:
     def _unload_changed_modules(self) -> None:
         """Make the next `import` read the workspace's files again, if any of them has changed.
 
-        All of the workspace's modules are unloaded, because an unchanged one may hold a changed one.
+        All of the workspace's modules are unloaded, because an unchanged module may have imported a changed
+        one.
         """
         importlib.invalidate_caches()
         any_changed = False
@@ -215,7 +217,8 @@ def _refuse_input(prompt: object = "") -> str:
 
 
 def main(reply_marker: bytes) -> None:
-    # Python trusts cached bytecode if the source has the same size and second, which a quick edit may keep.
+    # Python trusts cached bytecode if the source has the same size, and the same time to the second. A quick
+    # edit may change neither.
     sys.dont_write_bytecode = True
     sys.path.insert(0, os.path.realpath("."))
     if sys.prefix != sys.base_prefix:

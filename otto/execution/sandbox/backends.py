@@ -22,7 +22,7 @@ class SandboxBackend(NamedTuple):
     name: BackendName
     # A sentence for each guarantee that it can't give. For "none", these say why there is no sandbox.
     gaps: tuple[str, ...] = ()
-    # Whether an observer can see each system call that changes a file, before it happens.
+    # Whether Otto can see each system call that changes a file before it happens, as undo needs to.
     reports_writes: bool = False
 
 

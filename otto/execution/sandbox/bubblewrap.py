@@ -1,4 +1,9 @@
-"""Turning a resolved policy into bubblewrap's options, which mount the files that a command may see."""
+"""Turning a resolved policy into bubblewrap's options, which mount the files that a command may see.
+
+A resolved policy is a table of what a command may do with each path (see `resolved_policy.py`). A view is the
+set of mounts that a command sees. The supervisor, the process that starts commands inside the sandbox, builds
+each view from these options.
+"""
 
 import os
 import re
@@ -47,7 +52,7 @@ def view_spec(
     environ: Mapping[str, str],
     temp_mount_points: set[Path],
 ) -> ViewSpec:
-    """The view for a command that runs in `cwd` with `environ`. `folder` is the supervisor's.
+    """The view for a command that runs in `cwd` with `environ`. `folder` holds the supervisor's own files.
 
     The mount points that bubblewrap will make in the temp folder are added to `temp_mount_points`.
     """
@@ -65,7 +70,8 @@ def view_spec(
         rule_above = resolved.rule_path_for(next(parents(path)))
         if rule_above == "/tmp" and rule_above in replaced:
             _prepare_mount_point(temp / Path(path).parts[2], temp_mount_points)
-        # A hidden home in /tmp needs its own cover, or its exceptions' mount points land in the temp folder.
+        # A hidden home folder in /tmp needs its own empty mount. Otherwise the mount points for its visible
+        # parts would be made in the temp folder.
         is_home_in_temp = rule_above == "/tmp" and path == resolved.hidden_home
         is_hidden_already = resolved.rules[rule_above] == "hide" and not is_home_in_temp
         if path == "/tmp" and path in replaced:
@@ -83,7 +89,10 @@ def view_spec(
 
 
 def remove_mount_points(temp_mount_points: set[Path]) -> None:
-    """Call this only when no command runs, because removing a mount point detaches what is mounted on it."""
+    """Remove the empty folders that bubblewrap made in the temp folder.
+
+    Call this only when no command runs, because removing a mount point detaches what is mounted on it.
+    """
     for path in temp_mount_points:
         with suppress(OSError):
             path.rmdir()
@@ -114,7 +123,10 @@ class _ViewBuilder:
             self._mount_points.append(path)
 
     def cover_with_empty(self, path: str) -> None:
-        """Show `path` as empty. It isn't forbidden, as tools that look for credentials crash on an error."""
+        """Show `path` as empty.
+
+        Access is not refused, because tools that look for credentials crash on an error.
+        """
         if Path(path).is_dir():
             self._options += ["--tmpfs", path]
             self._made_read_only.append(path)
@@ -144,7 +156,7 @@ def _identity(path: str) -> tuple[int, int] | None:
 
 
 def _folders_to_replace(resolved: ResolvedPolicy) -> list[str]:
-    """Those of /tmp and /run that are real folders here, and that the policy doesn't open."""
+    """Those of /tmp and /run that are real folders here, and that the policy gives no access to."""
     return [
         folder
         for folder in _REPLACED_FOLDERS

@@ -34,5 +34,5 @@ class ConfiningExecutor(Protocol):
         ...
 
     async def denied_files_version(self) -> object:
-        """A value that changes whenever a program that is already running might come to see a denied file."""
+        """A value that changes whenever a running program might gain access to a file under a deny rule."""
         ...

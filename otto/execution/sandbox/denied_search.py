@@ -26,7 +26,8 @@ from otto.files.hard_links import PACKAGE_FOLDERS, entries_under
 MAX_DENIED_PATHS = 500
 # A folder that changed this recently can change again without getting a new timestamp.
 _SETTLED_NANOSECONDS = 2_000_000_000
-# Installed packages are public, and they break without their certificates and test keys.
+# These folders are not searched. Installed packages are public, and they break without their certificates and
+# test keys.
 _SKIPPED_FOLDERS = PACKAGE_FOLDERS | {".git"}
 
 

@@ -1,4 +1,4 @@
-"""The execution environment whose commands run in a sandbox, unless the user lets one out."""
+"""The execution environment whose commands run in a sandbox, unless the user lets one run outside it."""
 
 import asyncio
 from collections.abc import Callable
@@ -16,9 +16,9 @@ from otto.net.streams import Streams
 class SandboxEnvironment(ExecutionEnvironment):
     """This machine, with a sandbox around commands.
 
-    The sandbox and its policy are given as functions. Finding a back end is slow, so a turn that runs no
-    command never calls `get_sandbox`. The user's rules can change between two commands, so `get_policy`
-    is called for each one.
+    The sandbox and its policy are given as functions. Finding out which kind of sandbox works on this machine
+    is slow, so a turn that runs no command never calls `get_sandbox`. The user's rules can change between two
+    commands, so `get_policy` is called for each one.
     """
 
     def __init__(

@@ -1,4 +1,8 @@
-"""The executor whose commands run in the sandbox."""
+"""The executor whose commands run in the sandbox.
+
+It prepares each command's variables and command line. The supervisor, a process that stays inside the
+sandbox, then starts the command (see `supervisor_client.py`).
+"""
 
 import asyncio
 import errno
@@ -36,7 +40,8 @@ if sys.platform != "win32":
 assert sys.platform != "win32"
 
 _MAX_LAUNCH_ATTEMPTS = 3
-# The command's text travels in a variable, so that its own `pkill -f` can't match a process that wraps it.
+# This is the shell code that wraps a command. The command's text is passed in a variable, so that its own
+# `pkill -f` can't match a process that wraps it.
 _RUN_TEXT = REPORT_READY + 'set -- "$OTTO_COMMAND"; unset OTTO_COMMAND; exec "$0" -c -- "$1"'
 _RUN_PROGRAM = REPORT_READY + 'exec "$0" "$@"'
 _RUN_PROGRAM_WITH_STDIN = REPORT_READY_KEEPING_STDIN + 'exec "$0" "$@"'
@@ -121,7 +126,7 @@ class SandboxExecutor(HostExecutor):
         paths = await asyncio.to_thread(self._policy.denied_search.find, self._policy.granted)
         indexes = [index_path_of(work_tree) for work_tree in group_by_work_tree(paths)]
         covered = [*paths, *filter(self._launcher.marked_indexes.has_copy, indexes)]
-        # Replacing a file from outside removes the mount that covered it, and gives it a new inode.
+        # Replacing a file from outside the sandbox removes the mount that hid it, and gives it a new inode.
         return [(path, change_stamp(path)[:1]) for path in covered]
 
     async def close(self) -> None:
@@ -154,7 +159,7 @@ class SandboxExecutor(HostExecutor):
     def _spawn_blocking(
         self, supervisor: SupervisorClient, request: _SpawnRequest
     ) -> tuple[SpawnedCommand, Path | None]:
-        """Returns the command, and the script file that it runs from, if it needed one."""
+        """Start the command. Returns it, with the script file that it runs from if it needed one."""
         command = request.command
         if not request.cwd.is_dir():
             raise _not_found(str(request.cwd))
@@ -174,7 +179,8 @@ class SandboxExecutor(HostExecutor):
             argv = [*self._wrapper_shell(), code, *self._shell.script_argv(str(script))]
         self._reaper.prepare()
         launch = partial(self._resolve_and_launch, supervisor, request, argv, environ)
-        # A file that is to be covered can vanish before it is. The next attempt then leaves it out.
+        # A file can vanish just before the sandbox hides it with a mount, and the launch then fails. The next
+        # attempt leaves that file out.
         for _ in range(_MAX_LAUNCH_ATTEMPTS - 1):
             with suppress(SandboxError):
                 return launch(), script
@@ -213,7 +219,8 @@ def _wrapper_code(code: str, supervisor: SupervisorClient) -> str:
     """The shell `code` that starts a command. With bubblewrap, it is made to run in a child of the shell.
 
     The supervisor can't be seen from inside that sandbox, so the command would otherwise have no parent. It
-    would also lead its process session, and a leader can't call `setsid` or `setpgid`.
+    would also be the first process of its process session, and such a process can't call `setsid` or
+    `setpgid`.
     """
     if supervisor.backend_name != "bubblewrap":
         return code

@@ -1,7 +1,8 @@
 """Keeping git from showing denied files as changed, and from printing them out of its history.
 
-The sandbox shows a denied file as empty, which git would take for an edit. So git gets a copy of its index
-in which the file is marked `skip-worktree`, and an attribute that turns off diffs of the file.
+A denied file is one that the user's deny rules cover. The sandbox shows it as empty, which git would take for
+an edit. So git gets a copy of its index in which the file is marked `skip-worktree`, and an attribute that
+turns off diffs of the file.
 """
 
 import os
@@ -32,7 +33,8 @@ options="$options -c sparse.expectFilesOutsideOfPatterns=true --literal-pathspec
 git $options ls-files -z -- "$@" > "$copy.names" && test -s "$copy.names" && cp -p "$index" "$copy" &&
   GIT_INDEX_FILE=$copy git $options update-index -z --skip-worktree --stdin < "$copy.names"
 """
-# A `git` that finds out which repository it is about to use, and then uses the copy of that one's index.
+# This script takes the place of `git`. It finds out which repository a command is about to use, and runs the
+# real git with the copy of that repository's index.
 _WRAPPER_SCRIPT = """#!/bin/sh
 git_folder() {{
   count=$#; wanted=options
@@ -63,7 +65,7 @@ RunInSandbox = Callable[[list[str], Path, Path], int]
 class _IndexCopy:
     """The copy of one index. `path` is None if the index tracks no denied file."""
 
-    # Everything that the copy depends on. It is made again when this changes.
+    # Everything that the copy depends on. The copy is made again when this changes.
     version: object
     path: Path | None
 
@@ -80,7 +82,7 @@ class MarkedIndexes:
         self._lock = threading.Lock()
 
     def copies(self, resolved: ResolvedPolicy, folder: Path, run: RunInSandbox) -> dict[str, Path]:
-        """Each index that tracks a denied file, with its up-to-date copy in the supervisor's `folder`."""
+        """Each index that tracks a denied file, with its up-to-date copy, which is saved in `folder`."""
         with self._lock:
             copies = {}
             for work_tree, names in group_by_work_tree(resolved.denied_paths).items():
@@ -131,7 +133,7 @@ def group_by_work_tree(paths: Sequence[str]) -> dict[Path, list[str]]:
 def save_git_wrapper(git: str, copies: Mapping[str, Path], folder: Path) -> Path:
     """Save a `git` script that uses the index `copies`, and return its folder, to be put first on PATH.
 
-    It is for back ends that can't mount the copies over the indexes.
+    It is for kinds of sandbox that can't mount the copies over the indexes.
     """
     cases = (
         f"  {shlex.quote(str(Path(index).parent))}) export GIT_INDEX_FILE={shlex.quote(str(copy))} ;;"
@@ -144,7 +146,10 @@ def save_git_wrapper(git: str, copies: Mapping[str, Path], folder: Path) -> Path
 def settings_for_denied_files(
     resolved: ResolvedPolicy, folder: Path, environ: Mapping[str, str]
 ) -> dict[str, str]:
-    """Git settings under which a denied file's diff shows no lines, and a sparse checkout keeps the marks."""
+    """Git settings under which a denied file's diff shows no lines, and `skip-worktree` marks stay set.
+
+    Without the second setting, git removes those marks in a sparse checkout.
+    """
     search = resolved.policy.denied_search
     patterns = list(search.patterns) if search else []
     for names in group_by_work_tree(resolved.denied_paths).values():
@@ -161,7 +166,8 @@ def settings_for_denied_files(
 def with_git_settings(environ: Mapping[str, str], settings: Mapping[str, str]) -> dict[str, str]:
     """`environ`, with `settings` added to the git settings that its GIT_CONFIG_* variables hold.
 
-    A setting whose key or value has been withheld is left out, because git would refuse to run.
+    A setting whose key or value is in a variable that commands don't get is left out, because git would
+    refuse to run.
     """
     count = environ.get("GIT_CONFIG_COUNT", "")
     numbers = range(min(int(count), len(environ)) if count.isdecimal() else 0)

@@ -2,6 +2,7 @@
 
 A project's tools need toolchains, package caches and settings from there. They are found from the lists in
 home.toml, from environment variables, from the programs on PATH, from git's settings, and from the project.
+Such paths are called exceptions, and to "open" a path means to make it readable for commands.
 """
 
 # Paths are strings here: this runs before commands, and `Path` is slower and raises on what it can't read.
@@ -32,7 +33,8 @@ _XDG_VARIABLES = {
 _SYSTEM_FOLDERS = ("/usr/bin", "/usr/sbin", "/bin", "/etc", "/dev")
 # A variable with one of these endings may name a toolchain that home.toml doesn't know.
 _TOOLCHAIN_VARIABLE_ENDINGS = ("_HOME", "ROOT", "_DIR", "_PREFIX")
-# Git's settings start with comments or a [section]. An include that names any other file doesn't open it.
+# Git's settings start with comments or a [section]. An included file that starts in any other way stays
+# hidden.
 _LOOKS_LIKE_GIT_SETTINGS = re.compile(r"\ufeff?(?:\s|[#;].*+)*+(?:\[|\Z)")
 _PATH_IN_GIT_SETTINGS = re.compile(
     r'(?mi)^\s*(?:excludesfile|attributesfile|template(?:dir)?)\s*=\s*"?([~/][^"#;\r\n]*)'
@@ -49,7 +51,7 @@ class HiddenHome:
         caches: Sequence[Path] = (),
         also_named: Sequence[Path] = (),
     ) -> None:
-        """Commands can write the workspace's `folders` and the `caches`.
+        """`folders` are the workspace's folders. Commands can write them, and the `caches` too.
 
         `also_named` are other paths that commands are told of. The symlinks on the way to them are kept.
         """
@@ -87,7 +89,10 @@ class HiddenHome:
 
     @cached_property
     def _project_links(self) -> list[ProjectLinks]:
-        """These are read once, before the first command, so no command can open a folder by linking to it."""
+        """What each workspace folder links to.
+
+        This is read once, before the first command, so no command can open a folder by linking to it.
+        """
         return [find_project_links(folder, self.path) for folder in self._folders]
 
     def _collect_exceptions(self) -> HomeExceptions:
@@ -142,7 +147,10 @@ class HiddenHome:
             programs.add_editable_installs(prefix)
 
     def _add_git_settings(self, exceptions: HomeExceptions) -> None:
-        """Open git's settings files, and the ignore files, templates and hooks that the user's own name."""
+        """Open git's settings files, and the ignore files, templates and hooks that they name.
+
+        Names are taken only from the user's own settings, and never from a project's.
+        """
         settings = user_settings(self._unresolved_path, self._environ)
         files = [*self.git_settings_files(), self._unresolved_path / ".gitconfig", *settings.included]
         files += [Path(path) for links in self._project_links for path in links.git_settings]

@@ -1,4 +1,8 @@
-"""The record of what commands may read in the hidden home folder, with the checks made on each addition."""
+"""The record of what commands may read in the hidden home folder, with the checks made on each addition.
+
+The sandbox hides the user's home folder. A path in it that stays visible is an exception, and to "open" a
+path means to make it one. `hidden_home.py` decides which paths to open.
+"""
 
 # Paths are strings here: this runs before commands, and `Path` is slower and raises on what it can't read.
 # ruff: noqa: PTH110, PTH112, PTH113, PTH114, PTH115, PTH118, PTH202, PTH207, PTH208
@@ -27,8 +31,9 @@ class FollowedPath(NamedTuple):
 class HomeExceptions:
     """The paths in the hidden home folder that stay visible. They are all real paths.
 
-    A command must never be able to open more of the home folder by writing a file or a symlink. So nothing
-    is opened on the word of a path in the `writable` folders, unless it is plainly a toolchain.
+    A command must never be able to open more of the home folder by writing a file or a symlink. So a file or
+    symlink in the `writable` folders never causes a path to be opened, unless that path is clearly a
+    toolchain (see `is_toolchain`).
     """
 
     def __init__(self, home: str, writable: Sequence[str]) -> None:
@@ -107,7 +112,7 @@ class HomeExceptions:
             return []
 
     def open(self, path: str) -> None:
-        """Make a file or folder readable, except for the credentials that are often at a folder's top."""
+        """Make a file or folder readable, except for credential files such as `.env` directly inside it."""
         real = self._openable_path(path)
         if not real or real in self.readable:
             return

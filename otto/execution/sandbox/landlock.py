@@ -1,7 +1,10 @@
 """Turning a resolved policy into Landlock's grants, and listing what Landlock can't guarantee.
 
-A grant holds for everything below its path, with no exceptions. So a folder that contains a hidden path
-can't be granted whole: its other entries are granted one by one.
+Landlock is a sandbox in the Linux kernel. A resolved policy is a table of what a command may do with each
+path (see `resolved_policy.py`).
+
+A grant gives access to a path and to everything below it, with no exceptions. So a folder that contains a
+hidden path can't be granted whole: its other entries are granted one by one.
 """
 
 import os
@@ -82,8 +85,8 @@ def _paths_to_leave_out(resolved: ResolvedPolicy, covered_paths: Collection[str]
     for path, access in resolved.rules.items():
         if access != "hide" or path in covered_paths:
             continue
-        # In a folder that has been opened, a missing path is ignored. Leaving it out would mean granting
-        # that folder entry by entry.
+        # A hidden path that doesn't exist is ignored if its folder is under a rule other than the one for
+        # "/". Excluding that path from the grants would mean granting that folder entry by entry.
         matters = os.access(path, os.F_OK) or resolved.rule_path_for(next(parents(path))) == "/"
         if matters and not any(parent in covered_paths for parent in parents(path)):
             hidden.add(path)

@@ -1,8 +1,9 @@
 """A script that adds and removes mounts in a Landlock sandbox, for `landlock_mounts.py`.
 
-A process under Landlock may not mount, so this joins the supervisor's namespaces from outside. It runs
-without the rest of Otto, and imports only the standard library. Its argument is the supervisor's process
-id. Stdin holds JSON, with the paths to unmount under "remove" and the new mounts under "add".
+A process under Landlock may not mount, so this script starts outside the sandbox. It joins the namespaces of
+the supervisor, the process that starts commands inside the sandbox. It runs without the rest of Otto, and
+imports only the standard library. Its argument is the supervisor's process id. Stdin holds JSON, with the
+paths to unmount under "remove" and the new mounts under "add".
 """
 
 import ctypes
@@ -52,7 +53,10 @@ def _join_namespaces(pid: str) -> None:
 
 
 def _cover_with_empty_folder(folder: str, visible_inside: list[tuple[str, bool]]) -> None:
-    """`visible_inside` has the folders in it that stay visible, and whether each is writable."""
+    """Hide `folder` by mounting an empty one over it.
+
+    `visible_inside` has the folders in it that stay visible, and whether each is writable.
+    """
     descriptors = [os.open(path, os.O_PATH) for path, _ in visible_inside]
     _mount("tmpfs", folder, 0, b"tmpfs")
     for (path, writable), descriptor in zip(visible_inside, descriptors, strict=True):

@@ -1,7 +1,8 @@
-"""The mounts that a Landlock sandbox needs in addition to its grants, kept in step with the policy.
+"""Adds and removes the mounts that hide paths in a Landlock sandbox, so that they match the policy.
 
-Landlock can't hide a path inside a folder that it grants whole, so such a path is covered by a mount.
-All of a session's commands share these mounts. `landlock_mount_script.py` makes the changes.
+Landlock, a sandbox in the Linux kernel, gives access to whole folders and can't hide a path inside one. So an
+empty file or folder is mounted over such a path. All of a session's commands share these mounts.
+`landlock_mount_script.py` makes the changes.
 """
 
 import json
@@ -22,6 +23,7 @@ if sys.platform != "win32":
 
 assert sys.platform != "win32"
 
+# As a mount's `source`, this stands for a new, empty folder.
 _EMPTY_FOLDER = ""
 
 
@@ -43,7 +45,10 @@ _lock = threading.Lock()
 
 
 def update_mounts(supervisor: SupervisorClient, resolved: ResolvedPolicy) -> set[str]:
-    """Make the sandbox's mounts match `resolved`, and return their paths. The supervisor needs namespaces."""
+    """Make the sandbox's mounts match `resolved`, and return their paths.
+
+    `supervisor` is the process that starts commands in the sandbox. Its `has_namespaces` must be true.
+    """
     wanted = set(_wanted_mounts(resolved, str(supervisor.folder / "empty")))
     with _lock:
         current = _current_mounts.get(supervisor, set())

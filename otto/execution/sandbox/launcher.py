@@ -1,6 +1,7 @@
 """Starting one program under a sandbox policy, with whichever back end the supervisor uses.
 
-Everything here blocks.
+A back end is a kind of sandbox: bubblewrap, Landlock or Seatbelt. The supervisor is the process that starts
+commands inside the sandbox (see `supervisor_client.py`). Every function here blocks the calling thread.
 """
 
 import os
@@ -52,7 +53,7 @@ class SandboxLauncher:
         environ = _hide_credentials_in_settings(supervisor, resolved, environ)
         if resolved.policy.denied_search:
             environ = self._hide_denied_files_from_git(supervisor, resolved, environ)
-        # This drops any git setting whose variable was withheld.
+        # This drops any git setting that depends on a variable which commands don't get.
         environ = git_denied_files.with_git_settings(environ, {})
         limits = self._backend_arguments(supervisor, resolved, cwd, environ)
         return supervisor.start(limits, argv, cwd, environ, stdin=stdin)
@@ -64,7 +65,10 @@ class SandboxLauncher:
     def _hide_denied_files_from_git(
         self, supervisor: SupervisorClient, resolved: ResolvedPolicy, environ: Mapping[str, str]
     ) -> Mapping[str, str]:
-        """Make git pass over the denied files. This adds to `resolved`, and returns the new variables."""
+        """Make git skip the files that deny rules cover.
+
+        This adds to `resolved`, and returns the new environment variables.
+        """
 
         def run_in_sandbox(argv: list[str], cwd: Path, writable: Path) -> int:
             with_writable = resolved.copy()

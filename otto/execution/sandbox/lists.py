@@ -61,7 +61,7 @@ class HomeLists(TypedDict):
 
 @cache
 def sandbox_lists() -> SandboxLists:
-    """Where credentials and caches are, and what a stopped command prints."""
+    """Where credentials and caches are, and what a command prints when the sandbox stops it."""
     lists: SandboxLists = _read_toml("lists.toml")
     return lists
 

@@ -1,4 +1,4 @@
-"""Working out which hidden files and withheld variables a command wanted, from its text and its output.
+"""Working out, from a command's text and output, which files and variables the sandbox kept from it.
 
 A hidden file looks missing or empty in the sandbox, so the model needs to be told the real cause.
 """
@@ -43,7 +43,10 @@ class MissedAccess:
 def find_missed_access(
     resolved: ResolvedPolicy, *, text: str, output: str, failed: bool, cwd: Path, home: Path
 ) -> MissedAccess:
-    """What the command `text` missed. One that succeeded may still have taken a hidden file for absent."""
+    """The hidden files and variables that the command `text` seems to have wanted.
+
+    A command that succeeded is examined too, because it may have treated a hidden file as missing.
+    """
     text = text[:_MAX_TEXT_CHARS]
     output = output[-_MAX_OUTPUT_CHARS:]
     missed = _missed_variables(resolved.policy, text, output, failed=failed)
@@ -111,7 +114,11 @@ def _append_once(paths: list[str], path: str, home: Path) -> None:
 
 
 def _missed_variables(policy: SandboxPolicy, text: str, output: str, *, failed: bool) -> MissedAccess:
-    """After a failure, the withheld variables named anywhere. After a success, those that the text reads."""
+    """The variables that the command wanted but was not given.
+
+    After a failure, a variable counts if the command's text or output names it. After a success, it counts
+    only if the text reads it.
+    """
     withheld = policy.withheld_variables
     if failed:
         words = set(re.findall(r"\w+", f"{text} {output}"))

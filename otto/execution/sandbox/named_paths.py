@@ -15,12 +15,13 @@ from otto.execution.home_expansion import HOME_VARIABLE, expand_home_prefix
 _MAX_GLOB_MATCHES = 1000
 _MAX_GLOB_STARS = 3
 _MAX_GLOB_CHARS = 300
+# At most this many folders are tracked: the starting folder, and one for each `cd` in the text.
 _MAX_FOLDER_CHANGES = 20
 _WORDS_BEFORE_A_FOLDER_CHANGE = ("cd", "pushd", "-C")
 
 _WORD = re.compile(r"""(?:\\ |[^\s"'`‘’“”=:;,|&<>(){}\\\0])+""")
 _QUOTED_TEXT = re.compile(r""""([^"\n\0]{1,300})"|'([^'\n\0]{1,300})'|‘([^’\n\0]{1,300})’""")
-# These two take in a closing quote, so that "$HOME"/notes stays one word.
+# These two patterns also match a closing quote, so that "$HOME"/notes stays one word.
 _HOME_FOLDER = re.compile(HOME_VARIABLE + """["']?""")
 _CURRENT_FOLDER = re.compile(r"""(?:\$PWD\b|\$\{PWD\}|\$\(pwd\))["']?""")
 # In awk, `$1 ~ /x/` is a match, and its `~` isn't the home folder.
@@ -43,7 +44,7 @@ def named_paths(text: str, folder: Path, home: Path, *, every_folder: bool = Fal
         name = expand_home_prefix(word, home) if word.startswith("~") else word
         changes_folder = previous_word in _WORDS_BEFORE_A_FOLDER_CHANGE
         previous_word = word
-        # `cd ..` only passes through the folder above. It is no attempt to read that folder.
+        # `cd ..` only passes through the folder above. It is not an attempt to read that folder.
         only_passes_through = changes_folder and not name.strip("./")
         if name and not only_passes_through:
             for start in folders if every_folder else folders[-1:]:

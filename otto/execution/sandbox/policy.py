@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class SandboxPolicy:
     """What commands may read, write and reach. A path that no field mentions can be read but not written.
 
-    All paths are real. Where two of them overlap, the deeper one decides.
+    All paths have their symlinks resolved. Where one path lies inside another, the inner one decides.
     """
 
     # The workspace's folders. A read-only command can only read them.
@@ -33,7 +33,8 @@ class SandboxPolicy:
     host_ports: tuple[int, ...] = ()
     # If this is set, the home folder is hidden, except for what tools need there.
     hidden_home: "HiddenHome | None" = None
-    # Folders in the hidden home that the user has let commands read. They open nothing that is `hidden`.
+    # Folders in the hidden home that the user has let commands read. Paths in `hidden` stay hidden inside
+    # them.
     granted: tuple[Path, ...] = ()
     # Finds the files that the user's deny rules cover. None if there are no such rules.
     denied_search: "DeniedFileSearch | None" = None
@@ -66,7 +67,10 @@ def sandbox_cache_folder(environ: Mapping[str, str]) -> Path:
 
 
 def cache_variables(policy: SandboxPolicy, environ: Mapping[str, str]) -> dict[str, str]:
-    """Variables that send each tool's cache to the sandbox's cache folder, unless its own is writable."""
+    """Variables that send each tool's cache to the sandbox's cache folder.
+
+    A tool whose usual cache is writable in the sandbox gets no variable.
+    """
     sandbox_cache = sandbox_cache_folder(environ)
     if sandbox_cache not in policy.caches:
         return {}

@@ -1,7 +1,7 @@
 """Forwarding TCP connections between the host's loopback and the sandbox's private network.
 
-A server that a command starts is published on the host, so that the user's browser can reach it. In the
-other direction, the ports in the `host_ports` setting answer inside the sandbox.
+A server that a command starts is published: a port of the host is forwarded to it, so that the user's browser
+can reach it. In the other direction, the ports in the `host_ports` setting answer inside the sandbox.
 """
 
 import asyncio
@@ -93,7 +93,8 @@ class PortForwarder:
                 del self.published[port]
                 for server in self._servers_on_host.pop(port):
                     server.close()
-            # A port must be seen twice, because most servers that tests start are gone by then.
+            # A port is published only once two polls have seen it, because most servers that tests start are
+            # gone by the second poll.
             for port in sorted((now.keys() & before.keys()) - {*self.published, *self._servers_inside}):
                 if len(self.published) < _MAX_PUBLISHED_PORTS:
                     await self._publish(port)
@@ -207,7 +208,8 @@ def _listening_ports(pid: int) -> dict[int, list[_Address]]:
     ports: dict[int, list[_Address]] = {}
     for suffix in ("", "6"):
         with suppress(OSError):
-            # To list even an empty table, the kernel walks the whole machine's, so the count is read first.
+            # To list even an empty table of sockets, the kernel goes through those of the whole machine. That
+            # is slow, so the count is read first.
             if f"TCP{suffix}: inuse 0" in Path(f"/proc/{pid}/net/sockstat{suffix}").read_text():
                 continue
             for listener in parse_listening_sockets(Path(f"/proc/{pid}/net/tcp{suffix}").read_text()):

@@ -1,4 +1,4 @@
-"""Testing a sandbox back end by running a command in it, in the same way as a session would."""
+"""Testing whether a kind of sandbox (a back end) works here, by running a command as a session would."""
 
 import sys
 from contextlib import suppress
@@ -25,7 +25,11 @@ class BackendProbeResult:
 
 
 def probe_backend(name: str, program: str) -> BackendProbeResult:
-    """Try a back end, first with a listener for writes and then without. Raises `OSError` if both fail."""
+    """Try a back end, and find out whether it can report each write to a file.
+
+    On Linux it is tried first with a listener for writes, and then without. Raises `OSError` if it can't run
+    a command.
+    """
     if sys.platform == "linux":
         from otto.execution.sandbox.probe_listener import ProbeListener
 
@@ -34,7 +38,8 @@ def probe_backend(name: str, program: str) -> BackendProbeResult:
             supervisor = SupervisorClient(name, program, start_observed=listener.start)
             _run_and_close(supervisor, listener.COMMAND)
             if listener.saw_the_write:
-                # The observer refuses writes to `.git`, which closes that gap.
+                # In a session, the listener refuses writes to `.git`, so the warning about them doesn't
+                # apply.
                 gaps = tuple(gap for gap in _gaps_of(supervisor) if gap != landlock.WRITABLE_GIT_GAP)
                 return BackendProbeResult(gaps, reports_writes=True)
     supervisor = SupervisorClient(name, program)

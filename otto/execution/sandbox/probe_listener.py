@@ -1,4 +1,8 @@
-"""A listener that lets every write through, used to find out whether this kernel can report writes."""
+"""Finds out whether this kernel can tell Otto of a sandboxed command's writes before they happen.
+
+The listener here receives each such report, and lets every write go ahead. The supervisor is the process that
+starts commands inside the sandbox.
+"""
 
 import select
 import socket
@@ -17,7 +21,10 @@ _HARMLESS_FILE = "/dev/zero"
 
 
 class ProbeListener:
-    """Listens in a thread. After `COMMAND` has run in the sandbox, `saw_the_write` gives the result."""
+    """Listens for writes in a thread.
+
+    After `COMMAND` has run in the sandbox, `saw_the_write` gives the result.
+    """
 
     COMMAND = f": > {_HARMLESS_FILE}"
 

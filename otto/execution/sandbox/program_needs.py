@@ -1,4 +1,8 @@
-"""Finding what installed programs and Python environments need from the hidden home folder."""
+"""Finding what installed programs and Python environments need from the hidden home folder.
+
+The sandbox hides the user's home folder. A path in it that stays visible is an exception, and to "open" a
+path means to make it one (see `home_exceptions.py`).
+"""
 
 # Paths are strings here: this runs before commands, and `Path` is slower and raises on what it can't read.
 # ruff: noqa: PTH110, PTH113, PTH114, PTH115, PTH118, PTH119, PTH120, PTH123, PTH207
@@ -30,8 +34,8 @@ _ABSOLUTE_PATH = re.compile(
 class ProgramNeeds:
     """Follows programs to the files that they need, and adds those to the home folder's exceptions.
 
-    `trusted` is False once the trail has passed through something that a command could have written. From
-    there on, only what is plainly a toolchain or a virtual environment is opened.
+    `trusted` is False if a path was reached through a file or symlink that a command could have written. From
+    there on, only what is clearly a toolchain (an installed language) or a virtual environment is opened.
     """
 
     def __init__(self, exceptions: HomeExceptions) -> None:
@@ -177,7 +181,10 @@ def _is_namespace(folder: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _programs_to_follow(folder: str, home: str, folder_stamp: tuple[int, ...]) -> tuple[str, ...]:
-    """The programs in a folder of the home folder. For any other folder, its symlinks into the home folder.
+    """The programs in `folder` that may need files from the home folder.
+
+    If `folder` is in the home folder, these are all of its programs. Otherwise they are its symlinks into the
+    home folder.
 
     `folder_stamp` is there only so that the cache misses when the folder has changed.
     """
@@ -193,7 +200,10 @@ def _programs_to_follow(folder: str, home: str, folder_stamp: tuple[int, ...]) -
 
 
 def _is_program(path: str) -> bool:
-    """Some file systems mark every document as executable, so the file's first bytes are checked too."""
+    """Whether the file is an executable program.
+
+    Some file systems mark every document as executable, so the file's first bytes are checked too.
+    """
     with suppress(OSError):
         if os.path.isfile(path) and os.access(path, os.X_OK):
             with open(path, "rb") as file:

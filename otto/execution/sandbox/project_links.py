@@ -68,7 +68,10 @@ def linked_python_sources(folder: Path) -> Iterator[str]:
 
 
 def _work_tree_of(folder: Path, home: Path) -> Path | None:
-    """The top of the repository that holds `folder`. One that holds the whole home folder doesn't count."""
+    """The top of the repository that holds `folder`.
+
+    A repository that holds the whole home folder doesn't count.
+    """
     for candidate in (folder, *folder.parents):
         if home.is_relative_to(candidate):
             return None
@@ -91,7 +94,8 @@ def _git_folders(work_tree: Path) -> list[Path]:
     else:
         dot_git, *linked_folders = git_paths_of(work_tree)
         folders = linked_folders or [dot_git]
-        # A command can write a `.git` file, so the folder that one names must really be this work tree's.
+        # A command can write a `.git` file, so the folder that such a file names must really belong to this
+        # work tree.
         if not (folders[0] / "HEAD").is_file() or not _belongs_to(folders[0], work_tree):
             return []
     alternates = read_small_text(folders[-1] / "objects/info/alternates").splitlines()

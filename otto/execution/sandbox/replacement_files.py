@@ -15,7 +15,7 @@ _GIT_INCLUDE = re.compile(r'(?mi)(?P<key>\bpath[ \t]*=[ \t]*)"?(?P<path>[^"#;\r\
 
 
 def save(folder: Path, content: bytes, mode: int = 0o444, name: str = "file") -> Path:
-    """Save `content` under the supervisor's `folder`, and return its path.
+    """Save `content` under `folder`, which holds the sandbox's own files, and return its path.
 
     The path depends on the content, so a file that a running command uses is never rewritten.
     """
@@ -36,7 +36,7 @@ def save_git_settings(
     home: Path,
     depth_left: int = _MAX_INCLUDE_DEPTH,
 ) -> Path:
-    """Save git's settings `files` joined into one, for back ends that can't mount a copy over each.
+    """Save git's settings `files` joined into one, for kinds of sandbox that can't mount a copy over each.
 
     `texts` gives the content to use for each real path. Included files are copied in the same way.
     """

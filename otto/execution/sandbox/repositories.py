@@ -18,13 +18,16 @@ _SKIPPED_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages", "v
 
 
 def find_git_paths(folder: Path) -> list[Path]:
-    """The git paths of the folder's own repository, of its submodules, and of repositories near its top."""
+    """The `.git` paths of the folder's own repository, its submodules, and repositories near its top."""
     work_trees = dict.fromkeys([*_work_trees_near_top(str(folder)), *_submodules(folder)])
     return [path for work_tree in work_trees for path in git_paths_of(work_tree)]
 
 
 def git_paths_of(work_tree: Path) -> list[Path]:
-    """The real path of the work tree's `.git`. If that is a file, the folders that it points to follow."""
+    """The real path of the work tree's `.git`.
+
+    If `.git` is a file, the list goes on with the folders that it points to.
+    """
     return list(dict.fromkeys(map(real_path, (work_tree / ".git", *git_folders(work_tree)))))
 
 
@@ -50,7 +53,7 @@ def _work_trees_near_top(root: str) -> Iterator[Path]:
 def _submodules(root: Path) -> list[Path]:
     """The work trees that `.gitmodules` files name, at any depth."""
     work_trees = [root]
-    # The list grows during the loop, which so reaches the submodules of submodules.
+    # The list grows during the loop, so the loop also reaches the submodules of submodules.
     for work_tree in islice(work_trees, MAX_FOLDERS):
         names = re.findall(r'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$', read_small_text(work_tree / ".gitmodules"))
         work_trees += [work_tree / name for name in names]

@@ -1,6 +1,7 @@
 """A sandbox policy applied to the files that exist now, as one table of paths and their access.
 
-The table is made again for each command. Each back end turns it into its own form.
+The table is made again for each command. Each kind of sandbox (bubblewrap, Landlock or Seatbelt) turns it
+into its own form.
 """
 
 import copy
@@ -20,7 +21,7 @@ PathAccess = Literal["write", "read", "hide"]
 class ResolvedPolicy:
     """The access that a command gets to each path. `resolve_policy` makes a complete one.
 
-    Each entry in `rules` holds for its path and everything below it, down to the next entry.
+    Each entry in `rules` applies to its path and everything below it, unless a deeper entry overrides it.
     """
 
     def __init__(
@@ -92,7 +93,10 @@ class ResolvedPolicy:
         self.listable_folders = set(filter(self.is_hidden_with_home, exceptions.listable_folders))
 
     def hide_denied(self) -> None:
-        """Hide what the user's deny rules cover. Call it after `hide_home`, whose exceptions it overrides."""
+        """Hide what the user's deny rules cover.
+
+        Call it after `hide_home`, because it also hides paths that `hide_home` leaves visible.
+        """
         policy = self.policy
         if not policy.denied_search:
             return
@@ -132,7 +136,10 @@ class ResolvedPolicy:
         return sorted(self.rules.items())
 
     def pinned_folders(self) -> set[str]:
-        """Writable folders that must not be renamed, because a protected path would leave its rule behind."""
+        """The writable folders that must not be renamed, because they hold a path that has its own rule.
+
+        After a rename, that path would have a new name, which the rule would not match.
+        """
         return {
             parent
             for path in self.rules

@@ -1,6 +1,7 @@
 """Turning a resolved policy into a profile for `sandbox-exec`, the Seatbelt sandbox of macOS.
 
-In a profile, the last rule that matches decides.
+A resolved policy is a table of what a command may do with each path (see `resolved_policy.py`). A profile is
+Seatbelt's list of rules, in which the last rule that matches decides.
 """
 
 from otto.execution.sandbox.paths import parents
@@ -8,6 +9,7 @@ from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 
 PROGRAM = "/usr/bin/sandbox-exec"
 
+# A sentence for the user about each protection that Seatbelt can't give.
 GAPS = (
     "There is no private network: commands reach every port of localhost, and their servers are the host's.",
     "/tmp can't be written: the private temp folder is at $TMPDIR.",
@@ -15,7 +17,7 @@ GAPS = (
     "A program that detaches itself, as a daemon does, can outlive the session.",
 )
 
-# The services that may be looked up include none that opens programs, keeps secrets or resolves names.
+# None of the system services under `mach-lookup` can open programs, store secrets or resolve host names.
 # `kern.procargs` is denied because it would give the variables of the user's other programs.
 _BASE_PROFILE = r"""(version 1)
 (deny default)
@@ -62,7 +64,7 @@ def command_prefix(resolved: ResolvedPolicy, temp: str) -> list[str]:
             # To reach a readable path inside a hidden folder, a program looks at each folder on the way.
             lines.append(f"(allow file-read-metadata (require-all {subtree} (vnode-type DIRECTORY)))")
             if path in resolved.denied_paths:
-                # Git takes a file that it can't even look at for deleted.
+                # Git treats a file as deleted if it can't read the file's metadata.
                 lines.append(f"(allow file-read-metadata {subtree})")
         elif access == "write":
             lines.append(f"(allow file-read* file-write* {subtree})")

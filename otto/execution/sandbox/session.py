@@ -1,4 +1,8 @@
-"""One session's sandbox: its supervisor, its forwarded ports, and an executor for each policy."""
+"""One session's sandbox: its supervisor, its forwarded ports, and an executor for each policy.
+
+The supervisor is the process that starts commands inside the sandbox. A policy says what commands may read,
+write and reach. A back end is a kind of sandbox, such as bubblewrap.
+"""
 
 import asyncio
 import os
@@ -51,6 +55,8 @@ class Sandbox:
         observer: WriteObserver | None = None,
     ) -> None:
         """`on_port` is called with the inside port and the host's port, whenever a server is published.
+
+        A server is published when a port of the host is forwarded to it.
 
         `lasting_temp` is a temp folder that outlives the sandbox, so that a resumed session finds its files.
         """

@@ -1,6 +1,7 @@
 """Otto's side of the connection to the supervisor, the process that starts commands inside the sandbox.
 
-`supervisor/main.py` describes the messages. Everything here blocks.
+`supervisor/main.py` describes the messages. A back end is a kind of sandbox, such as bubblewrap. Every
+function here blocks the calling thread.
 """
 
 import json
@@ -36,8 +37,9 @@ _MAX_TEMP_PATH_BYTES = 50
 # command line, and a `Popen` with the other arguments filled in.
 StartObserved = Callable[[list[str], Callable[..., "subprocess.Popen[bytes]"]], "subprocess.Popen[bytes]"]
 
-# Every command begins with one of these pieces of shell code. At first its stdin is a socket to Otto, and
-# the dot written there says that the sandbox is in place. Output with no dot is the sandbox's own error.
+# Every command begins with one of these pieces of shell code. At first its stdin is a socket to Otto, and the
+# dot written there says that the sandbox is in place. If no dot comes, any output is the sandbox's own error
+# message.
 REPORT_READY_KEEPING_STDIN = "printf . >&0; "
 REPORT_READY = REPORT_READY_KEEPING_STDIN + "exec </dev/null; "
 
@@ -72,7 +74,10 @@ class SupervisorClient:
         lasting_temp: Path | None = None,
         start_observed: StartObserved | None = None,
     ) -> None:
-        """`lasting_temp` is a temp folder that outlives the supervisor. By default a new one ends with it."""
+        """`lasting_temp` is a temp folder that outlives the supervisor.
+
+        Without it, a new temp folder is made, and is removed when the supervisor ends.
+        """
         self.backend_name = backend_name
         self.folder = real_path(tempfile.mkdtemp(prefix="otto-"))
         self.temp = _make_temp_folder(self.folder, lasting_temp)
@@ -171,7 +176,7 @@ class SupervisorClient:
             self._process.wait(_CLOSE_SECONDS)
 
     def _send_request(self, request: Mapping[str, object], *descriptors: int) -> socket.socket:
-        """Returns the socket on which the replies will come."""
+        """Send a request to the supervisor, and return the socket on which its replies will come."""
         channel, supervisor_end = socket.socketpair()
         try:
             with supervisor_end:

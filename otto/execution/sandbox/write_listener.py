@@ -1,4 +1,4 @@
-"""Receiving the system calls that `supervisor/write_filter.py` holds, and answering them.
+"""Receiving the system calls that `supervisor/write_filter.py` pauses, and answering them.
 
 The kernel pauses each call that would change a file. The listener reads from the caller's memory which
 paths the call is about, and then lets the call go on or makes it fail.

@@ -1,6 +1,7 @@
-"""The BPF instructions that seccomp filters are written in.
+"""Builds the instructions of seccomp filters, with which Linux decides which system calls to allow.
 
-The numbers come from the kernel's `filter.h` and `seccomp.h`.
+A filter is a small program in the kernel's BPF language. The numbers come from the kernel's `filter.h` and
+`seccomp.h`.
 """
 
 import ctypes

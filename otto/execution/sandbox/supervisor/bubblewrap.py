@@ -33,7 +33,7 @@ _PR_CAPBSET_DROP = 24
 _MS_NOSUID = 2
 _MS_NOEXEC = 8
 _MOUNT_POINT_FIELD = 4
-# The supervisor has no /proc/self, but it shares its mounts with process 1 of the sandbox.
+# This process, the supervisor, has no /proc/self, but it shares its mounts with process 1 of the sandbox.
 _OWN_MOUNT_TABLE = Path("/proc/1/mountinfo")
 # This runs in a new view. It prints its process id, and exits with 0 only once it has been sent a line.
 _PLACEHOLDER = ["/bin/sh", "-c", "echo $$; read line"]
@@ -84,7 +84,7 @@ class BubblewrapStarter:
 
 
 class _MountView:
-    """A mount namespace that bubblewrap built. Open descriptors keep it in being, with no process in it."""
+    """A mount namespace that bubblewrap built. Open descriptors keep it alive with no process in it."""
 
     def __init__(self, program: str, spec: Spec) -> None:
         """Raises `OSError` or `ValueError` if the view can't be built as `spec` asks."""
@@ -120,7 +120,7 @@ class _MountView:
         os.chdir(cwd)
 
     def close(self) -> None:
-        """Commands that still run are not affected, because each has its own copy of the view."""
+        """Free the view. Running commands are not affected, because each has its own copy of it."""
         self._descriptors.close()
 
     def _read_mount_table(self) -> bytes:
@@ -186,7 +186,7 @@ def _mount_private_terminals() -> None:
 
 
 def _drop_all_capabilities() -> None:
-    """Give up every capability for good, as bubblewrap's `--cap-drop ALL` does."""
+    """Give up every Linux capability permanently, as bubblewrap's `--cap-drop ALL` does."""
     # The kernel reports an error for the first number that is past its last capability.
     with suppress(OSError):
         for capability in count():

@@ -1,4 +1,7 @@
-"""Applying Landlock rules to a process. The numbers come from the kernel's `linux/landlock.h`."""
+"""Limiting a process with Landlock, a sandbox in the Linux kernel.
+
+The numbers come from the kernel's `linux/landlock.h`.
+"""
 
 import os
 import stat
@@ -20,7 +23,7 @@ _ASK_FOR_VERSION = 1
 _RULE_PATH_BENEATH = 1
 _SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 3
 
-# Rights, one bit each. Subtracting 1 from a right gives all the rights below it.
+# Rights, one bit each. Subtracting 1 from a right gives a mask of all the rights with lower bits.
 _EXECUTE = 1 << 0
 _WRITE_FILE = 1 << 1
 _READ_FILE = 1 << 2

@@ -12,7 +12,7 @@ _MFD_CLOEXEC = 1
 
 def call_libc(name: str, *arguments: int | bytes | None) -> int:
     """Call the C function `name` and return its result. A negative result raises `OSError`."""
-    # Variadic functions, such as `syscall` and `prctl`, read whole words.
+    # Variadic functions, such as `syscall` and `prctl`, read each argument as a full machine word.
     words = [ctypes.c_long(value) if isinstance(value, int) else value for value in arguments]
     result: int = getattr(_LIBC, name)(*words)
     if result < 0:

@@ -1,4 +1,8 @@
-"""Moving the supervisor into the Linux namespaces that a session's commands share, and cleaning up."""
+"""Moving the supervisor into the Linux namespaces that a session's commands share, and cleaning up.
+
+The supervisor is the process that starts commands inside the sandbox. Its greeting is its first message to
+Otto, which says what the sandbox has (see `main.py`).
+"""
 
 import fcntl
 import json

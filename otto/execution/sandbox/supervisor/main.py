@@ -1,7 +1,8 @@
 """The supervisor's entry point, and its loop that answers Otto's requests.
 
-It is two processes. The child enters the sandbox and starts commands there. The parent stays outside, and
-when the child ends it kills whatever is left and removes the sandbox's folder.
+The supervisor starts a session's commands inside the sandbox. It is two processes. The child enters the
+sandbox and starts the commands. The parent stays outside, and when the child ends it kills whatever is left
+and removes the sandbox's folder.
 
 Stdin is the control socket. The child sends one JSON line on it, its greeting, which says what the sandbox
 has. After that, each request from Otto is one byte that carries a new socket. Otto writes the request on
@@ -35,7 +36,8 @@ _MAX_DESCRIPTORS = 3
 def main(backend_name: str, program: str, folder: str, report_writes: str) -> None:
     """Run until Otto closes the control socket. `program` is bubblewrap's path, for that back end.
 
-    If `report_writes` isn't empty, stdout is a socket, and the write filter's listener is sent on it.
+    If `report_writes` isn't empty, stdout is a socket, and the descriptor that `write_filter.install` returns
+    is sent on it. The receiver then sees each write before it happens.
     """
     # A handler that does nothing is used because commands would inherit SIG_IGN.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):

@@ -16,6 +16,7 @@ _SOCKET_CALL = {"x86_64": 41, "aarch64": 198}
 _KEYRING_CALLS = {"x86_64": (248, 249, 250), "aarch64": (217, 218, 219)}
 # An io_uring can open a socket without calling `socket`.
 _IO_URING_SETUP_CALL = 425
+# Calls from this number up belong to x32, a second set of system calls on x86-64.
 _FIRST_X32_CALL = 0x40000000
 
 _PR_SET_SECCOMP = 22

@@ -1,4 +1,4 @@
-"""A seccomp filter that holds each system call that changes a file until a listener has seen it.
+"""A seccomp filter that pauses each system call that changes a file, until a listener has seen it.
 
 It serves to keep a record for undo. It is not a defence, because a program could change the path in its
 memory after the listener has read it. The listener is `sandbox/write_listener.py`.
@@ -31,7 +31,7 @@ _CALL_NUMBERS = {
 # fmt: on
 _SECCOMP_CALL = {"x86_64": 317, "aarch64": 277}
 
-# An open that only reads is not held. This table says which argument holds each call's flags.
+# An open that only reads is not paused. This table says which argument holds each call's flags.
 _FLAGS_ARGUMENT = {"open": 1, "openat": 2}
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
@@ -41,7 +41,7 @@ _WAIT_KILLABLE = 32
 
 
 def call_names() -> dict[int, str]:
-    """The name of each system call that is held on this machine, by its number."""
+    """The name of each system call that the filter pauses on this machine, by its number."""
     return {number: name for name, number in _CALL_NUMBERS.get(os.uname().machine, {}).items()}
 
 
@@ -55,7 +55,7 @@ def install() -> int:
     forbid_new_privileges()
     with bpf.packed_program(_instructions()) as program:
         try:
-            # With this flag, from Linux 5.19, a signal can't interrupt a call while its file is being copied.
+            # With this flag, from Linux 5.19, a signal can't interrupt a call while undo copies its file.
             return call_libc("syscall", seccomp, _SET_MODE_FILTER, _NEW_LISTENER | _WAIT_KILLABLE, program)
         except OSError:
             return call_libc("syscall", seccomp, _SET_MODE_FILTER, _NEW_LISTENER, program)
