@@ -190,7 +190,7 @@ def _final_answer(outline: Outline, saved: SaveResult, words: int) -> str:
     size = f"{plural(words, 'word')} in {plural(len(outline.headings), 'section')}"
     answer = f"**{escape_markdown(outline.title)}** is in {_as_inline_code(saved.path)}: {size}."
     if saved.why:
-        return f"{answer} {escape_markdown(saved.why)}, so that is Otto's own folder."
+        return f"{answer} {escape_markdown(saved.why)}, so it was saved there instead."
     if saved.path != outline.path:
         return f"{answer} {_as_inline_code(outline.path)} changed meanwhile, so it was left alone."
     if outline.replaces:

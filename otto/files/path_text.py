@@ -51,7 +51,7 @@ def expand_and_resolve(path: Path) -> Path:
         if resolved == name:
             return Path(name)
         name = resolved
-    raise ToolError(f"{one_line(str(path))} leads round a loop of symlinks. Use the file's real path.")
+    raise ToolError(f"{one_line(str(path))} is a loop of symlinks. Use the file's real path.")
 
 
 def real_paths(paths: Iterable[Path]) -> tuple[Path, ...]:

@@ -122,7 +122,7 @@ def _model_heading(model: ChainModelRow, *, is_chosen: bool) -> Text:
 
 def _model_details(model: ChainModelRow) -> Iterator[Text]:
     if cooldown := model["cooldown"]:
-        yield Text(f"cooling for {duration(cooldown['seconds'])}: {one_line(cooldown['why'], 400)}", "yellow")
+        yield Text(f"avoided for {duration(cooldown['seconds'])}: {one_line(cooldown['why'], 400)}", "yellow")
     if evidence := model["evidence"]:
         record = f"passed {evidence['passed']} of its last {evidence['recent']} judged turns"
         if not evidence["counts"]:

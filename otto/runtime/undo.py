@@ -113,7 +113,7 @@ class UndoPreview:
     def _choices(self, verb: str, how_to_reverse: str) -> dict[str, str]:
         restore = f"{verb} {plural(len(self.restorable), 'change')}"
         if not self.conflicts:
-            return {"go": restore if self.restorable else "Pass over it, changing no file"}
+            return {"go": restore if self.restorable else "Skip this turn, changing no file"}
         uncertain = plural(len(self.uncertain), "uncertain change")
         left_alone = plural(len(self.conflicts), "conflict") if self.edited else uncertain
         leave = f"{restore}, and leave" if self.restorable else "Leave"

@@ -115,7 +115,7 @@ def _build_archive(data: Any) -> SessionArchive:
     try:
         validate_json(_ExportFile, data)
     except ValidationError as error:
-        raise _damaged("its heading", _explain(error)) from None
+        raise _damaged("its top level", _explain(error)) from None
     export: _ExportFile = data
     if len(export["entries"]) > MAX_ENTRIES:
         raise _ImportRefused(f"has over {MAX_ENTRIES:,} entries. {_SHORTEN_IT}")

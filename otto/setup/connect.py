@@ -156,7 +156,7 @@ def remove_endpoint(name: str, home: Home) -> None:
         seat for seat, models in routes.pins.items() if any(model.endpoint == name for model in models)
     ]
     if pinned_seats:
-        raise ConfigError(f"It is pinned to {', '.join(pinned_seats)}. Unpin that first.")
+        raise ConfigError(f"{name} is pinned to {', '.join(pinned_seats)}. Unpin those seats first.")
     saved_variables = read_env(home, {})
     for variable in key_variables(name):
         if saved_variables.get(variable):

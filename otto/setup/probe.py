@@ -97,7 +97,7 @@ async def _list_models_and_test_one(
         return ProbeResult("ok", f"{verdict}: {model_count}.", models=models)
     if request_error.fault in _ENDPOINT_FAULTS:
         return replace(_result_from_error(request_error), models=models)
-    message = f"Found {model_count}, but a trial request got no answer. {request_error.cause}"
+    message = f"Found {model_count}, but a test request got no answer. {request_error.cause}"
     return ProbeResult("ok", message, "Check again later, with `otto doctor` in a terminal.", models)
 
 

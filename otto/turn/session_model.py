@@ -48,7 +48,7 @@ async def choose_session_model(journal: Journal, router: Router, seat: str, roll
     first_choice = resolution.models[0]
     if resolution.source == "pin":
         for skipped, reason in resolution.skipped.items():
-            journal.notice_once(f"Passing over {skipped}, which is pinned: {reason}.")
+            journal.notice_once(f"Skipping {skipped}, which is pinned: {reason}.")
     if resolution.source != "auto" or first_choice == router.session_models.get(seat):
         return
     settings = router.config.settings

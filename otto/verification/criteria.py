@@ -183,7 +183,7 @@ class CriteriaTracker:
         except StoreError:
             raise
         except Exception as error:
-            problem = "The criteria could not be rewritten" if self.current else "No criteria could be had"
+            problem = "The criteria could not be rewritten" if self.current else "Otto could not get criteria"
             self.missing_reason = f"{problem}. {self._context.explain_error(error)}"
             if not self.current:
                 self._set("task", self._resumed["criteria"] if self._resumed else [], "code")

@@ -77,7 +77,7 @@ class Verifier:
             raise
         except Exception as error:
             judged_marks = [make_mark(text, "unknown") for text in work.criteria]
-            reason = f"No verdict could be had. {self._context.explain_error(error)}"
+            reason = f"Otto could not get a verdict. {self._context.explain_error(error)}"
 
         marks = [*judged_marks, *check_marks]
         status = status_of(marks)

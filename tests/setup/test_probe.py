@@ -58,7 +58,7 @@ async def test_a_refused_request_fails_the_probe_even_if_models_are_listed(world
 async def test_a_busy_vendor_does_not_make_a_key_bad(world, probe, clock, step):
     world.vendor.script(step)
     result = await clock.fast_forward(probe(), lambda: step == Silence() and world.vendor.requests)
-    assert result.ok and "trial request" in result.message and result.models
+    assert result.ok and "test request" in result.message and result.models
 
 
 @pytest.mark.parametrize("status", [403, 404])

@@ -83,7 +83,7 @@ async def test_without_criteria_the_work_goes_on_and_ends_unverified(world, repl
     world.vendor.script(write("n.txt", "x"), Say("Done."))
     end = (await world.turn()).end
     assert (end["status"], end["text"], proof.judged) == ("unverified", "Done.", [])
-    assert "No criteria could be had" in end["reason"] and (world.workspace / "n.txt").exists()
+    assert "Otto could not get criteria" in end["reason"] and (world.workspace / "n.txt").exists()
 
 
 async def test_criteria_and_verdict_may_be_json_in_text_and_an_unknown_kind_is_a_task(world):

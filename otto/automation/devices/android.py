@@ -36,7 +36,7 @@ class AndroidDriver(AccessibilityDriver):
             installed = await self._adb.install(str(self.launcher.cwd / app))
             if len(installed) != 1:
                 raise ToolError(
-                    "It was installed, but its package can't be told. Give the package as the target."
+                    "It was installed, but Otto can't tell its package name. Give the package as the target."
                 )
             app = installed[0]
         package = app.partition("/")[0]

@@ -31,4 +31,4 @@ def latest_receipt_markdown(session: AgentSession) -> str | None:
     return None
 
 
-COMMAND = Command("receipt", "copy it as Markdown", run=run)
+COMMAND = Command("receipt", "copy the last receipt as Markdown", run=run)

@@ -240,7 +240,7 @@ class Comparison:
             if before["setup"] == after["setup"]:
                 yield "The arms run the same code, so any difference is noise."
             else:
-                yield "The arms run the same code with other arguments."
+                yield "The arms run the same code with other settings."
         for side in SIDES:
             yield from _arm_cautions(self.arms[side], arms[side])
         if before["models"] and after["models"] and before["models"] != after["models"]:

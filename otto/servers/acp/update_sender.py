@@ -16,7 +16,7 @@ from otto.servers.acp.stdio_transport import StdioTransport
 
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # This is sent when a retry says something different from the text that was already sent.
-_RESTART_NOTE = "\n\n*(That was cut off. It starts again.)*\n\n"
+_RESTART_NOTE = "\n\n*(The reply was cut off, and starts again.)*\n\n"
 
 
 def text_block(text: str) -> schema.TextContentBlock:

@@ -103,7 +103,7 @@ class ModelChecks:
             return check.warn(f"The tool reached {self.model}, which {outcome}.", _OTHER_MODEL_FIX)
         return check.warn(
             f"{self.model} made no call. With no token counts, Otto can't tell if it saw the tool.",
-            f"{_OTHER_MODEL_FIX} If this model is one, check that the server supports tools.",
+            f"{_OTHER_MODEL_FIX} If it should be able to call tools, check that the server supports tools.",
         )
 
     def _make_request(self, prompt: str, local_output_tokens: int) -> Request:

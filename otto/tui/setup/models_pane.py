@@ -20,7 +20,7 @@ from otto.tui.setup.pane import Hints, SetupPane, styled
 from otto.tui.setup.state import SetupState
 from otto.tui.text_field import TextField
 
-_SHORT_HEADINGS = ("model", "ctx", "tools", "sees", "think", "$ in", "$ out")
+_SHORT_HEADINGS = ("model", "ctx", "tools", "image", "think", "$ in", "$ out")
 # The columns that a narrow screen keeps, as indexes into `COLUMNS`.
 _NARROW_COLUMN_INDEXES = (0, 1, 2, 6)
 

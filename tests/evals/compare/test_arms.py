@@ -111,7 +111,7 @@ async def test_a_copy_counts_as_the_same_arm_unless_its_arguments_differ(rig):
         arms=(rig.arms[0], f"{rig.arms[1]} -x"),
         out=rig.folder / "x",
     )
-    assert "The arms run the same code with other arguments." in report["cautions"]
+    assert "The arms run the same code with other settings." in report["cautions"]
 
 
 async def test_an_arm_is_recorded_with_its_commit_and_whether_it_is_dirty(rig):

@@ -49,7 +49,7 @@ async def test_a_reply_streams_once_whatever_happens_to_it(world):
 
         vendor.script(Say("Maybe", then="cut"), Say("No."))
         await editor.say("well?")
-        assert "Maybe\n\n*(That was cut off. It starts again.)*\n\nNo." in editor.text()
+        assert "Maybe\n\n*(The reply was cut off, and starts again.)*\n\nNo." in editor.text()
 
         vendor.script(Say("I won't.", stop="refusal"))
         with pytest.raises(RequestError, match="declined"):
