@@ -25,7 +25,7 @@ def open_chat(options: Options, *, setup: bool = False) -> None:
     launch(options, os.environ, setup, partial(_print_resume_hint, "otto"))
 
 
-def open_plain_chat(options: Options, *, plain: bool) -> None:
+def open_scrollback_chat(options: Options, *, plain: bool) -> None:
     """Run the scrollback chat until the user quits. With `plain`, it prints only whole, unstyled lines."""
     _require_terminal(sys.stdin, sys.stdout)
     from otto.repl.launch import launch

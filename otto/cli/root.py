@@ -90,9 +90,9 @@ def tui(**flags: Any) -> None:
 @click.option("--plain", is_flag=True, help="Print whole lines and redraw nothing, for screen readers.")
 def chat(plain: bool, **flags: Any) -> None:
     """Chat at a plain prompt, in the terminal's own scrollback."""
-    from otto.cli.open_chat import open_plain_chat
+    from otto.cli.open_chat import open_scrollback_chat
 
-    open_plain_chat(build_options(flags, attended=True), plain=plain)
+    open_scrollback_chat(build_options(flags, attended=True), plain=plain)
 
 
 @otto.command()

@@ -15,7 +15,7 @@ from otto.files.special_names import is_binary_name
 MAX_BYTES = 1024**2
 # A file counts as minified if its size is over the first limit and its average line length is over the
 # second.
-MINIFIED_BYTES = 5000
+MINIFIED_CHARS = 5000
 MINIFIED_LINE = 500
 # The names of the languages that `str.title` gets wrong.
 LANGUAGE_TITLES = {"javascript": "JavaScript", "typescript": "TypeScript", "tsx": "TypeScript"}
@@ -86,5 +86,5 @@ def text_of(path: str, data: bytes | None) -> str | None:
     text = well_formed(text.removeprefix("\ufeff"))
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    is_dense = len(text) > max(MINIFIED_BYTES, MINIFIED_LINE * (text.count("\n") + 1))
+    is_dense = len(text) > max(MINIFIED_CHARS, MINIFIED_LINE * (text.count("\n") + 1))
     return None if is_dense and extension_of(path) not in _PROSE_EXTENSIONS else text

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from otto.core.text import one_line
-from otto.documents.requests import take_while_fitting
+from otto.documents.requests import texts_that_fit
 
 # The most lines that one section, or the outline, may add to the ledger.
 MAX_LINES_PER_SECTION = 12
@@ -48,7 +48,7 @@ def ledger_for(
     ranked = list(reversed(facts))
     ranked.sort(key=lambda key: (not _is_mentioned(key, brief), key not in outline_names, key not in recent))
     lines = {key: f"{name}: {_join_facts(facts[key])}" for key, name in names.items()}
-    kept = set(take_while_fitting((lines[key] for key in ranked), tokens))
+    kept = set(texts_that_fit((lines[key] for key in ranked), tokens))
     return "\n".join(line for line in lines.values() if line in kept)
 
 

@@ -60,7 +60,7 @@ def clip_to_tokens(text: str, tokens: float) -> str:
     return clip(text, chars_in(text, tokens))
 
 
-def take_while_fitting(texts: Iterable[str], tokens: float) -> list[str]:
+def texts_that_fit(texts: Iterable[str], tokens: float) -> list[str]:
     """The texts that fit in `tokens`, taken in order. One that is too large is skipped."""
     kept = []
     for text in texts:

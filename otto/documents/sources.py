@@ -13,7 +13,7 @@ from otto.core.modes import MODES, SOLVE
 from otto.core.steps import DOCUMENT_JOB, Step, steps_since, turn_start_index
 from otto.core.text import one_line
 from otto.documents.output_file import DocumentOutput
-from otto.documents.requests import read_prompt, take_while_fitting
+from otto.documents.requests import read_prompt, texts_that_fit
 from otto.search.chunking import split_into_passages
 from otto.search.keywords import score_matches
 from otto.search.words import stems_in
@@ -98,7 +98,7 @@ class SourcePassages:
         matches = [dict.fromkeys(wanted & stems, 1) for stems in self._stems.values()]
         scores = dict(zip(self._stems, score_matches(matches), strict=True))
         best_first = sorted(scores, key=lambda passage: scores[passage], reverse=True)
-        kept = set(take_while_fitting(best_first, tokens))
+        kept = set(texts_that_fit(best_first, tokens))
         return "\n\n".join(passage for passage in scores if passage in kept)
 
 

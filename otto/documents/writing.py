@@ -29,7 +29,7 @@ from otto.documents.requests import (
     chars_in,
     clip_to_tokens,
     read_prompt,
-    take_while_fitting,
+    texts_that_fit,
 )
 from otto.documents.section_sizing import MAX_SECTION_WORDS
 from otto.documents.sources import SourcePassages
@@ -264,7 +264,7 @@ class SectionWriter:
                 line += f": {clip_to_tokens(section.brief, tokens / 6)}"
             lines.append(line)
         nearest = sorted(range(len(lines)), key=lambda position: abs(position - self._index))
-        kept = set(take_while_fitting((lines[position] for position in nearest), tokens))
+        kept = set(texts_that_fit((lines[position] for position in nearest), tokens))
         return "\n".join([self._outline.title, *(line for line in lines if line in kept)])
 
 

@@ -25,9 +25,8 @@ if TYPE_CHECKING:
 # Returns undo's saved copy of a file, given the hash of its content, or None if there is no copy.
 ReadBlob = Callable[[str], bytes | None]
 # How an app was tried. "use" means that it was operated, and "launch" that it was only started. "own tests"
-# are the model's new tests, and "tests" are those that existed before the task. This is unrelated to the
-# trial of an evaluation.
-Trial = Literal["use", "launch", "own tests", "tests"]
+# are the model's new tests, and "tests" are those that existed before the task.
+AppUse = Literal["use", "launch", "own tests", "tests"]
 
 # Adding fewer lines than this to an existing app counts as a fix, not as building it.
 MIN_NEW_LINES = 25
@@ -46,7 +45,7 @@ class BuiltApps:
     """The apps that a task built, and how they have been tried since their source code last changed."""
 
     kind_by_file: Mapping[str, str]
-    trials: frozenset[Trial]
+    trials: frozenset[AppUse]
 
 
 def find_built_apps(steps: Sequence[Step], read_blob: ReadBlob) -> BuiltApps | None:
@@ -115,7 +114,7 @@ def _file_text(state: FileState | None, read_blob: ReadBlob) -> str | None:
     return None if data is None else data.decode("utf-8-sig", "replace")
 
 
-def _step_trials(step: Step, kind_by_file: Mapping[str, str], new_tests: Sequence[str]) -> Iterator[Trial]:
+def _step_trials(step: Step, kind_by_file: Mapping[str, str], new_tests: Sequence[str]) -> Iterator[AppUse]:
     name, arguments = step.result["name"], step.arguments
     if not step.result["ok"]:
         # Giving the app bad input is a way of using it, and is expected to end in an error.
@@ -134,7 +133,7 @@ def _step_trials(step: Step, kind_by_file: Mapping[str, str], new_tests: Sequenc
         yield from command_trials(arguments.get("command", ""), kind_by_file, new_tests)
 
 
-def command_trials(line: str, kind_by_file: Mapping[str, str], new_tests: Sequence[str]) -> Iterator[Trial]:
+def command_trials(line: str, kind_by_file: Mapping[str, str], new_tests: Sequence[str]) -> Iterator[AppUse]:
     """How each part of a command line tries the apps. A command that isn't recognised counts as use."""
     kinds = set(kind_by_file.values())
     for words, has_input in _simple_commands(line):
@@ -159,7 +158,7 @@ def command_trials(line: str, kind_by_file: Mapping[str, str], new_tests: Sequen
             yield _trial_of_program(command.split(), kind_by_file, has_input)
 
 
-def _trial_of_program(words: Sequence[str], kind_by_file: Mapping[str, str], has_input: bool) -> Trial:
+def _trial_of_program(words: Sequence[str], kind_by_file: Mapping[str, str], has_input: bool) -> AppUse:
     """Running an app's file only launches it, unless it gets input or is a CLI with arguments."""
     for index, word in enumerate(words[:4]):
         name = PurePosixPath(word).name

@@ -17,7 +17,7 @@ _WHAT_TO_DO = (
 class _AppTrialGate(Gate):
     """Holds an answer once if the app was tried in the way that `trial` names, and in no better way.
 
-    `weaker_trials` are the ways that are no better. `Trial` in `app_detection.py` lists all the ways.
+    `weaker_trials` are the ways that are no better. `AppUse` in `app_detection.py` lists all the ways.
     """
 
     key: str

@@ -28,7 +28,7 @@ from otto.providers.wire_format import ReplyDecoder, RequestParts, WireFormat
 
 MAX_STREAM_BYTES = 256 * 2**20
 # The limit on a successful response that is not streamed, such as a list of models.
-MAX_LIST_BYTES = 32 * 2**20
+MAX_UNSTREAMED_BYTES = 32 * 2**20
 MAX_ERROR_BYTES = 2**20
 # The most pages of a model list that are fetched.
 MAX_PAGES = 100
@@ -114,7 +114,7 @@ class ProviderAdapter:
         while len(cursors) <= MAX_PAGES:
             query = self._format.model_page_query(cursors[-1])
             async with self._send(errors, "models", query, {}, None) as chunks:
-                text = await self._read_text(chunks, MAX_LIST_BYTES)
+                text = await self._read_text(chunks, MAX_UNSTREAMED_BYTES)
             try:
                 body = loads(text)
                 if nested_value(body, "error"):
@@ -131,7 +131,7 @@ class ProviderAdapter:
     async def post(self, errors: ErrorBuilder, path: str, body: Json) -> str:
         """Post a JSON body, and return the text of a response that is not streamed."""
         async with self._send(errors, path, {}, {}, encode(body)) as chunks:
-            return await self._read_text(chunks, MAX_LIST_BYTES)
+            return await self._read_text(chunks, MAX_UNSTREAMED_BYTES)
 
     async def _complete_code(self, request: Request, task: FillInMiddle | NextEdit) -> Reply:
         """Ask a code model to fill a gap or to predict the next edit."""
@@ -161,7 +161,7 @@ class ProviderAdapter:
         if self._uses_infill is None:
             try:
                 async with self._send(errors, "models", {}, {}, None) as chunks:
-                    listing = loads(await self._read_text(chunks, MAX_LIST_BYTES))
+                    listing = loads(await self._read_text(chunks, MAX_UNSTREAMED_BYTES))
                     self._uses_infill = code_completion.is_llama_cpp(listing)
             except ValueError:
                 self._uses_infill = False

@@ -10,7 +10,7 @@ from otto.core.errors import SessionBusy
 from otto.core.options import Options
 from otto.core.text import one_line, plural
 from otto.repl.chat import ReplChat
-from otto.repl.unsent import draft_holder
+from otto.repl.unsent import log_for_drafts
 from otto.runtime.session import AgentSession
 
 MAX_LISTED_SESSIONS = 15
@@ -97,7 +97,7 @@ class ReplSessionOpener:
         )
 
     def _restore_unsent(self, session: AgentSession) -> None:
-        holder = draft_holder(session)
+        holder = log_for_drafts(session)
         text = holder.drafts().get(UNSENT_DRAFT, "").strip()
         if not text:
             return

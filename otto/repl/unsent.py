@@ -9,7 +9,7 @@ from otto.runtime.session import AgentSession
 from otto.sessions.log import SessionLog
 
 
-def draft_holder(session: AgentSession) -> SessionLog:
+def log_for_drafts(session: AgentSession) -> SessionLog:
     """Return the log in which to save a draft.
 
     That is the session's own log. A session with no entries isn't saved yet, so it uses a log that keeps
@@ -32,7 +32,7 @@ class UnsentSaver:
         if not self._chat.has_session:
             return
         text = self._chat.unsent_text()
-        holder = draft_holder(self._chat.session)
+        holder = log_for_drafts(self._chat.session)
         with suppress(StoreError):
             if self._saved_in and (self._saved_in.id != holder.id or not text):
                 self._saved_in.save_draft(UNSENT_DRAFT, "", wait_for_lock=wait_for_lock)

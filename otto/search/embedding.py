@@ -16,7 +16,7 @@ from otto.sessions.text_index import PASSAGE_CHARS
 # A search goes on by keywords alone if its query can't be embedded in this time.
 QUERY_SECONDS = 3.0
 # For this long after embedding begins, a search may wait a little for the embedder to load.
-PATIENCE_SECONDS = 10.0
+LOADING_WAIT_SECONDS = 10.0
 
 Vector = Sequence[float]
 

@@ -55,7 +55,7 @@ async def code_tools(tmp_path, monkeypatch):
         "otto.search.files.file_search.WAIT_SECONDS",
         "otto.search.files.file_embedder.WAIT_SECONDS",
         "otto.search.embedding.QUERY_SECONDS",
-        "otto.search.embedding.PATIENCE_SECONDS",
+        "otto.search.embedding.LOADING_WAIT_SECONDS",
     ):
         monkeypatch.setattr(limit, 100)
     (root := tmp_path.resolve() / "tree").mkdir()

@@ -121,7 +121,7 @@ async def test_a_list_of_models_that_never_ends_is_read_for_a_hundred_pages(harn
 
 
 async def test_a_page_of_models_that_is_too_large_is_refused(harness, monkeypatch):
-    monkeypatch.setattr(adapter, "MAX_LIST_BYTES", 1024)
+    monkeypatch.setattr(adapter, "MAX_UNSTREAMED_BYTES", 1024)
     body = json.dumps({"data": [{"id": "m" * 1_000_000}]})
     harness.vendor.list_models = lambda *_: Raw(body, content_type="application/json")
     with pytest.raises(ProviderError, match="not a list of models"):

@@ -73,7 +73,7 @@ class FileEmbedder(BackgroundEmbedder):
     async def _is_worth_waiting(self, keys: set[int]) -> bool:
         """Whether the embedder is still loading, or has nearly finished."""
         if not self._ready:
-            return time.monotonic() < self._created_at + embedding.PATIENCE_SECONDS
+            return time.monotonic() < self._created_at + embedding.LOADING_WAIT_SECONDS
         embedded = await self._cache.run(partial(index.embedded_keys, space=self._ready.space.model))
         return len(keys - embedded) <= FEW_PASSAGES
 

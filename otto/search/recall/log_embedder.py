@@ -44,7 +44,9 @@ class LogEmbedder(BackgroundEmbedder):
         self.follow(log)
         if self._stopped:
             return None
-        loading_seconds_left = self._first_followed_at[log.id] + embedding.PATIENCE_SECONDS - time.monotonic()
+        loading_seconds_left = (
+            self._first_followed_at[log.id] + embedding.LOADING_WAIT_SECONDS - time.monotonic()
+        )
         seconds = min(WAIT_SECONDS, loading_seconds_left)
         if seconds > 0 and len(log.entries) <= SHORT_SESSION_ENTRIES:
             await self.wait(seconds)

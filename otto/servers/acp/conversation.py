@@ -43,7 +43,7 @@ _SHELL_CALL_ID = "!"
 # Notices that come between prompts wait for the next prompt. Only this many of the latest are kept.
 _MAX_HELD_NOTICES = 20
 # A long replay lets other sessions run after this many log entries.
-_EVENTS_BETWEEN_YIELDS = 100
+_ENTRIES_BETWEEN_YIELDS = 100
 
 
 class EditorConversation:
@@ -100,7 +100,7 @@ class EditorConversation:
             self._tool_calls.may_read_files = False
             try:
                 for count, _ in enumerate(self._mapper.replay(tuple(self.session.log.entries)), 1):
-                    if count % _EVENTS_BETWEEN_YIELDS == 0:
+                    if count % _ENTRIES_BETWEEN_YIELDS == 0:
                         await asyncio.sleep(0)
                 self._tool_calls.fail_open_calls()
             finally:
@@ -120,7 +120,7 @@ class EditorConversation:
 
     async def prompt(self, blocks: Sequence[Any]) -> schema.PromptResponse:
         """Answer a prompt, after those that came before it."""
-        task = asyncio.create_task(self._answer_in_turn(blocks))
+        task = asyncio.create_task(self._answer_in_order(blocks))
         self._is_stopped_by_prompt[task] = False
         try:
             await asyncio.wait([task])
@@ -154,7 +154,7 @@ class EditorConversation:
 
     # Answering a prompt
 
-    async def _answer_in_turn(self, blocks: Sequence[Any]) -> TurnEndEvent | None:
+    async def _answer_in_order(self, blocks: Sequence[Any]) -> TurnEndEvent | None:
         async with self._prompt_lock:
             self._running_prompt = asyncio.current_task()
             try:
