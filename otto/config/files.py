@@ -75,7 +75,9 @@ def read_text(path: Path) -> str:
 def write_private(path: Path, text: str) -> None:
     """Replace the file, or the one that it links to, in one step. Only its owner can read it."""
     if len(text.encode()) > MAX_CONFIG_BYTES:
-        raise ConfigError(f"{path}: would pass the limit of {byte_size(MAX_CONFIG_BYTES)}. Save less in it.")
+        raise ConfigError(
+            f"{path}: would be over the limit of {byte_size(MAX_CONFIG_BYTES)}. Save less in it."
+        )
     target = Path(os.path.realpath(path))
     try:
         if target.exists() and not target.is_file():
