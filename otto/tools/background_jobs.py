@@ -67,7 +67,10 @@ class JobCommands:
         return self._jobs.add(number, command, process, len(self._log.entries))
 
     def find(self, number: int, verb: str) -> Job:
-        """The job with this number. Raises `ToolError` if there is none, or if `verb` is unknown."""
+        """The job with this number. Raises `ToolError` if there is none.
+
+        `verb` is what the model wants to do with the job. It also raises unless that is read, wait or stop.
+        """
         if verb not in VERBS:
             raise ToolError(
                 "With `job`, `command` must be read, wait or stop. Leave `job` out to run a command."

@@ -151,7 +151,7 @@ async def page_screenshot(dependencies: ToolDependencies, context: ToolContext) 
 
 
 def _is_page(target: "ResolvedUrl") -> bool:
-    """Whether the browser runs the target as a page. For a script it only shows the source."""
+    """Whether the browser would run this URL as a page, and not just show its source, as for a script."""
     return not target.path or target.path.suffix.lower() in ("", ".html", ".htm", ".xhtml", ".svg")
 
 

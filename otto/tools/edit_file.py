@@ -24,7 +24,10 @@ class _PlannedEdit(NamedTuple):
 
 
 class EditFile(FileChangeTool):
-    """Plans a replacement. `otto.files.edits` does the matching, and the base class does the writing."""
+    """A tool that replaces text in a file.
+
+    This class works out the new content, using `otto.files.edits` to find the text. The base class writes it.
+    """
 
     spec = ToolSpec(
         "edit_file",
@@ -50,7 +53,7 @@ class EditFile(FileChangeTool):
 
     @cached_property
     def _last_edits(self) -> dict[Path, _PlannedEdit]:
-        """For each file, the last edit that was planned."""
+        """For each file, the last edit that this tool worked out, whether or not it was then written."""
         return {}
 
     async def plan(self, path: Path, arguments: Json, context: ToolContext) -> PlannedChange:

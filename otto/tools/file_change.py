@@ -1,4 +1,4 @@
-"""The base class of `write_file` and `edit_file`. It plans a change, and then previews it or writes it."""
+"""The base class of `write_file` and `edit_file`. It works out a change, then previews or writes it."""
 
 import asyncio
 import hashlib

@@ -119,7 +119,7 @@ async def desktop_status(desktop: "VirtualDesktop") -> tuple[str, bool]:
     for app in desktop.apps:
         faults = app.take_faults()
         rows += faults
-        # A program's exit is itself listed as a fault, but a clean exit is no failure here.
+        # `take_faults` reports a program's exit as well as its errors, but exiting with 0 is no failure.
         only_exited = app.exit_code == 0 and len(faults) == 1
         if faults and not only_exited:
             ok = False

@@ -32,9 +32,9 @@ class _HiddenNames(NamedTuple):
     """Paths or variables that were hidden for one reason. Both texts are templates with a `names` field."""
 
     names: Sequence[str]
-    # For the model.
+    # The advice is for the model.
     advice: str
-    # For the user.
+    # The summary is for the user.
     summary: str
 
 
@@ -47,7 +47,9 @@ async def with_sandbox_advice(
     printed: str,
     extra_folder: Path | None = None,
 ) -> ToolOutput:
-    """Add a note for the model about what the sandbox hid. A failed call's summary gets the first cause.
+    """Add a note for the model about the paths and variables that the sandbox hid from a command.
+
+    If the call failed, its summary for the user also names some of them.
 
     `command` is the command or code that ran, and `printed` is the end of its output. `extra_folder` is a
     hidden folder that this call was allowed to read.

@@ -17,7 +17,7 @@ from otto.tools.file_change import FileChangeTool, PlannedChange, content_digest
 
 
 class WriteFile(FileChangeTool):
-    """Plans a whole-file write. It refuses to replace content that the model hasn't seen in full."""
+    """A tool that writes a whole file. It refuses to replace content that the model hasn't seen in full."""
 
     spec = ToolSpec(
         "write_file",

@@ -230,7 +230,7 @@ class Comparison:
         return tuple(hiding_prefix(self.bwrap, hidden, readable=[user_home.models]))
 
     def _cautions(self, rows: Sequence[Json], arms: Json) -> Iterator[str]:
-        """What a reader should know before trusting the result. `arms` is that field of the report."""
+        """What a reader should know before trusting the result. `arms` has each arm's record, by side."""
         before, after = arms["before"], arms["after"]
         for side in self.changed_sides:
             yield f"The {side} arm's files changed, so the run stopped. Restore them to continue."

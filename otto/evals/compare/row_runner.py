@@ -53,7 +53,7 @@ def missing_row(task: Task, side: str) -> Json:
         "task": task.id,
         "stratum": task.stratum,
         "arm": side,
-        # `RunFolder` names a row's file by its task and trial, so each side needs its own number.
+        # `RunFolder` names a row's file by its task and trial, so each side needs its own trial number.
         "trial": SIDES.index(side) + 1,
         **asdict(RowVerdict(MISSING)),
         **dict.fromkeys(("exit_status", "output_sha256", "output_bytes", "seconds", "transcript")),

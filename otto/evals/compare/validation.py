@@ -10,7 +10,11 @@ from otto.core.text import one_line
 
 
 class UserRecord(BaseModel):
-    """A record from a file that the user wrote. Each field's description completes "`name` must be …"."""
+    """A record from a file that the user wrote.
+
+    Give each field a `description` of its valid values, because the error for a bad value quotes it. A field
+    `id` that is described as "a string" gets the error "`id` must be a string."
+    """
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 

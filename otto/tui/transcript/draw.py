@@ -55,7 +55,8 @@ def draw_row(row: Row, width: int, renderer: LineRenderer) -> ScreenLine:
     middle = _one_line_text((row.middle,), renderer)
     right = _one_line_text(row.right, renderer)
     room = width - left.cell_len
-    # The middle may claim half of the room before the right side is shortened. Two cells separate them.
+    # The row's right text is shortened to leave up to half of the room for its middle text, and a gap of two
+    # cells between them.
     right = _truncate(right, room - min(middle.cell_len, room // 2) - 2)
     if right:
         middle = _truncate(middle, room - right.cell_len - 2)

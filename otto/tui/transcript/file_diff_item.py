@@ -1,4 +1,4 @@
-"""The item for one changed file in the `/diff` dialog."""
+"""One changed file in the `/diff` dialog, shown as a name that unfolds to the diff."""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Showing the user's own `!command` in the transcript, in the same form as a tool call."""
+"""Showing the user's own `!command` in the transcript, in the same form as a tool call.
+
+An item is one thing in the transcript, such as a prompt or a tool call. When a `!command` has run, a `note`
+event carries its output and exit code.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +22,7 @@ _MAX_UNFOLDED_CHARS = 4000
 
 
 class ShellCallTracker:
-    """Keeps the item of the running `!command` up to date."""
+    """Adds a transcript item for each `!command`, and updates it with the command's output and result."""
 
     def __init__(self, item_list: ItemList) -> None:
         self._item_list = item_list
@@ -27,7 +31,7 @@ class ShellCallTracker:
     def apply(self, event: ShellStartedEvent | ShellOutputEvent | ShellEndedEvent | NoteEvent) -> None:
         """Update the command's item from an event.
 
-        A resumed session has only the `note` event, which holds the output.
+        The `shell_` events are not saved, so a resumed session builds the item from the `note` event alone.
         """
         call = self._running
         match event["type"]:
@@ -40,7 +44,7 @@ class ShellCallTracker:
                 result = CallItemResult(_outcome(event.get("exit_code")), event["about"])
                 self._finish(call or self._add_call(event["command"]), result, event["content"])
             case "shell_ended" if call:
-                # No note came before the end, so the command never ran.
+                # A command that ran sends its `note` event before `shell_ended`, so this one never ran.
                 self._finish(call, CallItemResult("interrupted", "not run"), call.output)
 
     def _add_call(self, command: str) -> CallItem:
