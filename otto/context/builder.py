@@ -47,7 +47,7 @@ class RequestBuilder:
     A "size" is Otto's own estimate in tokens. Multiplying it by `ratio` gives the model's count.
     """
 
-    # What the latest compaction decided, or the `trial` that was given in its place.
+    # How entries are shortened. It comes from the latest compaction, unless the constructor is given one.
     state: CompactionState
     ratio: float
     size_by_part: Counter[str]
@@ -57,7 +57,11 @@ class RequestBuilder:
     _next_index: int
 
     def __init__(self, entries: Sequence[Entry], trial: CompactionState | None = None) -> None:
-        """With `trial`, build the request as if that compaction came after the last entry."""
+        """Build the request for `entries`.
+
+        `trial` is a compaction that is being considered and is not in the log. If it is given, the request is
+        built as if that compaction came after the last entry.
+        """
         self._rebuild(entries, trial)
 
     @property

@@ -105,8 +105,8 @@ async def _shrink(
     recent_start = _recent_start(entries, old.start, min(RECENT_SHARE * room, builder.conversation_size / 4))
     state = replace(old, shrunk=max(old.shrunk, recent_start), clip=None, ratio=round(builder.ratio, 3))
     if always_summarise or not _fits(entries, state, TARGET_SHARE * room):
-        # Trial summaries decide where the summarised part ends. Otto's code writes them, so they need no
-        # model call.
+        # To choose where the summarised part ends, Otto first measures rough summaries that its own code
+        # writes. Those need no model call.
         trial = await _summarise_before(recent_start, entries, state, room)
         if not _fits(entries, trial.state, _TOLERABLE_SHARE * room):
             state = replace(state, clip=_clip_chars(entries[recent_start:], room))

@@ -116,7 +116,7 @@ def _after_file_tool(
     digest = seen_digest(seen)
     is_delegate = entries[activity.entry_index].kind == "child"
     if activity.tool == "write_file":
-        # The user's hook may have reformatted the file since. The recorded change has the result of that.
+        # The user's hook may have reformatted the file after the write. The recorded change includes that.
         final_digest = _digest(change["after"]) if change else ""
         return _KnownVersion(final_digest or digest, is_own=True)
     if activity.tool == "edit_file":

@@ -143,7 +143,7 @@ def _merge_pairs(bullets: Sequence[Bullet], *, only_by_code: bool) -> Iterator[B
 
 
 def _merge(older: Bullet, newer: Bullet) -> Bullet:
-    # The first step and the last say most about a run of steps, so its middle is what gets dropped.
+    # A merged bullet reads "first step … last step", because those two say most about a run of steps.
     first_step = older.text.partition(" … ")[0]
     last_step = newer.text.rpartition(" … ")[2]
     text = " … ".join(one_line(step, MAX_CODE_BULLET_CHARS // 2) for step in (first_step, last_step))

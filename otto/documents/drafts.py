@@ -71,7 +71,7 @@ def split_reply(reply: str) -> tuple[str, list[str] | None]:
     ledger, _, after = reply[tags[-1].end() :].partition("</ledger>")
     if count_words(after) > count_words(ledger) + _SLACK_WORDS:
         if prose:
-            # There is text on both sides, so the tags are part of the document itself.
+            # There is text before and after the `<ledger>` tags, so they are part of the document itself.
             prose = reply
             ledger = ""
         else:

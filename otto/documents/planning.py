@@ -1,4 +1,4 @@
-"""Asking a model for a document's outline, and for a new one when the user says more.
+"""Asking a model for a document's outline, and for a revised one if the user sends another message.
 
 The outline gives each section a heading, a length and a brief, which says what the section covers. It also
 starts the ledger, a list of facts that keeps the sections consistent (see `continuity.py`).
@@ -29,7 +29,7 @@ MAX_SECTIONS = 500
 _USUAL_SECTION_WORDS = 2200
 # About how many tokens one section takes in the outline that the model writes.
 _TOKENS_PER_SECTION = 90
-# The limit on each large part of the request, such as the notes on the sources.
+# The limit on each large part of the request, such as the notes taken from the document's source files.
 _MAX_INPUT_PART_TOKENS = 8000
 _TEXT: Json = {"type": "string"}
 
@@ -161,7 +161,8 @@ class OutlinePlanner:
         kept_count = written if keep is None else min(keep, written)
         kept = old.sections[:kept_count] if old else []
         planned = _parse_sections(form.get("sections"), may_be_empty=bool(kept))
-        # A model may repeat the sections that are kept, so those are removed from the new sections.
+        # A revised outline can keep sections that are already written. The model should list only the
+        # sections after those, so if it lists the kept ones too, they are removed from its list.
         if [item.heading for item in planned[: len(kept)]] == [section.heading for section in kept]:
             del planned[: len(kept)]
         words_kept = sum(section.words for section in self._document.written[: len(kept)])

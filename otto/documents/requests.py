@@ -96,7 +96,7 @@ class DocumentRequests:
         router = self.turn_context.router
         limit = router.describe(model).max_output or float("inf")
         window = min(router.window(model), self._window_limit)
-        # Token counts are estimates, so both limits keep a margin.
+        # Token counts are estimates, so this stays a little under the window and the model's output limit.
         return min(window * (0.95 - INPUT_SHARE), limit * 0.9)
 
     def user_requirements(self, budget: TokenBudget) -> list[str]:

@@ -93,7 +93,7 @@ class WrittenSection(_Stored):
 
 
 class SourceNotes(_Stored):
-    """The notes from reading the sources."""
+    """The notes that a second agent took from the files that the document is based on."""
 
     notes: str
 
@@ -107,7 +107,11 @@ class SaveResult(_Stored):
 
 @dataclass
 class DocumentState:
-    """How far a document has come. `notes` is None until its sources have been read."""
+    """How far the writing of a document has come.
+
+    `notes` has what a second agent found in the files that the document is based on. It is None until they
+    have been read.
+    """
 
     notes: str | None = None
     outline: Outline | None = None

@@ -94,7 +94,7 @@ class CommandDialogs:
             case PermissionsPicker():
                 from otto.tui.dialogs.permissions import PermissionsDialog
 
-                # This dialog changes the mode itself, so it returns no choice.
+                # This dialog changes the permission mode itself, so it returns no choice.
                 return await self._show(PermissionsDialog(self._core))
             case DiffView():
                 from otto.tui.dialogs.diff import diff_scopes

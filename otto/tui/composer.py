@@ -63,7 +63,8 @@ class Composer(TextArea):
         # A blinking cursor would wake the process twice a second for as long as it is open.
         self.cursor_blink = False
         self.past_messages: list[str] = []
-        # Whether the last change was typed, as opposed to pasted or recalled. Only typing opens the menu.
+        # Whether the last change was typed, and not pasted or taken from the history. The menu that completes
+        # commands and paths opens only while this is true.
         self.is_typing = False
         # The position of the earlier message that is shown, if one is.
         self._history_index: int | None = None

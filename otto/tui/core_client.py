@@ -220,7 +220,7 @@ class CoreClient:
         )
 
     def _untrusted_executables(self) -> WorkspaceExecutables | None:
-        # A mistake in the saved trust is reported when the extensions start.
+        # An error in the saved record of what the user trusts is reported later, when the extensions start.
         with suppress(ConfigError):
             return self.session.extensions.untrusted_executables()
         return None

@@ -112,11 +112,12 @@ class TuiFrontend:
         # A mistake in the configuration is reported by the next turn.
         with suppress(OttoError):
             status = await self.core.read_status()
-            # The cost includes the calls whose events are still waiting, so count those first.
+            # The status's cost includes model calls whose events are still queued. Those events are delivered
+            # first, so that their cost isn't added to it again.
             self._chat.turns.events.drain()
             permissions_now = self._widgets.header.permissions
             if permissions_now and permissions_now != permissions_before:
-                # Shift+Tab was pressed after the status had been read.
+                # The user changed the permission mode with Shift+Tab after the status had been read.
                 status = replace(status, permissions=permissions_now)
             self._widgets.show_status(status)
 

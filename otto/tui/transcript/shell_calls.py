@@ -44,7 +44,7 @@ class ShellCallTracker:
                 result = CallItemResult(_outcome(event.get("exit_code")), event["about"])
                 self._finish(call or self._add_call(event["command"]), result, event["content"])
             case "shell_ended" if call:
-                # A command that ran sends its `note` event before `shell_ended`, so this one never ran.
+                # Otto failed to run the command, so no `note` event will bring a result.
                 self._finish(call, CallItemResult("interrupted", "not run"), call.output)
 
     def _add_call(self, command: str) -> CallItem:
