@@ -138,14 +138,17 @@ def browser_session(dependencies: ToolDependencies) -> "BrowserSession":
 
 
 def current_tab(dependencies: ToolDependencies, context: ToolContext) -> "BrowserTab":
-    """The caller's tab, limited to what this call may reach. Raises `ToolError` if no page is open."""
+    """The tab of the agent that made this call, limited to what the call may reach.
+
+    Raises `ToolError` if no page is open.
+    """
     tab = browser_session(dependencies).use_tab(context.job)
     tab.apply_limits(*guard_and_site(dependencies, context))
     return tab
 
 
 async def page_screenshot(dependencies: ToolDependencies, context: ToolContext) -> bytes | None:
-    """A PNG of the caller's page, or None if it has no page open."""
+    """A PNG of the page that the agent making this call has open, or None if it has none."""
     tab = browser_session(dependencies).tabs.get(context.job)
     return await current_tab(dependencies, context).screenshot() if tab and tab.url else None
 

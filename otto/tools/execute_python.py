@@ -29,7 +29,7 @@ _ONE_SHOT = "This interpreter is one-shot: nothing is kept for the next call."
 
 
 class _InterpreterHolder:
-    """Holds one caller's interpreter from turn to turn. The interpreter in it may be replaced."""
+    """Holds the interpreter of the main conversation or of one delegate. The interpreter may be replaced."""
 
     def __init__(self) -> None:
         self.interpreter: PythonInterpreter | None = None
@@ -45,7 +45,7 @@ class _InterpreterHolder:
 
 
 class ExecutePython(OptionalTool):
-    """Runs code in the caller's interpreter, and tells the model whenever its variables were lost.
+    """Runs code in a Python interpreter, and tells the model whenever its variables were lost.
 
     The main conversation and each delegate have their own interpreter. In a container, or with the
     `python_session` setting off, each call gets a new one.

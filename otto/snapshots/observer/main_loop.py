@@ -1,8 +1,8 @@
 """The main loop of the observer, the process that watches a sandbox's writes.
 
 It answers Otto's requests and *held calls*. A held call is a system call that waits until the observer has
-saved the files that it would change. Between calls, the loop *settles* the paths that the sandbox has
-finished with, as `other_writers` explains.
+saved the files that it would change. Between calls, the loop *settles* each path that the sandbox has
+finished with: it records the path's state, so that any later change is known to be another program's.
 """
 
 import errno

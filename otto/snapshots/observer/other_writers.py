@@ -117,7 +117,7 @@ class OtherWriters:
         return {path for call in self._latest_call_by_thread.values() for path in call.paths}
 
     def check_open_files(self) -> set[int]:
-        """Mark as unsure each open file that another program has written.
+        """Note which of the files that the sandbox opened may have been written by another program too.
 
         Returns the inodes that the sandbox has open for writing.
         """

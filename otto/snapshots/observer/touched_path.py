@@ -19,7 +19,7 @@ class TouchedPath:
 
     def __init__(self, before: FileVersion | None, *, is_saved: bool, is_carried_over: bool = False) -> None:
         self.before = before
-        # Whether the blob store has all that undo needs of `before`.
+        # Whether the blob store has all that undo needs to restore the path's earlier version.
         self.is_saved = is_saved
         # Whether the path is recorded only because a job still had the file open when Otto last collected
         # changes.

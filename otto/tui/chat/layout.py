@@ -108,7 +108,7 @@ class ChatLayout:
             report_bug(self.screen.app, error)
 
     def redraw_transcript(self) -> None:
-        """Draw the conversation's changes. Once it has an item, it replaces the welcome text."""
+        """Draw the conversation's changes. If it has any content, it replaces the welcome text."""
         if self.transcript.model is self.conversation:
             self.transcript.update()
         elif self.conversation.items:

@@ -1,4 +1,8 @@
-"""The list above the status line, of messages that the model hasn't been sent yet."""
+"""The list above the status line, of the user's messages that haven't reached the model yet.
+
+A "queued" message is still held by the chat, so the user can edit it. A "sent" message has been given to the
+session, which hasn't passed it to the model yet.
+"""
 
 from typing import Literal, NamedTuple
 

@@ -1,4 +1,8 @@
-"""The line that Ctrl+F opens below the composer, to search the transcript."""
+"""The line that Ctrl+F opens below the composer, to search the transcript.
+
+An item is one thing in the transcript, such as a prompt or a tool call. A folded item shows only its heading
+or its first lines, so it can hide a match.
+"""
 
 import asyncio
 from collections.abc import Callable, Sequence

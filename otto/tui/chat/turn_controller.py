@@ -265,7 +265,7 @@ class TurnQueueController:
         if self.on_turn_end:
             self.on_turn_end()
         if not gave_full_answer(end):
-            # Queued messages expected a full answer, so they go back to the user. Messages that were queued
+            # The user queued messages expecting a full answer first, so they are given back. Those queued
             # after Esc stay in the queue.
             self.return_queue(self._queued_at_stop)
             if self.is_stopping:
