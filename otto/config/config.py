@@ -1,4 +1,8 @@
-"""The whole configuration: keys, settings, routes and prices. They are read together, once for each turn."""
+"""The whole configuration: keys, settings, routes and prices. They are read together, once for each turn.
+
+The routes are the content of routes.json: the user's own endpoints, the models that are pinned to each seat,
+and the endpoints that the user allows to see conversations.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -52,7 +56,7 @@ class Config:
         secrets = _collect_secrets(env_file, environ, routes, project)
         endpoints = usable_endpoints(routes, env)
         chosen = _chosen_endpoints(routes, saved_keys=env_file.merged_with(host_keys or {}))
-        # Inception never supplies a default model, so choosing only it doesn't count as a choice.
+        # The vendor Inception never supplies a default model, so choosing only it doesn't count as a choice.
         implicit = not chosen - {"inception"}
         fallback = list(endpoints)[:1] if implicit else []
         return cls(
@@ -86,7 +90,7 @@ def known_keys(home: Home, environ: Mapping[str, str]) -> SecretValues:
 def _collect_secrets(
     env_file: EnvFile, environ: Mapping[str, str], routes: Routes, project: SecretSource | None
 ) -> Secrets:
-    # `<NAME>_BASE_URL` alone makes an endpoint that `-m` can name, so that endpoint's key is a secret too.
+    # Setting `<NAME>_BASE_URL` makes an endpoint even if it isn't in routes.json, so its key is a secret too.
     variables = env_file.merged_with(environ)
     endpoints_with_url = [name.removesuffix("_BASE_URL") for name in variables if name.endswith("_BASE_URL")]
     return env_file.secrets(environ, [*routes.endpoints, *endpoints_with_url], project)

@@ -18,7 +18,10 @@ _ONE_WORD_TOOLS = ("delegate", "browse", "look", "exercise", "rag")
 
 
 class SavedRule(NamedTuple):
-    """One rule. `kind` is "deny", "allow" or "outside". With `everywhere`, it applies in all workspaces."""
+    """One rule. With `everywhere`, it applies in all workspaces.
+
+    `kind` is "deny", "allow" or "outside". An "outside" rule lets a call run outside the sandbox.
+    """
 
     kind: str
     text: str

@@ -132,7 +132,8 @@ class FileChange(_MovedFrom):
     ignored: NotRequired[bool]
     # Whether a background job made the change, rather than the call that it is recorded with.
     background: NotRequired[bool]
-    # The file was moved here, from inside or from outside the recorded folders.
+    # This is set if the file was moved here. It says whether the file came from inside or from outside the
+    # places that undo saves.
     moved: NotRequired[Literal["", "inside", "outside"]]
     inode: NotRequired[int]
 
@@ -154,7 +155,7 @@ class FileChangeFields(TypedDict, total=False):
     """The fields in which a `tool_result` or a `notice` records changes to files. Empty ones are left out."""
 
     files: list[FileChange]
-    # A sentence for each thing that was not recorded, and so can't be undone.
+    # A sentence for each change that Otto couldn't record, and so can't undo.
     gaps: list[str]
     # The changed paths that build tools can make again, such as `node_modules`.
     rebuilt: list[str]

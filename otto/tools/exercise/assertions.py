@@ -1,4 +1,9 @@
-"""Checks a step of a walk against what the model expected, and decides whether a match proves anything."""
+"""Checks a step of a walk against what the model expected, and decides whether a match proves anything.
+
+A step's expectations are texts that must show, texts that must not, and an exit code or HTTP status. A walk's
+`kind` is the sort of program that it operates, such as "cli" or "api". An observation is what the program
+shows at one moment.
+"""
 
 import re
 from collections.abc import Sequence
@@ -32,7 +37,7 @@ def _normalize_spacing(text: str) -> str:
 
 
 def code_name(kind: str) -> str:
-    """What a step's `code` is called for this kind of walk."""
+    """The word for the number that a program answers with: "status" over HTTP, or else "exit code"."""
     return "status" if kind in _HTTP_KINDS else "exit code"
 
 

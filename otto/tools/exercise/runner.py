@@ -1,4 +1,7 @@
-"""Carries out the steps of a walk, and records what each one showed. A `Driver` operates the program."""
+"""Carries out the steps of a walk, and records what each one showed. A `Driver` operates the program.
+
+A step is an action, such as a click, and expectations of what the program then shows.
+"""
 
 import asyncio
 from dataclasses import dataclass, field, replace
@@ -150,7 +153,7 @@ class WalkRunner:
     async def _record_baseline(self, result: StepResult) -> None:
         """Record what shows before an action, so that only what the action changes counts as evidence."""
         if self.plan.kind in ("cli", "api"):
-            # These have no screen, so the baseline is all of the earlier output.
+            # A command and an API have no screen, so the baseline is all of the earlier output.
             earlier = self._baseline.text[-_MAX_BASELINE_CHARS:]
             self._baseline = UiObservation(f"{earlier}\n{self._observation.text}")
             return
