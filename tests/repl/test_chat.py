@@ -214,6 +214,38 @@ def test_a_receipt_a_diff_and_an_undo_with_its_preview(world):
 
 @pytest.mark.slow
 @pytest.mark.no_verify
+def test_diff_names_each_kind_of_change_and_shows_the_lines(world):
+    for name in ("edited.txt", "deleted.txt", "run.sh"):
+        (world.workspace / name).write_text(f"was in {name}\n")
+    (world.workspace / "run.sh").chmod(0o644)
+    change = bash("echo '[/bold] new' > edited.txt; rm deleted.txt; chmod 755 run.sh")
+    world.connect().vendor.script(change, Say("Changed."))
+    with chatting(world) as terminal:
+        say(terminal, "go", "Changed.")
+        terminal.expect("Ready")
+        say(terminal, "/diff", "mode run.sh")
+        terminal.until(lambda: "644 → 755" in terminal.text.partition("> /diff")[2])
+        terminal.send(f"/quit{ENTER}")
+        assert terminal.exit_code() == 0
+    shown = terminal.text.partition("> /diff")[2]
+    assert "deleted deleted.txt" in shown and "-was in deleted.txt" in shown
+    assert "edited edited.txt" in shown and "-was in edited.txt" in shown and "+[/bold] new" in shown
+
+
+@pytest.mark.slow
+@pytest.mark.no_verify
+def test_diff_says_so_when_the_changes_cancel_out(world):
+    world.connect().vendor.script(write("scratch.txt", "x\n"), bash("rm scratch.txt"), Say("Tidied."))
+    with chatting(world) as terminal:
+        say(terminal, "go", "Tidied.")
+        terminal.expect("Ready")
+        say(terminal, "/diff", "No file differs.")
+        terminal.send(f"/quit{ENTER}")
+        assert terminal.exit_code() == 0
+
+
+@pytest.mark.slow
+@pytest.mark.no_verify
 def test_a_plan_is_approved_inline(world):
     world.connect().vendor.script(Say("1. Make the file."), write("made", "x"), Say("Carried out."))
     with chatting(world, permissions="plan") as terminal:
@@ -336,6 +368,61 @@ def test_with_no_model_it_connects_one_and_never_shows_the_key(world):
         world.vendor.script(Say("Connected."))
         say(terminal, "hello", "Connected.")
     assert KEY.encode() not in terminal.output and KEY in (world.home / ".env").read_text()
+
+
+def enter_url_and_key(terminal, url, key):
+    """Choose "Another URL" in the list that setup shows, and fill in its form."""
+    wait_for_prompt(terminal, "Number (Enter cancels):")
+    answer(terminal, "Number (Enter cancels):", re.findall(r"(\d+)  Another URL", terminal.text)[-1])
+    answer(terminal, "URL:", url)
+    answer(terminal, "API key, if it needs one (hidden):", key)
+
+
+@pytest.mark.slow
+def test_setup_adds_a_missing_v1_to_the_url_and_the_chat_uses_that_server(world):
+    url = world.vendor.base_url("chat")
+    with chatting(world, ready="Connect a model") as terminal:
+        enter_url_and_key(terminal, url.removesuffix("/v1"), "")
+        terminal.expect("Saved.")
+        world.vendor.script(Say("Connected."))
+        say(terminal, "hello", "Connected.")
+        terminal.send(f"/quit{ENTER}")
+        assert terminal.exit_code() == 0
+    assert json.loads((world.home / "routes.json").read_text())["endpoints"]["local"]["base_url"] == url
+    assert user_text_sent(world).endswith("hello")
+
+
+@pytest.mark.slow
+def test_setup_saves_a_refused_key_only_if_the_user_insists(world):
+    world.vendor.key = "sk-another-0123456789"
+    with chatting(world, ready="Connect a model") as terminal:
+        enter_url_and_key(terminal, world.vendor.base_url("chat"), KEY)
+        answer(terminal, "Save it anyway? [y/N]", "")
+        terminal.expect("Nothing was saved. /setup tries again.")
+        assert not (world.home / ".env").exists() and not (world.home / "routes.json").exists()
+        terminal.send(f"/setup{ENTER}")
+        enter_url_and_key(terminal, world.vendor.base_url("chat"), KEY)
+        answer(terminal, "Save it anyway? [y/N]", "y")
+        terminal.expect("Saved.")
+        terminal.send(f"/quit{ENTER}")
+        assert terminal.exit_code() == 0
+    assert KEY.encode() not in terminal.output and KEY in (world.home / ".env").read_text()
+
+
+@pytest.mark.slow
+def test_a_cancelled_setup_changes_nothing(world):
+    routes = (world.connect().home / "routes.json").read_text()
+    world.vendor.script(Say("Still here."))
+    with chatting(world) as terminal:
+        say(terminal, "/setup", "local (connected)")
+        answer(terminal, "Number (Enter cancels):", "99")
+        terminal.expect("Type a number from 1 to")
+        answer(terminal, "Number (Enter cancels):", "")
+        wait_for_prompt(terminal, ">")
+        say(terminal, "hello", "Still here.")
+        terminal.send(f"/quit{ENTER}")
+        assert terminal.exit_code() == 0
+    assert (world.home / "routes.json").read_text() == routes
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.support import needs
-from tests.support.terminal import ENTER
+from tests.support.terminal import ENTER, QUIT
 from tests.support.vendor import Say
 from tests.support.waiting import TIMEOUT_SECONDS
 
@@ -50,6 +50,27 @@ def test_a_failing_editor_leaves_the_draft(world, editor, shown):
         term.expect(shown)
         term.send("!")
         term.expect("│ draft!")
+
+
+@pytest.mark.slow
+def test_with_no_editor_set_the_one_on_the_path_writes_the_message(world):
+    editor = world.home / "bin" / "editor"
+    editor.parent.mkdir()
+    # It saves a byte order mark, and a byte that is not UTF-8.
+    editor.write_text("#!/bin/sh\n" + r"printf '\357\273\277from \377 the editor\n\n' > " + '"$1"\n')
+    editor.chmod(0o700)
+    world.env |= {"VISUAL": " ", "PATH": f"{editor.parent}{os.pathsep}{world.env['PATH']}"}
+    world.connect().vendor.script(Say("Read."))
+    with world.terminal() as term:
+        term.expect("auto: ")
+        term.send(EDIT)
+        term.expect("│ from \ufffd the editor")
+        term.send(ENTER)
+        term.expect("Read.")
+        term.send(QUIT)
+        assert term.exit_code() == 0
+    sent = world.vendor.requests[0].texts[-1][1]
+    assert sent.endswith("from \ufffd the editor") and "\ufeff" not in sent
 
 
 @pytest.fixture
