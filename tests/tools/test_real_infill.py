@@ -30,6 +30,7 @@ async def complete_with_real_server(world):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a shell script")
+@pytest.mark.no_verify
 async def test_llama_server_is_recognised_and_fills_the_gap(world, tmp_path, monkeypatch):
     program, wrapper = shlex.quote(needs.program("llama-server")), tmp_path / "llama-server"
     wrapper.write_text(f'#!/bin/sh\nexec {program} --override-kv {_TOKENS} "$@"\n')
