@@ -87,10 +87,12 @@ class BoundedOutput:
         return "".join(self._append(self._masker.feed(chunk)) for chunk in chunks)
 
     async def end(self) -> None:
-        """Stop taking output, and search for new secrets in a thread, so that `finish` doesn't block."""
+        """Stop taking output and search for new secrets. A long search runs in a thread."""
         self._stop_accepting()
-        if self._project_secrets:
-            await asyncio.to_thread(_search_project, self._project_secrets, self._head_and_tail())
+        if project := self._project_secrets:
+            output = self._head_and_tail()
+            if not project.search_at_once(output):
+                await asyncio.to_thread(_search_project, project, output)
         self._searched = True
 
     def finish(self, clean: bool) -> str:

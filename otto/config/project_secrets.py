@@ -27,6 +27,9 @@ MAX_NAMED_FILES = 50
 
 # The background search pauses this long between its parts, so that a tool call's search can get the lock.
 _PAUSE_SECONDS = 0.001
+# Up to these sizes of project and output, the search after a call is tried without a thread.
+_FEW_FOLDERS = 100
+_FEW_LINES = 200
 _MAX_ARGUMENT_CHARS = 4000
 _MAX_PLAIN_MESSAGE_CHARS = 1000
 # File systems round times, so a second change this soon can leave the time as it was.
@@ -71,6 +74,25 @@ class ProjectSecrets:
                 self.search(BRIEF_SECONDS)
             finally:
                 self._search_lock.release()
+
+    def search_at_once(self, output: str) -> bool:
+        """Try a whole search after a call, within the time of a brief one. True if that was enough.
+
+        In a small project this takes less time than handing the search to a thread.
+        """
+        lines = output.split("\n")
+        if (
+            len(self._folders) > _FEW_FOLDERS
+            or len(lines) > _FEW_LINES
+            or any(map(_ends_like_key_line, lines))
+        ):
+            return False
+        if not self._search_lock.acquire(blocking=False):
+            return False
+        try:
+            return not self.search(BRIEF_SECONDS)
+        finally:
+            self._search_lock.release()
 
     def search_before(self, message: str) -> None:
         """Search before the user's message is sent. The search is brief if the message has only plain words.
@@ -165,12 +187,14 @@ class ProjectSecrets:
 
     def _read_named_files(self, names: Collection[str]) -> None:
         paths = dict.fromkeys(
-            os.path.normpath(root / os.path.expanduser(name))  # noqa: PTH111
+            os.path.normpath(os.path.join(root, os.path.expanduser(name)))  # noqa: PTH111, PTH118
             for root in self._current_roots()
             for name in list(names)[:MAX_NAMED_FILES]
             if "\0" not in name
         )
-        self._add_known([read_secrets(Path(path)) for path in paths])
+        # Most of the words in a command name no file.
+        existing = filter(os.path.lexists, paths)
+        self._add_known([read_secrets(Path(path)) for path in existing])
 
     def _restart_if_roots_changed(self) -> None:
         roots = list(dict.fromkeys(self._current_roots()))

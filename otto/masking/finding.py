@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 
 from otto.masking.known_secrets import KnownSecrets, as_known_secrets
@@ -15,6 +16,8 @@ MASK = "[secret]"
 
 # A text shorter than this can't hold a secret that can be recognised by its form.
 _MIN_SHAPE_CHARS = 10
+# A short text, such as a tool's name or a command, is masked several times in each step.
+_MAX_CACHED_CHARS = 500
 # Colour codes, and the zero bytes of UTF-16, can stand inside a secret without showing.
 _INVISIBLE = "\x1b\\[[0-9;]{0,40}[A-Za-z]|\0+"
 
@@ -53,7 +56,13 @@ def apply_masks(
 
 def _find_all(text: str, known: KnownSecrets) -> Iterator[Span]:
     scan = ScannedText(text)
-    return chain(known.find(scan), find_by_shape(scan))
+    by_shape = _find_by_shape_cached(text) if len(text) <= _MAX_CACHED_CHARS else find_by_shape(scan)
+    return chain(known.find(scan), by_shape)
+
+
+@lru_cache(maxsize=256)
+def _find_by_shape_cached(text: str) -> tuple[Span, ...]:
+    return tuple(find_by_shape(ScannedText(text)))
 
 
 def merge_spans(spans: Iterable[Span]) -> list[Span]:

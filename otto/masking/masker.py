@@ -51,11 +51,13 @@ def _mask_field(name: str, value: Any, secrets: Collection[str]) -> Any:
 
 
 def _mask_value(value: Any, secrets: Collection[str]) -> Any:
+    if isinstance(value, str):
+        return mask(value, secrets)
     if isinstance(value, Mapping):
         return {_mask_value(name, secrets): _mask_value(item, secrets) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_mask_value(item, secrets) for item in value]
-    return mask(value, secrets) if isinstance(value, str) else value
+    return value
 
 
 def _mask_reasoning_data(native: Json, secrets: Collection[str]) -> Json | None:

@@ -261,3 +261,14 @@ async def test_a_search_that_runs_out_of_time_before_a_message_continues_in_the_
 def test_a_setting_full_of_unclosed_password_quotes_is_read_to_its_end(tmp_path):
     put(tmp_path / ".env", "CONNECTION=" + ";password={" * 40_000 + f";password={PASSWORD}")
     assert PASSWORD in found_in(tmp_path)
+
+
+def test_a_search_at_once_says_that_it_was_enough_only_if_it_reached_every_folder(tmp_path, monkeypatch):
+    project = ProjectSecrets(lambda: [tmp_path])
+    (tmp_path / "a/b").mkdir(parents=True)
+    (tmp_path / "a/b/.env").write_text("APP_SECRET=made-42000-x\n")
+    monkeypatch.setattr("otto.config.project_secrets.BRIEF_SECONDS", 0)
+    assert not project.search_at_once("done")
+    monkeypatch.setattr("otto.config.project_secrets.BRIEF_SECONDS", 60)
+    assert project.search_at_once("done") and "made-42000-x" in project.known.values
+    assert not project.search_at_once("aB" * 32)

@@ -124,6 +124,9 @@ async def test_the_search_after_a_call_leaves_the_loop_free_and_holds_back_the_r
             refresh(project, thorough=True)
 
     monkeypatch.setattr(ProjectSecrets, "refresh", slow_refresh)
+    # A small project is searched without a thread.
+    for number in range(150):
+        (world.workspace / f"folder{number}").mkdir()
     script = "v=made-$((6 * 7000))-x; mkdir -p a/b; cd a/b; echo APP_SECRET=$v >.env; echo $v"
     world.connect().vendor.script(bash(script), Say("Done."))
     events = Events()
