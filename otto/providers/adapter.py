@@ -66,6 +66,9 @@ class ProviderAdapter:
         # Building a URL is slow, so the last one is kept, with the path and query that it was built for.
         self._last_url = httpx2.URL()
         self._last_url_key: object = None
+        # The tools seldom change between requests, so their JSON is kept too.
+        self._last_tools: object = None
+        self._last_tools_json = b""
         self._uses_infill = code_completion.uses_infill(wire_format.endpoint)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
@@ -177,12 +180,22 @@ class ProviderAdapter:
             parts = self._format.build_request(request, history.has_native_data)
             parts.add_history_option(IMAGES, history.has_images, _IMAGE_REFUSAL)
             # The history is already encoded. It goes last, so that the body grows only at its end.
-            head = encode(parts.body | {self._format.history_field: []}).removesuffix(b"]}")
+            head = self._encode_body(parts.body | {self._format.history_field: []}).removesuffix(b"]}")
         except SHAPE_ERRORS as error:
             errors = ErrorBuilder(self._format.endpoint, request.model)
             raise errors.error(Fault.BAD_REQUEST, f"it can't be written as JSON ({error})") from None
         body = b"".join((head, b",".join(history.items), b"]}"))
         return _EncodedRequest(parts, body, history.fingerprint)
+
+    def _encode_body(self, body: Json) -> bytes:
+        """A request's body as JSON. The tools come first, if there are any."""
+        if "tools" not in body:
+            return encode(body)
+        if body["tools"] != self._last_tools:
+            self._last_tools_json = encode(body["tools"])
+            self._last_tools = body["tools"]
+        other_fields = encode({name: value for name, value in body.items() if name != "tools"})
+        return b'{"tools":' + self._last_tools_json + b"," + other_fields.removeprefix(b"{")
 
     def _url(self, errors: ErrorBuilder, path: str, query: Mapping[str, str]) -> httpx2.URL:
         """Join the base URL and a path. The base URL may lack the API version, or end in a full path."""

@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -12,6 +13,7 @@ from otto.core.messages import Image, Message, ModelRef, Text
 from otto.core.models import CallDelta, TextDelta, Usage
 from otto.providers import adapter, reply_builder, sse
 from tests.providers.helpers import (
+    READ_TOOL,
     assistant,
     displayed_text,
     every_api,
@@ -36,6 +38,15 @@ async def test_a_reply_has_its_text_thinking_calls_and_usage(harness, api):
     assert harness.deltas.count(CallDelta("read_file")) == 2
     assert stored_and_loaded(reply.message) == reply.message
     assert (harness.last_request.system, harness.last_request.tool_names) == ("Be brief.", ["read_file"])
+
+
+@every_api
+async def test_each_request_through_one_provider_offers_its_own_tools(harness, api):
+    provider = harness.provider(api)
+    other_tool = replace(READ_TOOL, name="grep")
+    for tools in [(READ_TOOL,), (READ_TOOL,), (other_tool, READ_TOOL), (), (other_tool,)]:
+        await harness.ask(provider, Say("a"), tools=tools)
+        assert harness.last_request.tool_names == [tool.name for tool in tools]
 
 
 @every_api
