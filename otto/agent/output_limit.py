@@ -8,7 +8,7 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -18,6 +18,7 @@ from otto.core.text import byte_size, printable, well_formed
 from otto.masking.known_secrets import KnownSecrets, SecretSource, as_known_secrets, source_of
 from otto.masking.masker import mask
 from otto.masking.stream import MaskingStream
+from otto.storage.atomic_files import write_private_text
 
 MAX_RESULT_BYTES = 48 * 1024
 # The file that saves a long output keeps at most this much of it.
@@ -234,19 +235,15 @@ def _search_project(project: SecretSource, output: str) -> None:
 
 def _mask_file(path: Path, secrets: Collection[str]) -> None:
     """Rewrite a saved output with the secrets masked."""
-    masker, temporary = MaskingStream(secrets), path.with_suffix(".masking")
-    try:
-        temporary.touch(0o600)
-        with (
-            path.open(encoding="utf-8", errors="ignore", newline="") as source,
-            temporary.open("wb") as target,
-        ):
-            while chunk := source.read(_CHUNK_CHARS):
-                target.write(masker.feed(chunk).encode())
-            target.write(masker.flush().encode())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+    write_private_text(path, _masked_chunks(path, secrets))
+
+
+def _masked_chunks(path: Path, secrets: Collection[str]) -> Iterator[str]:
+    masker = MaskingStream(secrets)
+    with path.open(encoding="utf-8", errors="ignore", newline="") as source:
+        while chunk := source.read(_CHUNK_CHARS):
+            yield masker.feed(chunk)
+    yield masker.flush()
 
 
 def _first_lines(data: bytes, room: int) -> str:

@@ -63,7 +63,8 @@ class Workspace:
             verb = "is" if Path(name) == path else f"leads to {one_line(str(path))},"
             raise ToolError(
                 f"{shown} {verb} outside the workspace, {self.root}. "
-                "Use a path inside it, or ask the person to add the folder with --add-dir."
+                "Use a path inside it. The person can change the workspace with /workspace in the chat, "
+                "or start Otto with --add-dir to add a folder."
             )
         return path
 
