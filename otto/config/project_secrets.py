@@ -69,11 +69,8 @@ class ProjectSecrets:
         """Search again. A search that isn't thorough is brief, and is skipped if another is under way."""
         if thorough:
             self.search(MAX_SECONDS)
-        elif self._search_lock.acquire(blocking=False):
-            try:
-                self.search(BRIEF_SECONDS)
-            finally:
-                self._search_lock.release()
+        else:
+            self._search_briefly()
 
     def search_at_once(self, output: str) -> bool:
         """Try a whole search after a call, within the time of a brief one. True if that was enough.
@@ -87,6 +84,10 @@ class ProjectSecrets:
             or any(map(_ends_like_key_line, lines))
         ):
             return False
+        return self._search_briefly()
+
+    def _search_briefly(self) -> bool:
+        """Search briefly, unless another search is under way. True if it reached every folder."""
         if not self._search_lock.acquire(blocking=False):
             return False
         try:
