@@ -18,7 +18,7 @@ from otto.core.text import byte_size, printable, well_formed
 from otto.masking.known_secrets import KnownSecrets, SecretSource, as_known_secrets, source_of
 from otto.masking.masker import mask
 from otto.masking.stream import MaskingStream
-from otto.storage.atomic_files import write_private_text
+from otto.storage.atomic_files import write_atomically
 
 MAX_RESULT_BYTES = 48 * 1024
 # The file that saves a long output keeps at most this much of it.
@@ -235,15 +235,15 @@ def _search_project(project: SecretSource, output: str) -> None:
 
 def _mask_file(path: Path, secrets: Collection[str]) -> None:
     """Rewrite a saved output with the secrets masked."""
-    write_private_text(path, _masked_chunks(path, secrets))
+    write_atomically(path, _masked_chunks(path, secrets), sync=False)
 
 
-def _masked_chunks(path: Path, secrets: Collection[str]) -> Iterator[str]:
+def _masked_chunks(path: Path, secrets: Collection[str]) -> Iterator[bytes]:
     masker = MaskingStream(secrets)
     with path.open(encoding="utf-8", errors="ignore", newline="") as source:
         while chunk := source.read(_CHUNK_CHARS):
-            yield masker.feed(chunk)
-    yield masker.flush()
+            yield masker.feed(chunk).encode()
+    yield masker.flush().encode()
 
 
 def _first_lines(data: bytes, room: int) -> str:
