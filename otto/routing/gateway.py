@@ -110,14 +110,7 @@ class ModelGateway:
         started = time.monotonic()
 
         def charge(usage: Usage | None, fault: str | None = None, error: str | None = None) -> None:
-            request_charge = RequestCharge(
-                model=ModelRef(endpoint.name, name),
-                usage=usage or Usage(),
-                cost=self._cost_of(endpoint, name, usage, is_complete=fault is None),
-                seconds=time.monotonic() - started,
-                fault=fault,
-                error=error,
-            )
+            request_charge = self._charge_of(endpoint, name, started, usage, fault, error)
             self.ledger.add(label, request_charge)
             on_charge(request_charge)
 
@@ -158,18 +151,31 @@ class ModelGateway:
             fault = error.fault
             raise
         finally:
-            charge = RequestCharge(
-                model=ModelRef(endpoint.name, name),
-                usage=usage or Usage(),
-                cost=self._cost_of(endpoint, name, usage, is_complete=fault is None),
-                seconds=time.monotonic() - started,
-                fault=fault,
-            )
+            charge = self._charge_of(endpoint, name, started, usage, fault)
             self.ledger.add(RequestLabel("embed", session), charge)
 
     async def close(self) -> None:
         await self.catalogue.close()
         self._database.close()
+
+    def _charge_of(
+        self,
+        endpoint: Endpoint,
+        name: str,
+        started: float,
+        usage: Usage | None,
+        fault: str | None,
+        error: str | None = None,
+    ) -> RequestCharge:
+        """The ledger's record of a request that has just ended. `started` is from `time.monotonic`."""
+        return RequestCharge(
+            model=ModelRef(endpoint.name, name),
+            usage=usage or Usage(),
+            cost=self._cost_of(endpoint, name, usage, is_complete=fault is None),
+            seconds=time.monotonic() - started,
+            fault=fault,
+            error=error,
+        )
 
     def _cost_of(self, endpoint: Endpoint, name: str, usage: Usage | None, *, is_complete: bool) -> Cost:
         """The cost of one request. `usage` is None for a refused request, which costs nothing.
