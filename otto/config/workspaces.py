@@ -98,11 +98,6 @@ def saved_checks(home: Home, workspace: Path) -> tuple[str, ...]:
     return _checks(read_workspace_record(home, workspace, text)) if text.strip() else ()
 
 
-def save_checks(home: Home, workspace: Path, commands: Iterable[str]) -> None:
-    """Replace the saved checks. To add or remove one, use `change_checks`."""
-    change_checks(home, workspace, lambda checks: commands)
-
-
 def change_checks(
     home: Home, workspace: Path, change: Callable[[tuple[str, ...]], Iterable[str]]
 ) -> tuple[str, ...]:

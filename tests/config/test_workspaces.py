@@ -6,9 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from otto.config.workspaces import change_checks, save_checks, saved_checks
+from otto.config.workspaces import change_checks, saved_checks
 from otto.core.errors import ConfigError
 from otto.storage import lock
+
+
+def save_checks(home, workspace, commands):
+    change_checks(home, workspace, lambda checks: commands)
 
 
 def test_with_no_file_there_are_no_checks_and_reading_makes_none(home, tmp_path):

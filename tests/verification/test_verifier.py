@@ -382,9 +382,9 @@ def test_a_check_runs_with_no_verify_too_and_sets_the_exit_code(world):
 
 async def test_a_saved_check_runs_after_work_and_not_after_talk(world):
     from otto.config.home import Home
-    from otto.config.workspaces import save_checks
+    from otto.config.workspaces import change_checks
 
-    save_checks(Home.locate(world.env), world.workspace, ["test -e n.txt"])
+    change_checks(Home.locate(world.env), world.workspace, lambda checks: ["test -e n.txt"])
     world.connect().vendor.script(Say("Hello."), write("n.txt", ""), Say("Done."))
     assert (await world.turn("hi")).end["status"] == "answered"
     assert (await world.turn("make it")).end["status"] == "verified"
