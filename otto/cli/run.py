@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 EXIT_CODES = {
     "answered": 0,
     "verified": 0,
+    "checked": 0,
     "failed": 1,
     "rejected": 3,
     "blocked": 3,

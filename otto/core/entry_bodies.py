@@ -11,6 +11,7 @@ from otto.core.json_types import (
     Amount,
     AttachedImage,
     ChangedFile,
+    CheckRunJson,
     CostJson,
     Count,
     CountPair,
@@ -18,10 +19,12 @@ from otto.core.json_types import (
     FileChange,
     FileChangeFields,
     FolderPath,
+    MeasuredTestsJson,
     ModelCallCount,
     ModelName,
     OutlineSectionJson,
     PositiveCount,
+    Proof,
     RunsLaterFile,
     SkippedFile,
     StoredBullet,
@@ -89,6 +92,8 @@ class NoteFields(TypedDict):
     planning: NotRequired[bool]
     # Topic "plan": the plan itself.
     plan: NotRequired[str]
+    # Topic "receipt": the earlier turn whose late receipt this is.
+    receipt_of: NotRequired[Count]
     # Topic "lesson": the lesson's id.
     lesson: NotRequired[str]
     # Topic "instructions": a digest of the new standing instructions.
@@ -222,6 +227,11 @@ class CriteriaBody(TypedDict):
 
     kind: CriteriaKind
     criteria: list[str]
+    # The proof that each criterion needs, in order. It is None where none was given. Sessions from early
+    # versions of Otto lack this list.
+    proofs: NotRequired[list[Proof | None]]
+    # Whether the user has allowed changing or removing tests.
+    edits_tests: NotRequired[bool]
     # Commands that must exit 0.
     checks: list[str]
     by: CriteriaAuthor
@@ -327,7 +337,18 @@ DocumentBody = Annotated[
 ]
 
 
-class VerdictBody(TypedDict):
+class MeasurementFields(TypedDict, total=False):
+    """The fields that say what Otto measured. Empty ones are left out."""
+
+    # A hash of the files that were checked.
+    tree: str
+    tests: MeasuredTestsJson
+    runs: list[CheckRunJson]
+    # A sentence for each limit of the measurement, such as a suite that was narrowed.
+    caveats: list[str]
+
+
+class VerdictBody(MeasurementFields):
     """The result of checking one answer against the criteria."""
 
     status: Status
@@ -354,7 +375,7 @@ class TurnDetailFields(TypedDict, total=False):
 
     # What went wrong. A failed turn always has it.
     error: str
-    # Why the turn was cut short, or is unverified.
+    # Why the turn was cut short, or is not verified.
     reason: str
     # Whether the turn is still being checked. If so, a `receipt` entry will follow.
     pending: bool
@@ -366,7 +387,7 @@ class TurnDetailFields(TypedDict, total=False):
     unsent: list[str]
 
 
-class TurnEndBody(TurnFileFields, TurnDetailFields):
+class TurnEndBody(TurnFileFields, TurnDetailFields, MeasurementFields):
     """How a turn ended: its answer, whether it met its criteria, and what it changed and cost."""
 
     # Otto always writes `session`, `cost` and `cost_partial`, but an imported session can lack them.

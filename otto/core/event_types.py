@@ -283,6 +283,18 @@ class JudgingEvent(EventFields):
     type: Literal["judging"]
 
 
+class CheckProgressEvent(EventFields, LateFields):
+    """One of Otto's own runs of a check began, printed something or ended. Runs never overlap."""
+
+    type: Literal["check_progress"]
+    state: Literal["running", "ended"]
+    command: str
+    # Which files it runs on, as in `CheckRunJson`.
+    files: str
+    # The latest line of output while it runs, and then its outcome in a few words.
+    text: str
+
+
 class TextDeltaEvent(EventFields):
     """The next piece of the answer."""
 
@@ -439,6 +451,7 @@ TransientEvent = (
     | CallEndedEvent
     | RetryWaitEvent
     | JudgingEvent
+    | CheckProgressEvent
     | TextDeltaEvent
     | ThinkingDeltaEvent
     | TextReplaceEvent

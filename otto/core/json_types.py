@@ -207,9 +207,57 @@ class WalkStepEvidence(StepEvidence):
     stale: bool
 
 
+class CheckRunJson(TypedDict):
+    """One run that Otto made of a check."""
+
+    # The command, with its folder.
+    command: str
+    # Which files it ran on: the starting ones, the final ones, or a crossing of the two.
+    files: Literal["before", "after", "old tests on new code", "new tests on old code"]
+    # It is None if the run timed out or never started.
+    exit_code: int | None
+    # The outcome in a few words, such as "213 passed, 1 failed".
+    summary: str
+    seconds: Amount
+    # The output, shortened to its failure lines and its end.
+    output: str
+
+
+class MeasuredTestsJson(TypedDict):
+    """What Otto's runs show about the tests. Each list holds test ids."""
+
+    # How many tests ran on the final files.
+    ran: Count
+    # They pass now and fail on the old code. New tests count.
+    fixed: list[str]
+    # They passed before and fail now.
+    broken: list[str]
+    still_failing: list[str]
+    removed: list[str]
+    # They ran before and are skipped now.
+    skipped: list[str]
+    # They pass now, but their old form fails on the new code.
+    edited: list[str]
+    # They are new and fail.
+    new_failing: NotRequired[list[str]]
+    # They gave different results on the same files, and count for nothing.
+    flaky: NotRequired[list[str]]
+    # They fail because the sandbox stopped them, and count for nothing.
+    blocked: NotRequired[list[str]]
+    # How many tests are new.
+    added: NotRequired[Count]
+    # The files whose tests, test data or test settings changed. If there are none, the tests are untouched.
+    changed_files: NotRequired[list[str]]
+    # The commands that Otto took for the project's tests.
+    commands: NotRequired[list[str]]
+
+
+# What must be shown for a criterion to be met. `docs/reference/verification.md` has the rule for each.
+Proof = Literal["fixed", "kept", "passes", "fails", "record", "answer"]
 Met = Literal["yes", "no", "blocked", "unknown"]
-# A mark is based on cited steps, on the answer's text alone, on a check, or on nothing.
-Basis = Literal["steps", "answer", "check", "none"]
+# A mark is based on cited steps, on the answer's text alone, on one of the user's check commands, on
+# Otto's own runs, or on nothing.
+Basis = Literal["steps", "answer", "check", "runs", "none"]
 
 
 class CriterionMark(TypedDict):
@@ -223,6 +271,16 @@ class CriterionMark(TypedDict):
     # The kind of evidence that the mark is based on.
     basis: Basis
     evidence: list[StepEvidence]
+    # Sessions from early versions of Otto lack it.
+    proof: NotRequired[Proof]
+    # What Otto's own runs found, such as "failed before, passes now", and the first few tests that it is
+    # about.
+    measured: NotRequired[str]
+    tests: NotRequired[list[str]]
+    # Whether a run that could have gone the other way shows that it is met.
+    shown: NotRequired[bool]
+    # The indexes of those runs in the receipt's `runs`.
+    runs: NotRequired[list[Count]]
 
 
 class ModelCallCount(TypedDict):

@@ -5,6 +5,7 @@ from typing import Literal
 Status = Literal[
     "answered",
     "verified",
+    "checked",
     "rejected",
     "blocked",
     "unverified",
@@ -14,6 +15,6 @@ Status = Literal[
     "cancelled",
 ]
 # The statuses of a turn whose work was checked against its criteria.
-JUDGED_STATUSES = ("verified", "rejected", "blocked", "unverified")
+JUDGED_STATUSES = ("verified", "checked", "rejected", "blocked", "unverified")
 
 CallOutcome = Literal["ok", "error", "denied", "held", "interrupted"]

@@ -1,0 +1,27 @@
+"""A check: a command whose result can show something about the work."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Check:
+    """A command that Otto can run by itself. Equal checks give the same results on the same files."""
+
+    # Shell text. For a test runner it ends with the words that start the runner, as in `CI=1 uv run pytest`.
+    # For any other check it is the whole command.
+    start: str
+    # The runner's own arguments. Each is shell text, so it keeps its quotes and its wildcards.
+    arguments: tuple[str, ...] = ()
+    # Where it runs, relative to the workspace and with forward slashes. It is "" for the workspace itself.
+    folder: str = ""
+    # The runner's name. It is "" for any other command, which counts as one test by its exit status.
+    runner: str = ""
+
+    @property
+    def command(self) -> str:
+        return " ".join((self.start, *self.arguments))
+
+    @property
+    def description(self) -> str:
+        """The command with its folder, as a person would type it in the workspace."""
+        return f"cd {self.folder} && {self.command}" if self.folder else self.command

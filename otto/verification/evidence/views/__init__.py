@@ -1,0 +1,1 @@
+"""Views: places where a command sees one tree of files, and whose changes are thrown away."""
