@@ -1,13 +1,19 @@
 """Scripted replies for the criteria call, the judge and the lessons call, which run beside the worker."""
 
+import re
 from collections import deque
 
 from tests.support.vendor import Call, Say
 
 
-def criteria(*texts, kind="task", **more):
-    """A reply that sets these criteria."""
-    return Say(calls=[Call("set_criteria", {"kind": kind, "criteria": list(texts), **more})])
+def criteria(*items, kind="task", **more):
+    """A reply that sets these criteria. Each is a bare string or a `criterion`. `more` has `edits_tests`."""
+    return Say(calls=[Call("set_criteria", {"kind": kind, "criteria": list(items), **more})])
+
+
+def criterion(proof, text):
+    """A criterion with a type of proof, such as "fixed"."""
+    return {"text": text, "proof": proof}
 
 
 def mark(met, *steps, why="as the record shows"):
@@ -20,12 +26,43 @@ def verdict(*marks):
     return Say(calls=[Call("give_verdict", {"criteria": list(marks)})])
 
 
+def believing_judge(*steps):
+    """A judge that marks every criterion met. It cites `steps`, or else the likeliest step.
+
+    The likeliest step is the last command, or the last call if there was no command.
+    """
+
+    def judge(request):
+        listed = data_in(request, "the criteria")
+        count = len(re.findall(r"^\d+\. ", listed, re.MULTILINE))
+        calls = re.findall(r"^Step (\d+): (\w+)(.*)", data_in(request, "the steps"), re.MULTILINE)
+        calls = [(int(number), tool) for number, tool, rest in calls if "by Otto" not in rest]
+        commands = [call for call in calls if call[1] == "execute_bash"]
+        likeliest = [number for number, _ in (commands or calls)[-1:]]
+        return verdict(*(mark("yes", *(steps or likeliest)) for _ in range(count)))
+
+    return judge
+
+
+def data_in(request, name):
+    """The text of the request's data block with this name, such as "the diff". It is "" if there is none."""
+    return request.all_text.partition(f'<data of="{name}">')[2].partition("</data>")[0]
+
+
 def bash(command, **more):
     return Say(calls=[Call("execute_bash", {"command": command, **more})])
 
 
 def write(path, content):
     return Say(calls=[Call("write_file", {"path": path, "content": content})])
+
+
+def edit(path, old, new):
+    return Say(calls=[Call("edit_file", {"path": path, "old": old, "new": new})])
+
+
+def read(path):
+    return Say(calls=[Call("read_file", {"path": path})])
 
 
 class Proof:
