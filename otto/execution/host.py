@@ -55,7 +55,21 @@ class HostExecutor:
     def shell(self) -> str:
         return self._shell.name
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """The environment variables that commands get."""
+        return dict(self._environ)
+
     async def spawn(self, command: str | Sequence[str], cwd: Path, *, stdin: bool = False) -> HostProcess:
+        return self._start(command, cwd, self._environ, stdin)
+
+    async def spawn_with(self, command: str, cwd: Path, variables: Mapping[str, str]) -> HostProcess:
+        """Start a shell command with these environment variables in place of the usual ones."""
+        return self._start(command, cwd, variables, stdin=False)
+
+    def _start(
+        self, command: str | Sequence[str], cwd: Path, variables: Mapping[str, str], stdin: bool
+    ) -> HostProcess:
         # Nothing here awaits, so a cancel can't come between starting a process and recording it.
         script = None
         if not isinstance(command, str):
@@ -67,7 +81,7 @@ class HostExecutor:
             argv = self._shell.script_argv(str(script))
         try:
             self._reaper.prepare()
-            environ = {**self._environ, **self._reaper.marker_variables, "PWD": str(cwd)}
+            environ = {**variables, **self._reaper.marker_variables, "PWD": str(cwd)}
             spawned = spawn_command(argv, cwd, environ, stdin)
         except BaseException:
             if script:
