@@ -107,7 +107,6 @@ class AgentSession:
         self._question = PendingQuestion()
         self._user_input = PendingUserInput()
         self._waiting_prompts = 0
-        self._next_prompt_waiting = asyncio.Event()
         # A task for each turn that has ended. It finishes checking the answer if that was still under way,
         # runs the user's hooks, and saves lessons.
         self._follow_ups: set[asyncio.Task[None]] = set()
@@ -120,12 +119,16 @@ class AgentSession:
     ) -> TurnEndEvent:
         """Run a turn, sending its events to `emit`, and return its `turn_end` event.
 
-        An `OttoError` means that the turn never began. If the previous turn has answered and is waiting for
-        the judge or a check, that turn ends at once, and its `receipt` event comes later.
+        An `OttoError` means that the turn never began. A prompt that comes before the running turn's answer
+        waits for its receipt and any rework. One that comes while that answer is checked overtakes the turn.
         """
         prompt = _validate_message(prompt)
-        with self._prompt_waiting():
+        self.overtake()
+        self._waiting_prompts += 1
+        try:
             await self._turn_lock.acquire()
+        finally:
+            self._waiting_prompts -= 1
         with self._holding_turn(emit) as turn:
             self.runtime.project_secrets.search_before(prompt)
             options = self.options
@@ -147,6 +150,14 @@ class AgentSession:
             self._follow_ups.add(follow_up)
             follow_up.add_done_callback(self._follow_ups.discard)
             return end
+
+    def overtake(self) -> bool:
+        """If the running turn is only being checked, end it now. Its `receipt` event comes later.
+
+        Return whether it was. Prompts keep their order, so no turn is overtaken while an earlier prompt waits
+        for its receipt.
+        """
+        return bool(self._turn and not self._waiting_prompts and self._turn.overtake())
 
     async def finish_background(self) -> None:
         """Wait for the receipts and lessons of turns that have ended. `cancel` stops that work."""
@@ -288,18 +299,6 @@ class AgentSession:
             self.log.close()
 
     @contextmanager
-    def _prompt_waiting(self) -> Iterator[None]:
-        """Signal during the block that a prompt is waiting. A turn that is being checked then ends."""
-        self._waiting_prompts += 1
-        self._next_prompt_waiting.set()
-        try:
-            yield
-        finally:
-            self._waiting_prompts -= 1
-            if not self._waiting_prompts:
-                self._next_prompt_waiting.clear()
-
-    @contextmanager
     def _holding_turn(self, emit: Emit) -> Iterator[Turn]:
         """Make a new turn the current one. The caller has acquired the turn lock, and this releases it."""
         try:
@@ -347,7 +346,7 @@ class AgentSession:
             user=user,
             hooks=self.extensions.hooks(),
         )
-        return Turn(context, turn_log, self._user_input, self._next_prompt_waiting)
+        return Turn(context, turn_log, self._user_input)
 
     def _turn_environment(self, config: Config) -> ToolEnvironment:
         environment = self._resources.tool_environment(self.options, config, self.extensions.skills())

@@ -58,17 +58,11 @@ class Turn:
     """Runs one turn. The session calls `run`, and then runs `follow_up` in the background.
 
     The turn is "overtaken" if the user sends the next prompt while the answer is being checked. The session
-    signals that by setting `next_prompt_waiting`, and `run` then returns at once with an unverified turn.
+    signals that by calling `overtake`, and `run` then returns at once with an unverified turn.
     `follow_up` finishes the checking, and logs its result as a `receipt`.
     """
 
-    def __init__(
-        self,
-        context: TurnContext,
-        log: TurnLog,
-        user_input: PendingUserInput,
-        next_prompt_waiting: asyncio.Event,
-    ) -> None:
+    def __init__(self, context: TurnContext, log: TurnLog, user_input: PendingUserInput) -> None:
         self.context = context
         self.criteria: CriteriaTracker | None = None
         self.worker: Worker | None = None
@@ -77,7 +71,7 @@ class Turn:
         self._journal = context.journal
         self._log = log
         self._user_input = user_input
-        self._next_prompt_waiting = next_prompt_waiting
+        self._next_prompt_waiting = asyncio.Event()
         self._receipt = ReceiptBuilder(context)
         # The task that checks the answer, or that waits for the criteria so that it can be checked.
         self._checking: asyncio.Task[VerificationResult | None] | None = None
@@ -112,6 +106,13 @@ class Turn:
         if recorder := self.context.environment.recorder:
             recorder.watch_between_turns(new_change_consent(self.context, may_ask=False))
         return end
+
+    def overtake(self) -> bool:
+        """Make `run` return now if the answer is being checked. Return whether it is."""
+        if not self._checking or self._checking.done():
+            return False
+        self._next_prompt_waiting.set()
+        return True
 
     async def follow_up(self, end: TurnEndEvent) -> None:
         """After `run`: finish any checking that is pending, run the user's hooks, and learn from the turn."""
