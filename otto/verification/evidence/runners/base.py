@@ -31,6 +31,8 @@ class Runner:
     """A program that runs tests. The defaults suit one that Otto can't ask for anything."""
 
     name = ""
+    # True for a program such as `make` or `tox`, which starts another runner. Arguments can't narrow its run.
+    is_launcher: bool = False
 
     def start_length(self, words: Sequence[str]) -> int:
         """How many of the first words start this runner, as `python -m pytest` does.
@@ -68,3 +70,7 @@ class Runner:
     def read_report(self, output: str, place: RunPlace) -> Report | None:
         """The results of the run that printed `output`, or None if this runner had no part in it."""
         return None
+
+    def readable_output(self, output: str) -> str:
+        """The output as a person would have seen it, had Otto not asked for a report."""
+        return output

@@ -46,3 +46,10 @@ def read_reports(output: str, place: RunPlace) -> Report | None:
         merged.tests |= report.tests
         merged.load_errors |= report.load_errors
     return merged
+
+
+def readable_output(output: str) -> str:
+    """The output as a person would have seen it, had Otto not asked for reports."""
+    for runner in RUNNERS:
+        output = runner.readable_output(output)
+    return output
