@@ -1,0 +1,87 @@
+"""Writing down what happens in a test run, as one JSON object for each line.
+
+Each line is written at once, so the file shows how far a run came even if its process is killed.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import tempfile
+from functools import lru_cache
+
+from .variables import HOOKS_FOLDER, SETTINGS, hide_from_children, show_to_children
+
+_ROOT = os.path.realpath(SETTINGS["root"])
+_MAX_MESSAGE_CHARS = SETTINGS["max_message_chars"]
+_SELECTED_FILES = None if SETTINGS["files"] is None else frozenset(SETTINGS["files"])
+# The parts of a name that differ from run to run: an object's address, or a temporary path.
+_ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+")
+_TEMPORARY_PATH = re.compile(re.escape(tempfile.gettempdir() + os.sep) + r"""[^\s'"\]),/\\]+""")
+# These are saved because a test may replace them.
+_write, _to_json = os.write, json.dumps
+
+
+class RunRecorder:
+    """The record of one run of one runner. A run that starts during it belongs to a test, and has none."""
+
+    is_recording = False
+
+    def __init__(self, runner: str) -> None:
+        RunRecorder.is_recording = True
+        hide_from_children()
+        self._file, _ = tempfile.mkstemp(
+            prefix=f"{runner}-results-", suffix=".jsonl", dir=HOOKS_FOLDER.parent
+        )
+        self._process = os.getpid()
+
+    def loading(self, file: str) -> None:
+        """Note which file is being loaded. It is "" once that is over."""
+        self._add(event="loading", file=file)
+
+    def load_error(self, file: str, message: str) -> None:
+        self._add(event="load_error", file=file, message=_shortened(message))
+
+    def started(self, file: str, name: str) -> None:
+        self._add(event="started", file=file, name=_stable(name))
+
+    def result(self, file: str, name: str, outcome: str, message: str = "") -> None:
+        self._add(event="result", file=file, name=_stable(name), outcome=outcome, message=_shortened(message))
+
+    def finished(self, file: str, name: str) -> None:
+        self._add(event="finished", file=file, name=_stable(name))
+
+    def close(self) -> None:
+        self._add(event="end")
+        os.close(self._file)
+        show_to_children()
+        RunRecorder.is_recording = False
+
+    def _add(self, **record: str) -> None:
+        # A child that a test has forked may return into the runner.
+        if os.getpid() == self._process:
+            _write(self._file, f"{_to_json(record)}\n".encode())
+
+
+@lru_cache(maxsize=None)
+def workspace_path(path: str) -> str:
+    """A file's path relative to the workspace. That of an installed file starts at its package."""
+    folder, name = os.path.split(path)
+    real = os.path.join(os.path.realpath(folder), name)
+    relative = real[len(_ROOT) + 1 :] if real.startswith(_ROOT + os.sep) else real
+    return relative.replace(os.sep, "/").rpartition("/site-packages/")[2]
+
+
+def is_selected(file: str) -> bool:
+    return _SELECTED_FILES is None or file in _SELECTED_FILES
+
+
+def _stable(name: str) -> str:
+    name = name.replace(_ROOT, ".").replace(SETTINGS["root"], ".")
+    return _TEMPORARY_PATH.sub("<temporary>", _ADDRESS.sub("0x", name))
+
+
+def _shortened(message: str) -> str:
+    """The end of a message, which is where Python puts the error."""
+    return message if len(message) <= _MAX_MESSAGE_CHARS else "…" + message[1 - _MAX_MESSAGE_CHARS :]
