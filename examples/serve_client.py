@@ -94,7 +94,7 @@ def main(url, prompt):
                 if end := turn.run_on(socket):
                     turn.send("close")
                     print(end.get("text") or end.get("message") or end.get("error") or end["status"])
-                    return 0 if end.get("status") in ("answered", "verified") else 1
+                    return 0 if end.get("status") in ("answered", "verified", "checked") else 1
         except InvalidStatus as refusal:
             return f"The server said {refusal.response.status_code}. Check the URL and OTTO_SERVE_TOKEN."
         except (ConnectionClosed, OSError) as error:

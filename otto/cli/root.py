@@ -131,9 +131,9 @@ def run(prompt: str, as_json: bool, stdin: bool | None, **flags: Any) -> None:
 
     Input that is piped in with a PROMPT is attached as data: git diff | otto run "review this"
 
-    The answer goes to stdout and progress to stderr. Exit codes: 0 answered or verified, 1 failed,
-    2 bad usage or configuration, 3 rejected, blocked or unverified, 4 needs input, 5 over budget,
-    130 stopped.
+    The answer goes to stdout and progress to stderr. Exit codes: 0 answered, verified or checked,
+    1 failed, 2 bad usage or configuration, 3 rejected, blocked or unverified, 4 needs input,
+    5 over budget, 130 stopped.
     """
     from otto.cli.run import run_turn
 

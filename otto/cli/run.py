@@ -142,7 +142,8 @@ def _closing_lines(end: TurnEndEvent) -> Iterator[str]:
     """Yield the receipt or the reason for stopping, and then the command that continues the session."""
     status = end["status"]
     if receipts.has_receipt(end):
-        yield from receipts.as_lines(end)
+        hints = receipts.ReceiptHints("otto checks --tests", f"otto sessions --runs {end['session'][:8]}")
+        yield from receipts.as_lines(end, hints)
     elif status not in ("answered", "needs_input"):
         yield f"otto: {end.get('error') or end.get('reason') or 'Stopped.'}"
     resume = f"--resume {end['session'][:8]}"

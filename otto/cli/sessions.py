@@ -8,7 +8,7 @@ import click
 from otto.cli.flags import given_flags, json_flag, single_action
 from otto.cli.shell_completion import complete_session_id
 
-_ACTIONS = ("search", "delete", "rename", "export", "import", "fork", "prune")
+_ACTIONS = ("search", "delete", "rename", "export", "import", "fork", "prune", "runs")
 # The flags that only make sense with certain actions.
 _ACTIONS_BY_FLAG = {
     "title": ("rename",),
@@ -52,6 +52,12 @@ def _parse_age(context: click.Context, parameter: click.Parameter, text: str | N
     help="Save a session in the file that --to names.",
 )
 @click.option("--to", metavar="FILE", help="Markdown if it ends in .md, else JSON; - is stdout.")
+@click.option(
+    "--runs",
+    metavar="ID",
+    shell_complete=complete_session_id,
+    help="Print the output of the checks behind a session's last receipt.",
+)
 @click.option("--import", metavar="FILE", help="Add an exported session, and print its id.")
 @click.option("--delete", metavar="ID", shell_complete=complete_session_id, help="Delete a session.")
 @click.option("--prune", is_flag=True, help="Delete the empty sessions, after a preview.")

@@ -1,4 +1,4 @@
-"""The actions of `otto sessions`: list, rename, fork, export, import, delete and prune.
+"""The actions of `otto sessions`: list, rename, fork, export, import, delete, prune and print runs.
 
 The flags are in sessions.py, which `otto --help` can import without opening SQLite.
 """
@@ -53,6 +53,8 @@ def run_session_action(action: str, flags: Mapping[str, Any], *, as_json: bool) 
                 actions.fork(flags["fork"])
             case "export":
                 actions.export(flags["export"], flags["to"])
+            case "runs":
+                actions.print_runs(flags["runs"])
             case "import":
                 actions.import_file(flags["import"])
             case "delete":
@@ -101,6 +103,15 @@ class _SessionActions:
         write_export(archive, Path(file))
         session_id = archive.session.id
         self._print({"id": session_id, "file": file}, f"Exported {session_id[:8]} to {one_line(file, 500)}")
+
+    def print_runs(self, reference: str) -> None:
+        from otto.presentation import measurements, receipts
+
+        end = receipts.latest_receipt(self.store.archive(self._find(reference)).entries)
+        if end:
+            self._print(end.get("runs", []), measurements.runs_as_text(end) or f"{receipts.NO_RUNS}.")
+        else:
+            self._print([], f"{receipts.NO_RECEIPT}.")
 
     def import_file(self, file: str) -> None:
         from otto.sessions.importing import read_export

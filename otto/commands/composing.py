@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from otto.core.statuses import JUDGED_STATUSES
+
 if TYPE_CHECKING:
     from otto.core.event_types import TurnEndEvent
 
@@ -25,8 +27,6 @@ UNSENT_DRAFT = "unsent"
 # How many earlier messages the user can bring back with the Up key.
 MAX_HISTORY = 200
 
-_ANSWERED_STATUSES = ("answered", "verified", "rejected", "blocked", "unverified")
-
 
 def join_messages(*messages: str) -> str:
     """Several unsent messages as one text, with a blank line between them. Empty ones are left out."""
@@ -38,7 +38,7 @@ def gave_full_answer(end: TurnEndEvent) -> bool:
 
     A turn that ends with a question doesn't count, since the next message would be taken as the answer.
     """
-    return end["status"] in _ANSWERED_STATUSES and not end.get("error")
+    return end["status"] in ("answered", *JUDGED_STATUSES) and not end.get("error")
 
 
 def can_go_on(end: TurnEndEvent) -> bool:

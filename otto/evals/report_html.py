@@ -12,7 +12,7 @@ from otto.core.messages import Json
 from otto.core.text import dollars, duration, printable, tokens
 from otto.evals.outcomes import FAILED, PASSED
 from otto.evals.plots import ChartBar, ChartPoint, bar_chart, scatter_plot
-from otto.evals.report_text import describe_false_verified, describe_score, describe_usage, report_cautions
+from otto.evals.report_text import describe_false_claims, describe_score, describe_usage, report_cautions
 
 _MAX_ANSWER_CHARS = 2000
 _HEAD = (
@@ -86,7 +86,7 @@ def _tables(report: Json) -> Iterator[str]:
             ("Otto said", "Grader passed", "Grader failed"),
             ((status, counts[PASSED], counts[FAILED]) for status, counts in counts_by_status.items()),
         )
-        yield _element("p", describe_false_verified(report["receipts"]))
+        yield _element("p", " ".join(describe_false_claims(report["receipts"])))
     for group in ("seat", "model", "tool"):
         if usage_by_name := report[f"by_{group}"]:
             rows = ((name, describe_usage(usage)) for name, usage in usage_by_name.items())
@@ -112,12 +112,18 @@ def _trial_section(row: Json) -> str:
     """One trial, as a line that opens to show its criteria, its answer and a link to its transcript."""
     body = _element("p", f"{row['why']} {describe_usage(row)}".strip())
     if row["criteria"]:
-        items = "".join(_element("li", f"[{mark['met']}] {mark['text']}") for mark in row["criteria"])
+        items = "".join(_element("li", _criterion_line(mark)) for mark in row["criteria"])
         body += f"<ul>{items}</ul>"
     body += _element("pre", row["answer"][:_MAX_ANSWER_CHARS])
     if row["transcript"]:
         body += f'<p><a href="{escape(row["transcript"])}">Transcript</a></p>'
     return f"<details><summary>{_trial_summary(row)}</summary>{body}</details>"
+
+
+def _criterion_line(mark: Json) -> str:
+    line = f"[{mark['met']}] {mark['text']}"
+    # The rows that early versions of Otto saved have no `measured`.
+    return f"{line} ({mark['measured']})" if mark.get("measured") else line
 
 
 def _trial_summary(row: Json) -> str:

@@ -46,12 +46,21 @@ def describe_usage(usage: Json) -> str:
     return ", ".join(phrases)
 
 
-def describe_false_verified(receipts: Json) -> str:
+def _describe_false_verified(receipts: Json) -> str:
     """How many of the trials that Otto called verified were failed by the grader."""
     if not receipts["verified"]:
         return "No trial was verified, so there is no false-verified rate."
     share = f"{receipts['false_verified']} of {receipts['verified']}"
     return f"False verified: {share} ({receipts['false_verified_rate']:.1%})."
+
+
+def describe_false_claims(receipts: Json) -> list[str]:
+    """How many of the trials that Otto called verified, and of those that it called checked, failed."""
+    sentences = [_describe_false_verified(receipts)]
+    if checked := receipts["table"].get("checked"):
+        total = checked[PASSED] + checked[FAILED]
+        sentences.append(f"Only checked, and failed by the grader: {checked[FAILED]} of {total}.")
+    return sentences
 
 
 def report_cautions(report: Json) -> list[str]:
@@ -105,4 +114,4 @@ def _receipt_lines(receipts: Json) -> Iterator[str]:
     yield f"{'Otto said':<14}{'grader passed':>14}{'failed':>8}"
     for status, counts in receipts["table"].items():
         yield f"{status:<14}{counts[PASSED]:>14}{counts[FAILED]:>8}"
-    yield describe_false_verified(receipts)
+    yield from describe_false_claims(receipts)

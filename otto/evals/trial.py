@@ -28,6 +28,8 @@ from otto.masking.masker import mask_body
 from otto.runtime.runtime import AgentRuntime
 
 _MAX_REASON_CHARS = 500
+# The fields of each criterion that a row keeps.
+_CRITERION_FIELDS = ("text", "met", "why", "proof", "measured")
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,10 @@ def _attempt_fields(attempt: Attempt) -> Json:
         if not result["ok"]:
             usage["failures"] += 1
         usage["seconds"] += result["seconds"] or 0
-    criteria = [{"text": mark["text"], "met": mark["met"], "why": mark["why"]} for mark in attempt.criteria]
+    criteria = [
+        {field: value for field, value in mark.items() if field in _CRITERION_FIELDS}
+        for mark in attempt.criteria
+    ]
     return {"status": attempt.status, "answer": attempt.answer, "criteria": criteria, "tools": usage_by_tool}
 
 

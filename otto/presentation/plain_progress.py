@@ -12,7 +12,7 @@ from otto.presentation import receipts, wording
 from otto.presentation.reply_assembler import ChildJob, ConversationRenderer
 
 if TYPE_CHECKING:
-    from otto.core.event_types import ToolResultEvent, ToolStartedEvent
+    from otto.core.event_types import CheckProgressEvent, ToolResultEvent, ToolStartedEvent
     from otto.presentation.reply_assembler import ToolEvent
 
 
@@ -25,6 +25,10 @@ class ProgressRenderer(ConversationRenderer):
     def show_tool_event(self, event: ToolEvent, job: ChildJob | None) -> None:
         if event["type"] != "tool_output":
             self._write_line(tool_line(event, job))
+
+    def show_check_run(self, event: CheckProgressEvent, *, is_new: bool) -> None:
+        if is_new or event["state"] == "ended":
+            self._write_line(check_run_line(event))
 
     def show_event(self, event: Event) -> None:
         for line in event_lines(event):
@@ -47,6 +51,13 @@ def tool_line(event: ToolStartedEvent | ToolResultEvent, job: ChildJob | None) -
     return f"{prefix}{'ok' if event['ok'] else '!!'} {call} ({outcome})"
 
 
+def check_run_line(event: CheckProgressEvent) -> str:
+    """One line for the start or the end of one of Otto's own runs of a check."""
+    if event["state"] == "running":
+        return f"  checking: > {wording.run_title(event)}"
+    return f"  checking: {wording.run_title(event)} ({one_line(event['text'])})"
+
+
 def event_lines(event: Event) -> Iterator[str]:
     """The lines for an event that isn't a reply or a tool call. Most such events have none."""
     if remark := wording.remark_line(event):
@@ -57,9 +68,9 @@ def event_lines(event: Event) -> Iterator[str]:
                 yield f"{receipts.checklist_title(event)}:"
                 yield from (f"  - {point}" for point in points)
         case "verdict" if event["rework"]:
-            yield f"{wording.REWORK_HEADLINE}:"
+            yield f"{receipts.rework_style(event).word}:"
             for mark in receipts.unmet_criteria(event):
-                yield f"  - {one_line(mark['text'])} ({receipts.criterion_finding(mark)})"
+                yield f"  - {one_line(mark['text'])} ({receipts.rework_finding(mark)})"
         case "document" if "stage" in event and event["stage"] == "outline":
             for section in wording.read_outline(event).sections:
                 yield f"  - {section.heading} ({section.words:,})"

@@ -1,6 +1,7 @@
 """The wording of a receipt: how a turn ended, which criteria it met, and what it changed and cost.
 
-The full-screen chat lays the pieces out itself. The other front ends use `as_lines` or `as_markdown`.
+The full-screen chat lays the pieces out itself. The other front ends use `as_lines` or `as_markdown`. The
+wording of Otto's own runs is in measurements.py, which is imported on use, to keep start-up fast.
 Throughout, `end` is a `turn_end` or a `receipt` event, and a `mark` is the verdict on one criterion.
 """
 
@@ -8,12 +9,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from otto.core.cache_folders import is_cache
+from otto.core.entries import Entry, newest_first
+from otto.core.events import event_of
 from otto.core.statuses import JUDGED_STATUSES
-from otto.core.text import dollars, duration, escape_markdown, one_line, plural
+from otto.core.text import dollars, duration, escape_markdown, listing, one_line, plural
 
 if TYPE_CHECKING:
     from otto.core.event_types import CriteriaEvent, ReceiptEvent, TurnEndEvent, VerdictEvent
@@ -24,6 +27,9 @@ if TYPE_CHECKING:
 # A criterion, a reason or a note is cut to this length.
 MAX_TEXT_CHARS = 2000
 
+NO_RECEIPT = "There is no receipt yet"
+NO_RUNS = "Otto ran no check for this receipt"
+
 
 class StatusStyle(NamedTuple):
     """How a status is shown. No two statuses differ by their colour (`tone`) alone."""
@@ -31,6 +37,13 @@ class StatusStyle(NamedTuple):
     symbol: str
     word: str
     tone: str
+
+
+class ReceiptHints(NamedTuple):
+    """What the user types, in one front end, to change the test commands and to see the output of runs."""
+
+    change_tests: str
+    show_runs: str
 
 
 class FileNote(NamedTuple):
@@ -41,9 +54,11 @@ class FileNote(NamedTuple):
     tone: str
 
 
+CHAT_HINTS = ReceiptHints("/tests", "/runs")
 OUTCOME_STYLES = {
     "answered": StatusStyle("·", "Not checked", "muted"),
     "verified": StatusStyle("✓", "Verified", "success"),
+    "checked": StatusStyle("○", "Checked", "primary"),
     "rejected": StatusStyle("✗", "Rejected", "error"),
     "blocked": StatusStyle("⊘", "Blocked", "warning"),
     "unverified": StatusStyle("?", "Unverified", "warning"),
@@ -58,6 +73,8 @@ CRITERION_STYLES = {
     "blocked": StatusStyle("⊘", "Blocked", "warning"),
     "unknown": StatusStyle("?", "Not checked", "warning"),
 }
+# The style of a criterion that Otto's runs neither prove nor disprove.
+_NOT_SHOWN = StatusStyle("○", "Not shown", "primary")
 # What to say about a criterion that was not judged from steps, by the `basis` field of its mark.
 _BASIS_NOTES = {
     "answer": "Judged from the answer's own text",
@@ -81,6 +98,15 @@ def has_receipt(end: EndEvent) -> bool:
     return any(not is_cache(name) for name in end.get("rebuilt") or ())
 
 
+def latest_receipt(entries: Sequence[Entry]) -> EndEvent | None:
+    for entry in newest_first(entries):
+        if entry.kind == "turn_end" or entry.kind == "receipt":
+            end = event_of(entry)
+            if has_receipt(end):
+                return end
+    return None
+
+
 def receipt_turn(end: EndEvent) -> int | None:
     """The turn that the receipt is about.
 
@@ -91,6 +117,12 @@ def receipt_turn(end: EndEvent) -> int | None:
 
 def outcome_style(end: EndEvent) -> StatusStyle:
     return OUTCOME_STYLES.get(end["status"]) or StatusStyle("■", one_line(end["status"], 20), "warning")
+
+
+def outcome_remark(end: EndEvent) -> str:
+    """The words after the status, such as "2 of 3 met"."""
+    # "Checked: 2 of 2 met" could be read as proof.
+    return _join(", ", ["not proven" if end["status"] == "checked" else "", _criteria_tally(end)])
 
 
 def end_reasons(end: EndEvent) -> list[str]:
@@ -139,7 +171,7 @@ def checklist_title(event: CriteriaEvent, *, replaces_earlier: bool = False) -> 
     return f"Done means ({note})" if note else "Done means"
 
 
-def criteria_tally(end: EndEvent) -> str:
+def _criteria_tally(end: EndEvent) -> str:
     """How many criteria were met, such as "2 of 3 met". It is "" if none was checked."""
     marks = end.get("criteria") or ()
     if all(mark["met"] == "unknown" for mark in marks):
@@ -152,16 +184,38 @@ def unmet_criteria(verdict: VerdictEvent) -> list[CriterionMark]:
     return [mark for mark in verdict["criteria"] if mark["met"] != "yes"]
 
 
+def rework_style(verdict: VerdictEvent) -> StatusStyle:
+    """How to show an answer that goes back to the worker. Its `word` is a sentence with no full stop."""
+    if verdict["status"] == "checked":
+        return _NOT_SHOWN._replace(word="Nothing shows the work yet, so Otto asked for a test")
+    return OUTCOME_STYLES["rejected"]._replace(word="The answer was rejected, and goes back for rework")
+
+
+def rework_finding(mark: CriterionMark) -> str:
+    """All that was found about a criterion that is not met, on one line."""
+    return _join("; ", [criterion_finding(mark).removesuffix("."), measured_note(mark)])
+
+
 def criterion_style(mark: CriterionMark) -> StatusStyle:
+    if mark["met"] == "unknown" and mark.get("measured"):
+        return _NOT_SHOWN
     return CRITERION_STYLES.get(mark["met"], CRITERION_STYLES["unknown"])
 
 
 def criterion_finding(mark: CriterionMark) -> str:
     """The judge's reason for a mark. Unless the criterion was met, a label such as "Not met" comes first."""
-    reason = one_line(mark.get("why") or "", MAX_TEXT_CHARS)
     if mark["met"] == "yes":
-        return reason
-    return _join(": ", [criterion_style(mark).word, reason])
+        return _reason(mark)
+    return _join(": ", [criterion_style(mark).word, _reason(mark)])
+
+
+def measured_note(mark: CriterionMark) -> str:
+    """What Otto's own runs found, with the tests that it is about: "failed before, passes now: test_add"."""
+    return _join(": ", [one_line(mark.get("measured", ""), MAX_TEXT_CHARS), listing(mark.get("tests", ()))])
+
+
+def _reason(mark: CriterionMark) -> str:
+    return one_line(mark.get("why") or "", MAX_TEXT_CHARS)
 
 
 def basis_note(mark: CriterionMark) -> str:
@@ -246,16 +300,22 @@ def file_notes(end: EndEvent) -> list[FileNote]:
 # The whole receipt.
 
 
-def as_lines(end: EndEvent) -> Iterator[str]:
+def as_lines(end: EndEvent, hints: ReceiptHints = CHAT_HINTS) -> Iterator[str]:
     """The receipt as plain text. The first line is its headline."""
+    from otto.presentation import measurements
+
     outcome = outcome_style(end)
     turn = receipt_turn(end)
-    yield _join(": ", [f"{outcome.symbol} {outcome.word.upper()}", criteria_tally(end)])
+    yield _join(": ", [f"{outcome.symbol} {outcome.word.upper()}", outcome_remark(end)])
+    if summary := measurements.summarize_tests(end):
+        yield f"  {summary}"
+    yield from (f"  {line.text}" for line in measurements.detail_lines(end))
     for reason in end_reasons(end):
         yield f"  {one_line(reason, MAX_TEXT_CHARS)}"
     for mark in end.get("criteria") or ():
         yield f"  {criterion_style(mark).symbol} {one_line(mark['text'], MAX_TEXT_CHARS)}"
-        yield from (f"      {note}" for note in (criterion_finding(mark), basis_note(mark)) if note)
+        notes = (measured_note(mark), criterion_finding(mark), basis_note(mark))
+        yield from (f"      {note}" for note in notes if note)
         yield from (f"      {_plain_step(step, turn)}" for step in mark.get("evidence") or ())
     for walk in uncited_walks(end):
         yield f"  {_plain_step(walk, turn)}"
@@ -267,14 +327,26 @@ def as_lines(end: EndEvent) -> Iterator[str]:
         yield f"  and {plural(unlisted_count, 'more file')}"
     for file_note in file_notes(end):
         yield f"  {file_note.symbol} {file_note.text}"
+    if commands := measurements.chosen_commands(end):
+        yield f"  Tested with {' and '.join(commands)} (to change that: {hints.change_tests})"
+    if runs := end.get("runs"):
+        yield f"  Output of {plural(len(runs), 'run')}: {hints.show_runs}"
     yield f"  {_footer(end)}"
 
 
-def as_markdown(end: EndEvent) -> str:
-    """The receipt as Markdown, to paste into a pull request. Text from a model or a file name is escaped."""
+def as_markdown(end: EndEvent, hints: ReceiptHints | None = None) -> str:
+    """The receipt as Markdown. Text from a model or a file name is escaped.
+
+    Without `hints`, it suits a reader who is not using Otto, as in a pull request.
+    """
+    from otto.presentation import measurements
+
     outcome = outcome_style(end)
     turn = receipt_turn(end)
-    blocks = ["### " + _join(": ", [f"{outcome.symbol} {outcome.word}", criteria_tally(end)])]
+    blocks = ["### " + _join(": ", [f"{outcome.symbol} {outcome.word}", outcome_remark(end)])]
+    if summary := measurements.summarize_tests(end):
+        blocks.append(f"**{summary}**")
+    blocks += [_escape_block(line.text) for line in measurements.detail_lines(end)]
     blocks += [f"> {_escape_block(reason)}" for reason in end_reasons(end)]
     blocks.append("\n".join(_markdown_criterion(mark, turn) for mark in end.get("criteria") or ()))
     if walks := uncited_walks(end):
@@ -284,6 +356,11 @@ def as_markdown(end: EndEvent) -> str:
         blocks.append(f"**{plural(changed_file_count(end), 'file')} changed**")
         blocks.append("\n".join(_markdown_file_rows(end)))
     blocks += [_escape_block(note.text) for note in file_notes(end)]
+    if commands := measurements.chosen_commands(end):
+        hint = f" (to change that: `{hints.change_tests}`)" if hints else ""
+        blocks.append(f"Tested with {' and '.join(map(_inline_code, commands))}{hint}")
+    if hints and (runs := end.get("runs")):
+        blocks.append(f"Output of {plural(len(runs), 'run')}: `{hints.show_runs}`")
     blocks.append(f"Otto · {escape_markdown(_footer(end))}")
     return _join("\n\n", blocks)
 
@@ -309,7 +386,8 @@ def _markdown_step(step: StepEvidence, turn: int | None) -> str:
 def _markdown_criterion(mark: CriterionMark, turn: int | None) -> str:
     checkbox = "[x]" if mark["met"] == "yes" else f"[ ] **{criterion_style(mark).word}:**"
     lines = [f"- {checkbox} {escape_markdown(mark['text'])}"]
-    lines += [f"  - {_escape_block(note)}" for note in (mark.get("why"), basis_note(mark)) if note]
+    notes = (measured_note(mark), _reason(mark), basis_note(mark))
+    lines += [f"  - {_escape_block(note)}" for note in notes if note]
     lines += [f"  - {_markdown_step(step, turn)}" for step in mark.get("evidence") or ()]
     return "\n".join(lines)
 

@@ -17,6 +17,7 @@ from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB
 
 if TYPE_CHECKING:
     from otto.core.event_types import (
+        CheckProgressEvent,
         ReplyEvent,
         ToolOutputEvent,
         ToolResultEvent,
@@ -64,6 +65,36 @@ class AssembledReply(NamedTuple):
         return self.earlier_text + self.text if self.text.strip() else self.earlier_text
 
 
+class CheckWatcher:
+    """Follows a session's events, to tell which of Otto's runs of a check the user is waiting for.
+
+    Otto also runs checks while the worker is thinking, and for an earlier turn. Those are not shown.
+    """
+
+    def __init__(self) -> None:
+        self._is_checking = False
+        self._running: CheckProgressEvent | None = None
+
+    @property
+    def awaited_run(self) -> CheckProgressEvent | None:
+        """The latest event of the run that is under way, if an answer is being checked."""
+        return self._running if self._is_checking else None
+
+    def apply(self, event: Event) -> None:
+        if event.get("late"):
+            return
+        match event["type"]:
+            case "check_progress":
+                self._running = event if event["state"] == "running" else None
+            case "judging":
+                self._is_checking = True
+            case "call_started" if event.get("job") == "work":
+                self._is_checking = False
+            case "verdict" | "turn_end":
+                self._is_checking = False
+                self._running = None
+
+
 class ConversationRenderer:
     """The base class through which a front end draws a conversation. `ReplyAssembler` calls its methods.
 
@@ -85,6 +116,9 @@ class ConversationRenderer:
 
     def show_tool_event(self, event: ToolEvent, job: ChildJob | None) -> None:
         """Show the start, live output or result of a tool call. `job` is None in the main conversation."""
+
+    def show_check_run(self, event: CheckProgressEvent, *, is_new: bool) -> None:
+        """Show the progress or the end of a run that the user waits for. Its first event `is_new`."""
 
     def show_turn_end(self, end: TurnEndEvent, *, closing_text: str, awaits_receipt: bool) -> None:
         """End the turn. A draft that no reply has replaced stays as it is.
@@ -108,6 +142,7 @@ class ReplyAssembler:
         self.last_answer = ""
         # The answer so far, if the latest reply hit the output limit and the next one may continue it.
         self.cut_off_text = ""
+        self._checks = CheckWatcher()
         self._deltas: list[str] = []
         self._turn_replies: list[str] = []
         # During a replay, the turns that have a separate `receipt` entry in the log. It is None for live
@@ -116,6 +151,7 @@ class ReplyAssembler:
 
     def apply(self, event: Event) -> None:
         """Process the next event, and call the renderer if there is something to show."""
+        self._follow_checks(event)
         # Deltas come first, because nearly all events are deltas.
         match event["type"]:
             case "text_delta":
@@ -161,6 +197,17 @@ class ReplyAssembler:
                 yield entry
         finally:
             self._turns_with_receipts = None
+
+    def _follow_checks(self, event: Event) -> None:
+        earlier = self._checks.awaited_run
+        self._checks.apply(event)
+        current = self._checks.awaited_run
+        if current is earlier:
+            return
+        if current:
+            self._renderer.show_check_run(current, is_new=earlier is None)
+        elif event["type"] == "check_progress":
+            self._renderer.show_check_run(event, is_new=False)
 
     def _finish_reply(self, event: ReplyEvent) -> None:
         reply = AssembledReply(

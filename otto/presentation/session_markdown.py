@@ -11,12 +11,13 @@ from markdown_it import MarkdownIt
 from otto.core.entries import ATTACHMENT_TOPIC, USER_MESSAGE_KINDS
 from otto.core.events import Event
 from otto.core.text import dollars, escape_markdown, plural, printable
-from otto.presentation import receipts, wording
+from otto.presentation import measurements, receipts, wording
 from otto.presentation.reply_assembler import AssembledReply, ChildJob, ConversationRenderer, ReplyAssembler
 from otto.sessions.archive import FORMAT, SessionArchive
 
 if TYPE_CHECKING:
     from otto.core.event_types import NoteEvent, ToolStartedEvent, TurnEndEvent, UndoEvent
+    from otto.presentation.receipts import EndEvent
     from otto.presentation.reply_assembler import ToolEvent
 
 # The first line of the file. It shows that the file is an export, which a later export may overwrite.
@@ -80,7 +81,7 @@ class _MarkdownRenderer(ConversationRenderer):
         if awaits_receipt:
             return
         if receipts.has_receipt(end):
-            self._blocks.append(receipts.as_markdown(end))
+            self._add_receipt(end)
         elif end["status"] != "answered" and not needs_input:
             reason = end.get("error") or end.get("reason") or ""
             self._add_quote(reason, lead=f"{receipts.outcome_style(end).word}.")
@@ -98,16 +99,21 @@ class _MarkdownRenderer(ConversationRenderer):
                     self._blocks.append(f"**{receipts.checklist_title(event)}:**")
                     self._blocks.append("\n".join(f"- [ ] {escape_markdown(point)}" for point in points))
             case "verdict" if event["rework"]:
-                self._add_quote("The answer above went back for rework.", lead="Rejected.")
+                self._add_quote("", lead=f"{receipts.rework_style(event).word}.")
                 for mark in receipts.unmet_criteria(event):
-                    self._add_quote(f"· {receipts.criterion_finding(mark)}", lead=mark["text"])
+                    self._add_quote(f"· {receipts.rework_finding(mark)}", lead=mark["text"])
             case "receipt" if receipts.has_receipt(event):
                 if prompt := self._prompts.get(event["of"]):
                     self._blocks.append(f"For the earlier message: {escape_markdown(prompt[:200])}")
-                self._blocks.append(receipts.as_markdown(event))
+                self._add_receipt(event)
             case _:
                 if remark := wording.remark_line(event):
                     self._add_quote(remark)
+
+    def _add_receipt(self, end: EndEvent) -> None:
+        self._blocks.append(receipts.as_markdown(end))
+        if runs := list(measurements.runs_as_markdown(end)):
+            self._blocks += ["<details><summary>What Otto ran</summary>", *runs, "</details>"]
 
     def _add_quote(self, text: str, *, lead: str = "") -> None:
         """Add a block quote. `lead` goes first, in bold."""

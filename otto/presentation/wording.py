@@ -11,6 +11,7 @@ from otto.core.text import dollars, one_line, plural, tokens, turn_range
 if TYPE_CHECKING:
     from otto.core.event_types import (
         ApprovalRequestEvent,
+        CheckProgressEvent,
         CompactionEvent,
         DocumentOutlineEvent,
         DocumentSectionEvent,
@@ -18,9 +19,15 @@ if TYPE_CHECKING:
         PortOpenedEvent,
         UndoEvent,
     )
+    from otto.core.json_types import CheckRunJson
 
-REWORK_HEADLINE = "The answer was rejected, and goes back for rework"
-
+# Which files a check ran on, by the `files` field of its run.
+_RUN_FILES = {
+    "before": "on the starting files",
+    "after": "on the final files",
+    "old tests on new code": "with the old tests on the new code",
+    "new tests on old code": "with the new tests on the old code",
+}
 # The line to show for a hold, by the `key` field of its event. Other holds are not shown.
 _HOLD_NOTES = {
     "evidence": "No check has passed since the last change, so Otto asked the model to run one.",
@@ -40,6 +47,11 @@ def approval_title(request: ApprovalRequestEvent) -> str:
         return f"Keep the command's change to{target}?"
     outside = " outside the sandbox" if request["outside"] else ""
     return f"Allow {one_line(request['name'], 60)}{target}{outside}?"
+
+
+def run_title(run: CheckRunJson | CheckProgressEvent) -> str:
+    """Name one of Otto's runs of a check, such as "pytest -q, on the starting files"."""
+    return f"{one_line(run['command'], 400)}, {_RUN_FILES.get(run['files']) or one_line(run['files'])}"
 
 
 def attachment_line(note: NoteEvent) -> str:

@@ -78,6 +78,8 @@ class ReplChat:
         # The task that asks the user a running turn's question, or asks for an approval.
         self._request_task: Task | None = None
         self._is_judging = False
+        # Whether the first queued message came before the answer. It then waits for the receipt.
+        self._queue_awaits_receipt = False
         # Whether the last turn was cut short, so that Enter with no text continues it.
         self._can_go_on = False
         self._has_plan_to_offer = False
@@ -105,16 +107,22 @@ class ReplChat:
     # What the user does
 
     def submit(self, text: str, *, steers: bool = False) -> None:
-        """Run or queue what the user typed. With `steers`, a message goes into the running turn."""
+        """Run or queue what the user typed. With `steers`, a message goes into the running turn.
+
+        If that turn is only being checked, `steers` starts the queue without waiting for the receipt.
+        """
         command = self._find_command(text)
         if command and not (command.waits_for_turn or command.prompt or self._command_tasks):
             self._start_command(command, text)
-        elif steers and self.is_busy and self._is_plain_message(text):
+        elif steers and self.is_busy and not self._is_judging and self._is_plain_message(text):
             self._steer(text)
-        elif text or (self._can_go_on and not self.is_busy):
-            self.queue.append(text or GO_ON)
-            if self.printer.plain and self.is_busy and not self._is_judging:
-                self.printer.print_text("Queued.")
+        else:
+            if steers or not self.queue:
+                self._queue_awaits_receipt = False
+            if text or (self._can_go_on and not self.is_busy):
+                self.queue.append(text or GO_ON)
+                if self.printer.plain and self.is_busy and not self._turn_makes_way():
+                    self.printer.print_text("Queued.")
         self._start_next()
 
     def interrupt(self) -> bool:
@@ -171,9 +179,12 @@ class ReplChat:
         command = self._find_command(text)
         if command and not command.prompt:
             return not command.waits_for_turn
-        # The next message may start once the running turn is only being checked.
-        turn_makes_way = self._is_judging and len(self._work_tasks) == 1 and self._queued_at_stop is None
-        return turn_makes_way and not shell_command(text)
+        return self._turn_makes_way() and not shell_command(text)
+
+    def _turn_makes_way(self) -> bool:
+        """Whether the next message may start now, because it was typed while the answer is being checked."""
+        is_only_checking = self._is_judging and len(self._work_tasks) == 1 and self._queued_at_stop is None
+        return is_only_checking and not self._queue_awaits_receipt
 
     def _start(self, text: str) -> None:
         command = self._find_command(text)
@@ -299,9 +310,11 @@ class ReplChat:
                     event["preview"] if event["type"] == "approval_request" else ""
                 )
                 self._request_task = self._start_task(self._answer(event), self._background_tasks)
-            case "judging":
+            case "judging" if not self._is_judging:
                 self._is_judging = True
-                self.loop.call_soon(self._start_next)
+                self._queue_awaits_receipt = bool(self.queue)
+            case "call_started" if event.get("job") == "work":
+                self._is_judging = False
             case "verdict":
                 self._is_judging = False
             case "prompt":

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, assert_never
 
 from otto.commands.builtin.btw import SideQuestionView, ask_side_question
 from otto.commands.builtin.help import HelpView
-from otto.commands.builtin.receipt import NO_RECEIPT, ReceiptView, latest_receipt_markdown
+from otto.commands.builtin.receipt import ReceiptView, latest_receipt_markdown
 from otto.commands.builtin.trust import offer_trust
 from otto.commands.command import Command
 from otto.commands.frontend import CodeOutput, DrawnOutput, ListOutput, MarkdownOutput, Output, Tone, View
@@ -19,6 +19,7 @@ from otto.config.settings import save_theme
 from otto.core.events import Event
 from otto.core.steps import current_criteria
 from otto.core.text import one_line, printable
+from otto.presentation.receipts import NO_RECEIPT
 from otto.repl.chat import ReplChat
 from otto.repl.printer import THEMES
 from otto.repl.session_opener import ReplSessionOpener
@@ -232,7 +233,7 @@ class ReplFrontend:
         if markdown := latest_receipt_markdown(self._chat.session):
             await self._copy(markdown, "the receipt")
         else:
-            await self.say(NO_RECEIPT)
+            await self.say(f"{NO_RECEIPT}.")
 
     async def _copy(self, text: str, description: str) -> None:
         import pyperclip

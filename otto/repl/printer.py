@@ -14,7 +14,7 @@ from otto.core.text import printable, visible
 
 THEMES = ("otto-dark", "otto-light")
 # The Rich style for each `tone`, which is how otto/presentation/receipts.py names a colour.
-TONES = {"success": "green", "error": "red", "warning": "yellow", "muted": "dim"}
+TONES = {"success": "green", "error": "red", "warning": "yellow", "primary": "cyan", "muted": "dim"}
 
 _MAX_HIGHLIGHTED_CHARS = 50_000
 

@@ -11,7 +11,7 @@ from otto.core.entries import Entry
 from otto.core.events import Event
 from otto.core.text import one_line, plural, printable
 from otto.presentation import receipts
-from otto.presentation.plain_progress import event_lines, tool_line
+from otto.presentation.plain_progress import check_run_line, event_lines, tool_line
 from otto.presentation.reply_assembler import (
     AssembledReply,
     ChildJob,
@@ -24,7 +24,7 @@ from otto.repl.markdown_stream import MarkdownStream
 from otto.repl.printer import TONES, Printer
 
 if TYPE_CHECKING:
-    from otto.core.event_types import ToolResultEvent, TurnEndEvent
+    from otto.core.event_types import CheckProgressEvent, ToolResultEvent, TurnEndEvent
     from otto.presentation.receipts import EndEvent
     from otto.presentation.reply_assembler import ToolEvent
 
@@ -50,7 +50,6 @@ class ScrollbackTranscript(ConversationRenderer):
     """
 
     def __init__(self, printer: Printer) -> None:
-        self.last_receipt: EndEvent | None = None
         self._printer = printer
         self._assembler = ReplyAssembler(self)
         self._draft = MarkdownStream(printer)
@@ -67,7 +66,6 @@ class ScrollbackTranscript(ConversationRenderer):
     def replay(self, entries: Sequence[Entry]) -> None:
         """Print the last few turns of a session that has just been opened."""
         self._assembler = ReplyAssembler(self)
-        self.last_receipt = None
         prompt_indexes = [index for index, entry in enumerate(entries) if entry.kind == "prompt"]
         start = prompt_indexes[-MAX_TURNS_REPLAYED] if len(prompt_indexes) > MAX_TURNS_REPLAYED else 0
         start = max(start, len(entries) - MAX_ENTRIES_REPLAYED)
@@ -131,6 +129,12 @@ class ScrollbackTranscript(ConversationRenderer):
             self._print_tool_result(event)
         else:
             self._printer.print_text(tool_line(event, job), "dim")
+
+    def show_check_run(self, event: CheckProgressEvent, *, is_new: bool) -> None:
+        has_ended = event["state"] == "ended"
+        self._live_text = "" if has_ended else event["text"]
+        if is_new or has_ended:
+            self._printer.print_text(check_run_line(event), "dim")
 
     def show_turn_end(self, end: TurnEndEvent, *, closing_text: str, awaits_receipt: bool) -> None:
         self._finish_draft()
@@ -212,7 +216,6 @@ class ScrollbackTranscript(ConversationRenderer):
             self._printer.print_lines((f"   {one_line(line)}" for line in last_lines), "dim")
 
     def _print_receipt(self, end: EndEvent) -> None:
-        self.last_receipt = end
         headline, *details = receipts.as_lines(end)
         self._printer.print_gap()
         if end["type"] == "receipt":

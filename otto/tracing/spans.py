@@ -308,6 +308,10 @@ class _TurnTrace:
         root.level = _level_of(status)
         turn_number = event["of"] if event["type"] == "receipt" else event.get("turn")
         root.metadata = {"status": status, "calls": event["calls"], "turn": turn_number}
+        if tests := event.get("tests"):
+            root.metadata["tests_ran"] = tests["ran"]
+            root.metadata["tests_fixed"] = len(tests["fixed"])
+            root.metadata["tests_broken"] = len(tests["broken"])
         self.has_ended = True
         self.awaits_receipt = event.get("pending", False)
         self._send_calls_awaiting_reply()
@@ -321,7 +325,7 @@ class _TurnTrace:
 
 
 def _level_of(status: Status) -> Level | None:
-    if status in ("answered", "verified"):
+    if status in ("answered", "verified", "checked"):
         return None
     return "ERROR" if status == "failed" else "WARNING"
 

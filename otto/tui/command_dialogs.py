@@ -24,6 +24,7 @@ from otto.commands.builtin.permissions import PermissionsPicker
 from otto.commands.builtin.receipt import ReceiptView
 from otto.commands.builtin.rewind import EarlierMessage, MessagePicker
 from otto.commands.builtin.route import SeatsView
+from otto.commands.builtin.runs import RunsView
 from otto.commands.builtin.skills import SkillsView
 from otto.commands.builtin.theme import ThemePicker
 from otto.commands.builtin.trust import TrustView
@@ -118,6 +119,9 @@ class CommandDialogs:
                 return await self._ask_trust(view)
             case ReceiptView():
                 return self._chat.receipts.copy_receipt()
+            case RunsView():
+                runs_dialog = self._chat.receipts.runs_dialog()
+                return await self._show(runs_dialog) if runs_dialog else None
         return NO_DIALOG
 
     async def choose(

@@ -10,6 +10,7 @@ import pytest
 
 from otto.commands.registry import builtin_commands
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
+from tests.support.queueing import HeldTurn
 from tests.support.terminal import ENTER, Terminal
 from tests.support.vendor import Call, Say
 from tests.support.waiting import run_at_startup, saved_draft_text
@@ -150,6 +151,36 @@ def test_typing_during_a_turn_steers_or_queues_and_the_queue_can_be_edited(world
     steered = world.vendor.requests[1].all_text
     assert "turn left" in steered and "then rest" not in steered
     assert user_text_sent(world).endswith("then rest a while")
+
+
+@pytest.mark.slow
+def test_a_message_queued_before_the_answer_waits_for_the_receipt_and_its_rework(world):
+    with HeldTurn(world) as held, chatting(world) as terminal:
+        say(terminal, "make it so", "Done means")
+        say(terminal, "thanks", "1 queued")
+        held.answer.set()
+        terminal.expect("Checking")
+        say(terminal, "thanks again", "2 queued")
+        held.verdict.set()
+        terminal.expect("You: thanks again")
+        shown = "\n".join(terminal.screen.display)
+    assert re.search(r"(?s)goes back for rework.*Reworked.*1 of 1 met.*You: thanks\s+Welcome", shown)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_queued", [False, True], ids=["typed during checking", "queued, then Ctrl+S"])
+def test_a_message_can_start_before_the_receipt(world, is_queued):
+    with HeldTurn(world) as held, chatting(world) as terminal:
+        say(terminal, "make it so", "Done means")
+        if is_queued:
+            say(terminal, "thanks", "1 queued")
+        held.answer.set()
+        terminal.expect("Checking")
+        terminal.send("\x13" if is_queued else f"thanks{ENTER}")
+        terminal.expect("Welcome.")
+        held.verdict.set()
+        terminal.expect("For the earlier message, turn 1:")
+        terminal.expect("✗ REJECTED")
 
 
 @pytest.mark.slow

@@ -1,11 +1,13 @@
 """Turns that are checked against criteria: receipts, steering, editing the criteria, and questions."""
 
 import threading
+from contextlib import asynccontextmanager
 
 import pytest
 
 from tests.support.chat import open_chat
 from tests.support.proof import Proof, bash, criteria, mark, verdict
+from tests.support.queueing import HeldTurn
 from tests.support.vendor import Call, Say
 from tests.support.waiting import TIMEOUT_SECONDS
 
@@ -48,10 +50,9 @@ async def test_a_receipt_leads_to_its_proof_and_back_and_copies(world):
 
 
 @pytest.mark.slow
-async def test_a_queued_message_starts_during_judging_and_the_receipt_comes_later(world):
-    answer, answering = held_step(Say("First answer."))
+async def test_a_message_typed_during_checking_starts_at_once_and_the_receipt_comes_later(world):
     judge, judging = held_step(verdict(mark("no", why="It is not so.")))
-    script_steps(world, answering, Say("Second answer."))
+    script_steps(world, Say("First answer."), Say("Second answer."))
     Proof(
         world,
         lambda request: criteria(kind="chat") if "thanks" in str(request.json) else criteria("So"),
@@ -59,10 +60,8 @@ async def test_a_queued_message_starts_during_judging_and_the_receipt_comes_late
     )
     async with open_chat(world) as ui:
         await ui.say("make it so")
-        await ui.expect("1 to meet")
+        await ui.until(lambda: "1 to meet" in ui.text and "No need to wait" in ui.text)
         await ui.say("thanks")
-        await ui.expect("queued thanks")
-        answer.set()
         await ui.expect("Second answer.")
         await ui.expect("Still being checked")
         await ui.idle()
@@ -72,6 +71,47 @@ async def test_a_queued_message_starts_during_judging_and_the_receipt_comes_late
         before = ui.lines[:-5]
     async with open_chat(world, resume="last") as ui:
         await ui.until(lambda: ui.lines[:-5] == before)
+
+
+@asynccontextmanager
+async def message_queued_before_the_answer(world):
+    """Yield the chat and the held turn, while "thanks" is queued and the first answer is being checked."""
+    with HeldTurn(world) as held:
+        async with open_chat(world) as ui:
+            await ui.say("make it so")
+            await ui.expect("1 to meet")
+            await ui.say("thanks")
+            held.answer.set()
+            await ui.until(lambda: held.proof.judged and "Checking" in ui.text)
+            assert "queued thanks" in ui.text and "No need to wait" not in ui.text
+            yield ui, held
+
+
+@pytest.mark.slow
+async def test_a_message_queued_before_the_answer_waits_for_the_receipt_and_its_rework(world):
+    async with message_queued_before_the_answer(world) as (ui, held):
+        await ui.say("thanks again")
+        held.verdict.set()
+        await ui.idle()
+        entries = ui.chat.turns.core.session.log.entries
+    texts = [entry.body["text"] for entry in entries if entry.kind in ("prompt", "turn_end")]
+    assert texts == ["make it so", "Reworked.", "thanks", "Welcome.", "thanks again", "Welcome."]
+
+
+@pytest.mark.slow
+async def test_ctrl_s_sends_a_queued_message_without_waiting_for_the_receipt(world):
+    async with message_queued_before_the_answer(world) as (ui, _):
+        await ui.press("ctrl+s")
+        await ui.until(lambda: "Welcome." in ui.text and "Still being checked" in ui.text)
+
+
+@pytest.mark.slow
+async def test_a_new_message_starts_at_once_if_the_one_that_waited_was_dropped(world):
+    async with message_queued_before_the_answer(world) as (ui, _):
+        await ui.press("up", "ctrl+u", "enter")
+        await ui.expect("No need to wait")
+        await ui.say("many thanks")
+        await ui.until(lambda: "Welcome." in ui.text and "Still being checked" in ui.text)
 
 
 async def test_steering_reaches_the_turn_or_comes_back(world):

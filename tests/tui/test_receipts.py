@@ -11,6 +11,7 @@ from otto.tui.styles import DARK, named_styles
 from otto.tui.transcript.line_cursor import START, LineCursor
 from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.wrapping import LineRenderer
+from tests.support.receipts import ADD_TEST, measured_end, measured_mark, measured_tests
 
 RENDERER = LineRenderer(Console(), named_styles(DARK.to_color_system().generate()))
 TEXT_WITH_MARKUP = "[/bold] <b>x</b> `a` \x1b[2J漢"
@@ -81,6 +82,45 @@ def test_a_receipt_has_each_mark_its_proof_the_files_and_the_figures():
         receipts.as_markdown(event),
     ):
         assert [fact for fact in facts if fact not in text] == []
+
+
+def test_a_measured_receipt_leads_with_the_tests_and_names_the_key_to_their_output():
+    tests = measured_tests(still_failing=["test_old"])
+    text = screen_text(model_from(measured_end(tests=tests, caveats=["Only part of the suite ran."])))
+    rows = [row.strip("│ ") for row in text.strip().split("\n")]
+    assert rows[1:6] == [
+        "214 tests: 1 fixed, 0 broken, 1 still failing; tests untouched",
+        "Still failing: test_old",
+        "Only part of the suite ran.",
+        "✓ add adds",
+        f"↳ failed before, passes now: {ADD_TEST}",
+    ]
+    assert "pytest -q" in text and "/tests to change" in text
+    assert ("alt+g", "key") in model_from(measured_end()).items[-1].parts[-1].right
+
+
+def test_the_workers_steps_are_folded_away_where_otto_measured():
+    model = model_from(
+        measured_end(criteria=[measured_mark(evidence=mark("yes", target="make t")["evidence"])])
+    )
+    assert "make t" not in screen_text(model)
+    model.set_all_unfolded(True)
+    assert "make t" in screen_text(model)
+
+
+@pytest.mark.parametrize("width", [24, 78])
+def test_verified_checked_and_rejected_differ_without_colour(width):
+    badges = {"verified": "✓ VERIFIED", "checked": "○ CHECKED", "rejected": "✗ REJECTED"}
+    for status, badge in badges.items():
+        text = screen_text(model_from(measured_end(status)), width)
+        assert [shown for shown in badges.values() if shown in text] == [badge]
+
+
+def test_an_answer_that_is_sent_back_for_a_test_is_not_labelled_as_rejected():
+    unshown = measured_mark("unknown", "passed before too")
+    verdict = {"type": "verdict", "status": "checked", "criteria": [unshown], "rework": True}
+    text = screen_text(model_from(prompt(), reply("First."), verdict))
+    assert "asked for a test" in text and "passed before too" in text and "rejected" not in text.lower()
 
 
 @pytest.mark.parametrize("width", [38, 78])

@@ -2,12 +2,8 @@
 
 from otto.commands.command import Command
 from otto.commands.frontend import CodeOutput, Frontend, View
-from otto.core.entries import newest_first
-from otto.core.events import event_of
 from otto.presentation import receipts
 from otto.runtime.session import AgentSession
-
-NO_RECEIPT = "There is no receipt yet."
 
 
 class ReceiptView(View[None]):
@@ -15,7 +11,7 @@ class ReceiptView(View[None]):
 
     async def show_plain(self, session: AgentSession, ui: Frontend) -> None:
         markdown = latest_receipt_markdown(session)
-        await ui.say(CodeOutput(markdown, "markdown") if markdown else NO_RECEIPT)
+        await ui.say(CodeOutput(markdown, "markdown") if markdown else f"{receipts.NO_RECEIPT}.")
 
 
 async def run(session: AgentSession, ui: Frontend, argument: str) -> None:
@@ -23,12 +19,8 @@ async def run(session: AgentSession, ui: Frontend, argument: str) -> None:
 
 
 def latest_receipt_markdown(session: AgentSession) -> str | None:
-    for entry in newest_first(session.log.entries):
-        if entry.kind == "turn_end" or entry.kind == "receipt":
-            end = event_of(entry)
-            if receipts.has_receipt(end):
-                return receipts.as_markdown(end)
-    return None
+    end = receipts.latest_receipt(session.log.entries)
+    return receipts.as_markdown(end) if end else None
 
 
 COMMAND = Command("receipt", "copy the last receipt as Markdown", run=run)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from acp import schema
 
-from otto.commands.command import command_argument, find_command, shell_command
+from otto.commands.command import Command, command_argument, find_command, shell_command
 from otto.commands.composing import PLAN_APPROVED, PLAN_CHOICES, PLAN_DETAILS, PLAN_QUESTION
 from otto.commands.registry import available_commands, shadowed_command_warnings
 from otto.commands.shell import run_shell_command
@@ -28,7 +28,7 @@ from otto.servers.acp.user_prompts import EditorChoice, EditorPrompter, Question
 from otto.turn.attachments import SuppliedAttachment
 
 if TYPE_CHECKING:
-    from otto.core.event_types import ApprovalRequestEvent, QuestionRequestEvent, TurnEndEvent
+    from otto.core.event_types import ApprovalRequestEvent, QuestionRequestEvent, ReceiptEvent, TurnEndEvent
 
     # The task that answers a prompt. Its result is None for a command, which runs no turn.
     PromptTask = asyncio.Task[TurnEndEvent | None]
@@ -69,6 +69,7 @@ class EditorConversation:
         self._background_tasks: set[asyncio.Task[None]] = set()
         self._question_tasks: set[asyncio.Task[None]] = set()
         self._held_notices: list[str] = []
+        self._held_receipts: list[ReceiptEvent] = []
         self._announced_commands: list[schema.AvailableCommand] = []
         self._announced_title = ""
         self._context_window = 0
@@ -119,7 +120,12 @@ class EditorConversation:
             self._held_notices = [*self._held_notices, text][-_MAX_HELD_NOTICES:]
 
     async def prompt(self, blocks: Sequence[Any]) -> schema.PromptResponse:
-        """Answer a prompt, after those that came before it."""
+        """Answer a prompt, after those that came before it.
+
+        A message that comes while an answer is being checked starts at once, unless an earlier one waits.
+        """
+        if len(self._is_stopped_by_prompt) == 1 and self._is_message(blocks):
+            self.session.overtake()
         task = asyncio.create_task(self._answer_in_order(blocks))
         self._is_stopped_by_prompt[task] = False
         try:
@@ -146,6 +152,16 @@ class EditorConversation:
             task.cancel()
         await asyncio.gather(*self._is_stopped_by_prompt, *self._background_tasks, return_exceptions=True)
 
+    def _is_message(self, blocks: Sequence[Any]) -> bool:
+        """Whether the prompt starts a turn. A `!command` doesn't, nor does a command that Otto runs."""
+        text = next((block.text for block in blocks if isinstance(block, schema.TextContentBlock)), "")
+        command = self._find_command(text)
+        return bool(command.prompt) if command else not shell_command(text)
+
+    def _find_command(self, text: str) -> Command | None:
+        # Listing the commands reads their files, which an ordinary message doesn't need.
+        return find_command(text, available_commands(self.session)) if text.lstrip().startswith("/") else None
+
     def _stop_prompt(self, task: PromptTask) -> None:
         # A second cancellation would interrupt the clean-up of the first.
         if not self._is_stopped_by_prompt[task]:
@@ -161,6 +177,8 @@ class EditorConversation:
                 text, attachments = await asyncio.to_thread(read_prompt, blocks, self._root)
                 while self._held_notices:
                     self._sender.send_notice(self._held_notices.pop(0))
+                while self._held_receipts:
+                    self._mapper.apply(self._held_receipts.pop(0))
                 return await self._answer(text, attachments)
             except (QuestionDismissed, ConnectionError):
                 raise asyncio.CancelledError from None
@@ -177,9 +195,7 @@ class EditorConversation:
         if line := shell_command(text):
             await self._run_shell(line)
             return None
-        # Listing the commands reads their files, which an ordinary message doesn't need.
-        commands = available_commands(self.session) if text.lstrip().startswith("/") else ()
-        if command := find_command(text, commands):
+        if command := self._find_command(text):
             if not command.prompt:
                 await self._frontend.run_command(command, command_argument(text))
                 return None
@@ -239,6 +255,12 @@ class EditorConversation:
 
     def _emit(self, event: Event) -> None:
         match event["type"]:
+            case "receipt" if not self.is_busy:
+                # Like a notice, it waits for the next prompt.
+                self._held_receipts.append(event)
+            case "child" if event.get("late"):
+                # An earlier turn is still being checked. Only its receipt is shown.
+                pass
             case "approval_request":
                 call = self._tool_calls.announce_approval(event)
                 self._start_question(self._ask_approval(event, call))

@@ -14,12 +14,18 @@ from otto.core.events import LIVE_OUTPUT_CHARS, SET_ASIDE
 from otto.core.text import one_line, printable, visible, well_formed
 from otto.masking.masker import mask
 from otto.presentation.reply_assembler import ChildJob
-from otto.presentation.wording import approval_title, code_block
+from otto.presentation.wording import approval_title, code_block, run_title
 from otto.servers.acp import diffs
 from otto.servers.acp.update_sender import UpdateSender, new_id, text_block
 
 if TYPE_CHECKING:
-    from otto.core.event_types import ApprovalRequestEvent, ToolOutputEvent, ToolResultEvent, ToolStartedEvent
+    from otto.core.event_types import (
+        ApprovalRequestEvent,
+        CheckProgressEvent,
+        ToolOutputEvent,
+        ToolResultEvent,
+        ToolStartedEvent,
+    )
 
 # A diff of a larger file is sent hunk by hunk, rather than as the file's whole old and new text.
 MAX_WHOLE_FILE_BYTES = 256 * 1024
@@ -50,6 +56,8 @@ _KIND_AND_VERB_BY_TOOL: dict[str, tuple[schema.ToolKind, str]] = {
 }
 # A call's result links to at most this many of the files that it changed.
 _MAX_LOCATIONS = 50
+# The key of Otto's own run of a check among the running calls. Such runs never overlap.
+_CHECK_RUN = (None, "Otto's check")
 
 _CallContent = schema.ContentToolCallContent | schema.FileEditToolCallContent
 
@@ -153,6 +161,29 @@ class ToolCallReporter:
                 "exit_code": event["exit_code"],
             },
         )
+
+    def report_check_run(self, event: CheckProgressEvent, *, is_new: bool) -> None:
+        """Show one of Otto's own runs of a check as a tool call.
+
+        It ends as completed even if tests fail, because they are meant to fail on the starting files.
+        """
+        if is_new:
+            self._running[_CHECK_RUN] = _OpenCall(new_id())
+            start = schema.ToolCallStart(
+                tool_call_id=self._running[_CHECK_RUN].id,
+                title=f"checking: {run_title(event)}",
+                kind="execute",
+                status="in_progress",
+            )
+            self._sender.send(start)
+        call = self._running.get(_CHECK_RUN)
+        if not call:
+            return
+        content = [markdown_content(code_block(printable(event["text"])))]
+        if event["state"] == "ended":
+            self._send_progress(self._running.pop(_CHECK_RUN), status="completed", content=content)
+        elif event["text"] and not self._sender.transport.is_backlogged:
+            self._send_progress(call, content=content)
 
     def fail_open_calls(self) -> None:
         """Mark every unfinished call as failed, so that the client isn't left showing it as running."""

@@ -27,7 +27,7 @@ from otto.servers.acp.tool_calls import ToolCallReporter
 from otto.servers.acp.update_sender import UpdateSender
 
 if TYPE_CHECKING:
-    from otto.core.event_types import NoteEvent, TurnEndEvent, VerdictEvent
+    from otto.core.event_types import CheckProgressEvent, NoteEvent, TurnEndEvent, VerdictEvent
     from otto.core.json_types import CriterionMark
     from otto.presentation.reply_assembler import ToolEvent
 
@@ -79,6 +79,9 @@ class UpdateMapper(ConversationRenderer):
             case "tool_result":
                 self._tool_calls.report_result(event, job)
 
+    def show_check_run(self, event: CheckProgressEvent, *, is_new: bool) -> None:
+        self._tool_calls.report_check_run(event, is_new=is_new)
+
     def show_turn_end(self, end: TurnEndEvent, *, closing_text: str, awaits_receipt: bool) -> None:
         self._sender.finish()
         self._tool_calls.fail_open_calls()
@@ -91,7 +94,7 @@ class UpdateMapper(ConversationRenderer):
         # cancelled.
         is_in_response = status in ("failed", "cancelled") and not self._is_replaying
         if receipts.has_receipt(end):
-            self._sender.send_message(receipts.as_markdown(end))
+            self._sender.send_message(receipts.as_markdown(end, receipts.CHAT_HINTS))
         elif status != "answered" and not is_in_response:
             reasons = receipts.end_reasons(end)
             self._sender.send_remark(" ".join([f"{receipts.outcome_style(end).word}:", *reasons]))
@@ -115,7 +118,8 @@ class UpdateMapper(ConversationRenderer):
             case "verdict":
                 self._send_checked_plan(event["criteria"], unmet_status="pending")
             case "receipt" if receipts.has_receipt(event):
-                sender.send_message(f"The receipt of turn {event['of']}:\n\n{receipts.as_markdown(event)}")
+                markdown = receipts.as_markdown(event, receipts.CHAT_HINTS)
+                sender.send_message(f"The receipt of turn {event['of']}:\n\n{markdown}")
             case "note" if event["topic"] == ATTACHMENT_TOPIC:
                 if self._is_replaying:
                     self._replay_attachment(event)
@@ -157,10 +161,11 @@ def _plan_entry(text: str, status: schema.PlanEntryStatus) -> schema.PlanEntry:
 
 def _rework_message(verdict: VerdictEvent) -> str:
     bullets = [
-        "- " + escape_markdown(f"{mark['text']} ({receipts.criterion_finding(mark)})")
+        "- " + escape_markdown(f"{mark['text']} ({receipts.rework_finding(mark)})")
         for mark in receipts.unmet_criteria(verdict)
     ]
-    return "\n".join([f"**✗ {wording.REWORK_HEADLINE}.**", "", *bullets])
+    style = receipts.rework_style(verdict)
+    return "\n".join([f"**{style.symbol} {style.word}.**", "", *bullets])
 
 
 def prompt_response(end: TurnEndEvent | None, stopped: bool, was_cut_off: bool) -> schema.PromptResponse:

@@ -36,7 +36,7 @@ SEARCH: Hints = (("enter", "use"), ("ctrl+r", "older"), ("↑↓", "move"), ("es
 SHELL: Hints = (("enter", "run it in your shell, outside the sandbox; the model sees the output"),)
 
 IDLE_PLACEHOLDER = "Ask, or describe a task"
-WORKING_PLACEHOLDER = "Type your next message; it is sent when the answer is done"
+WORKING_PLACEHOLDER = "Type your next message; it is sent when this turn is done"
 JUDGING_PLACEHOLDER = "No need to wait: your next message starts at once"
 QUESTION_PLACEHOLDER = "Answer the question above"
 GO_ON_PLACEHOLDER = "Press Enter to go on, or type something else"

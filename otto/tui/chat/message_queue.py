@@ -42,6 +42,11 @@ class MessageQueue(Bar):
     def waiting(self) -> list[WaitingMessage]:
         return [*self._sent, *(WaitingMessage("queued", text) for text in self.messages)]
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether no message is queued. One that the user is editing still counts."""
+        return not self.messages and self.editing_index is None
+
     def put(self, text: str) -> None:
         self.messages.append(text)
         self._fit_height()

@@ -1,14 +1,17 @@
-"""Scrolling between a receipt and the steps that it cites as proof, and copying the receipt."""
+"""Going from a receipt to the steps and the runs that it cites as proof, and copying the receipt."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from otto.presentation.receipts import as_markdown
+from otto.presentation.receipts import NO_RECEIPT, NO_RUNS, as_markdown
 from otto.tui.chat.layout import ChatLayout
-from otto.tui.transcript.parts import StepKey
+from otto.tui.transcript.parts import RunKey, StepKey
 from otto.tui.transcript.receipt_item import ReceiptItem
 
-_NO_RECEIPT = "There is no receipt yet"
+if TYPE_CHECKING:
+    from otto.tui.dialogs.check_runs import CheckRunsDialog
 
 
 class _CitedStep(NamedTuple):
@@ -28,16 +31,39 @@ class ReceiptNavigator:
         self._widgets = widgets
         self._on_change = on_change
         self._shown: _CitedStep | None = None
+        # The run that the user has clicked, until its dialog opens.
+        self._chosen_run: tuple[ReceiptItem, RunKey] | None = None
 
     @property
     def is_showing_step(self) -> bool:
         return self._shown is not None
 
+    @property
+    def has_only_runs(self) -> bool:
+        """Whether the current receipt cites no step, but has runs to show."""
+        receipt = self._current_receipt()
+        return bool(receipt and receipt.runs and not receipt.cited_steps)
+
+    def choose_run(self, receipt: ReceiptItem, run: RunKey) -> None:
+        """Make the next `runs_dialog` open at this run."""
+        self._chosen_run = (receipt, run)
+
+    def runs_dialog(self) -> CheckRunsDialog | None:
+        """A dialog with the current receipt's runs. If there are none, the status line says so."""
+        from otto.tui.dialogs.check_runs import CheckRunsDialog
+
+        receipt, run = self._chosen_run or (self._current_receipt(), RunKey(0))
+        self._chosen_run = None
+        if receipt and receipt.runs:
+            return CheckRunsDialog(receipt.runs, run.index)
+        self._widgets.status.flash(NO_RUNS if receipt else NO_RECEIPT)
+        return None
+
     def show_next_step(self) -> None:
         """Go to the next step that the receipt cites. After the last one, go back to the receipt."""
         receipt = self._current_receipt()
         if not receipt:
-            self._widgets.status.flash(_NO_RECEIPT)
+            self._widgets.status.flash(NO_RECEIPT)
             return
         index = receipt.cited_steps.index(self._shown.step) + 1 if self._shown else 0
         if index < len(receipt.cited_steps):
@@ -75,7 +101,7 @@ class ReceiptNavigator:
             self._widgets.screen.app.copy_to_clipboard(as_markdown(receipt.end))
             self._widgets.status.flash("Copied the receipt as Markdown")
         else:
-            self._widgets.status.flash(_NO_RECEIPT)
+            self._widgets.status.flash(NO_RECEIPT)
 
     def _current_receipt(self) -> ReceiptItem | None:
         """The receipt whose step is shown, or else the nearest in or above the view, or else the latest."""

@@ -36,6 +36,7 @@ from otto.tui.chat.turn_controller import TurnQueueController
 from otto.tui.composer import Composer
 from otto.tui.transcript.line_cursor import START
 from otto.tui.transcript.model import TranscriptModel
+from otto.tui.transcript.parts import RunKey
 from otto.tui.transcript.receipt_item import ReceiptItem
 from otto.tui.transcript.view import TranscriptView
 
@@ -82,6 +83,7 @@ class ChatScreen(Screen[None]):
         Binding("alt+r", "copy_receipt", priority=True),
         Binding("ctrl+f", "find", priority=True),
         Binding("ctrl+g", "show_proof", priority=True),
+        Binding("alt+g", "command('runs')", priority=True),
         *(Binding(key, f"command('{name}')") for key, name in _COMMAND_BY_KEY.items()),
     ]
 
@@ -189,9 +191,11 @@ class ChatScreen(Screen[None]):
             self._composer.put_back(text)
             return
         command = self.commands.find(text)
-        # /receipt copies the receipt that is in view, so the view must stay where it is.
-        if not (command and command.name == "receipt"):
+        # These commands are about the receipt that is in view, so the view must stay where it is.
+        if not (command and command.name in ("receipt", "runs")):
             self.action_follow_end()
+        if steers and turns.is_judging:
+            turns.skip_waiting_for_receipt()
 
         if command and not (command.waits_for_turn or command.prompt or self.commands.is_running):
             queue.end_edit("")
@@ -403,13 +407,20 @@ class ChatScreen(Screen[None]):
             self._composer.end_search()
         elif self._composer.text and not self.receipts.is_showing_step:
             self._composer_keys.open_editor()
+        elif self.receipts.has_only_runs:
+            self.turns.run_command("runs")
         else:
             self.receipts.show_next_step()
 
-    @on(TranscriptView.StepChosen)
-    def _show_clicked_step(self, message: TranscriptView.StepChosen) -> None:
-        if isinstance(message.item, ReceiptItem):
-            self.receipts.show_step(message.item, message.step)
+    @on(TranscriptView.LinkChosen)
+    def _follow_link(self, message: TranscriptView.LinkChosen) -> None:
+        if not isinstance(message.item, ReceiptItem):
+            return
+        if isinstance(message.link, RunKey):
+            self.receipts.choose_run(message.item, message.link)
+            self.turns.run_command("runs")
+        else:
+            self.receipts.show_step(message.item, message.link)
 
     def on_text_selected(self) -> None:
         if text := self.get_selected_text():

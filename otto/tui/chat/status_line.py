@@ -12,7 +12,9 @@ from textual.timer import Timer
 from otto.core.events import Event
 from otto.core.text import dollars, duration, one_line, plural, tokens
 from otto.presentation.receipts import outcome_style
+from otto.presentation.reply_assembler import CheckWatcher
 from otto.presentation.session_figures import SessionFigures
+from otto.presentation.wording import run_title
 from otto.tui.bar import Bar
 from otto.tui.labels import progress_text
 from otto.tui.transcript.parts import Row, Span
@@ -58,6 +60,7 @@ class StatusLine(Bar):
         # A word such as "Thinking". It is empty while nothing runs.
         self._phase = ""
         self._running_tools: dict[str, str] = {}
+        self._checks = CheckWatcher()
         self._calls = 0
         self._input_tokens = 0
         self._output_tokens = 0
@@ -121,6 +124,7 @@ class StatusLine(Bar):
     def apply(self, event: Event) -> None:
         before = (self._phase, len(self._running_tools), self.figures.cost)
         self.figures.apply(event)
+        self._checks.apply(event)
         if event["type"] == "turn_end":
             self._show_final_figures(event)
         elif self._phase and not event.get("late") and event.get("job") != "lessons":
@@ -133,7 +137,17 @@ class StatusLine(Bar):
         seconds = self._elapsed_seconds()
         left = self._activity_spans(seconds or 0)
         room = width - sum(len(text) for text, _ in left) - 2
-        return Row(left, right=((self._figures_that_fit(room, seconds), "muted"),))
+        if run_text := self._check_run_text():
+            # The figures give way to the run, down to the cost and the clock.
+            room -= len(run_text) + 2
+        return Row(left, (run_text, "muted"), ((self._figures_that_fit(room, seconds), "muted"),))
+
+    def _check_run_text(self) -> str:
+        """The run that the user is waiting for, and its latest line of output."""
+        run = self._checks.awaited_run
+        if not run or self._flash_text or self._is_waiting_for_user:
+            return ""
+        return f"  {run_title(run)}  {one_line(run['text'])}".rstrip()
 
     def _reset_figures(self) -> None:
         self._calls = self._input_tokens = self._output_tokens = self._streamed_chars = 0

@@ -33,7 +33,8 @@ class TurnQueueController:
     """Decides when each queued message may start, and updates the widgets from the session's events.
 
     "Work" is anything that Esc stops: a turn, a `!command` or `/compact`. Two turns are open at once when a
-    message is sent while the answer before it is still being checked.
+    message is sent while the answer before it is still being checked. A message that was queued before that
+    answer waits for its receipt instead, and for any rework.
     """
 
     # `start` creates this buffer, because the buffer needs the screen's event loop.
@@ -52,7 +53,10 @@ class TurnQueueController:
         self._on_change = on_change
         self._open_turns = 0
         self._has_other_work = False
-        self._is_judging = False
+        # Whether the running turn has answered, and is only being checked.
+        self.is_judging = False
+        # Whether the first queued message came before that answer.
+        self._queue_awaits_receipt = False
         # How many messages were queued when Esc was pressed. None unless it has been pressed.
         self._queued_at_stop: int | None = None
         # The name and argument of a command that was asked for before it could run.
@@ -78,7 +82,10 @@ class TurnQueueController:
     @property
     def can_start_turn(self) -> bool:
         """Whether a message would start at once: nothing runs, or the one turn is only being checked."""
-        return not self.is_busy or (self._open_turns == 1 and self._is_judging and not self.is_stopping)
+        if not self.is_busy:
+            return True
+        waits_for_receipt = self._queue_awaits_receipt and not self._queue.is_empty
+        return self._open_turns == 1 and self.is_judging and not (self.is_stopping or waits_for_receipt)
 
     @property
     def can_go_on(self) -> bool:
@@ -92,7 +99,14 @@ class TurnQueueController:
     # What the user does
 
     def enqueue(self, text: str) -> None:
+        if self._queue.is_empty:
+            self._queue_awaits_receipt = False
         self._queue.put(text)
+        self.send_next()
+
+    def skip_waiting_for_receipt(self) -> None:
+        """Let the queued messages start while the answer is still being checked."""
+        self._queue_awaits_receipt = False
         self.send_next()
 
     def send_next(self) -> None:
@@ -195,7 +209,7 @@ class TurnQueueController:
             self._widgets.status.begin(phase)
         self.last_end = None
         self._queued_at_stop = None
-        self._is_judging = False
+        self.is_judging = False
 
     @contextmanager
     def _stoppable_command(self, activity: str) -> Iterator[None]:
@@ -258,7 +272,7 @@ class TurnQueueController:
 
     def _end_turn(self, end: TurnEndEvent) -> None:
         self._open_turns -= 1
-        self._is_judging = False
+        self.is_judging = False
         self.last_end = end
         self._queue.mark_delivered("steering")
         self.prompts.withdraw()
@@ -324,17 +338,20 @@ class TurnQueueController:
             case "steer":
                 self._queue.mark_delivered("steering", within=event["text"])
                 self._on_change()
-            case "judging":
-                self._is_judging = True
+            case "judging" if not self.is_judging:
+                self.is_judging = True
+                self._queue_awaits_receipt = not self._queue.is_empty
+            case "call_started" if event.get("job") == "work":
+                self.is_judging = False
             case "verdict" if event["rework"]:
-                self._is_judging = False
+                self.is_judging = False
             case "turn_end" if self._open_turns:
                 self._end_turn(event)
         for widget in (self._widgets.header, self._widgets.criteria_bar, self._widgets.jobs_line):
             widget.apply(event)
 
     def _turn_began(self) -> None:
-        self._is_judging = False
+        self.is_judging = False
         if self._queue.mark_delivered("next"):
             self._widgets.status.begin()
             # Esc stopped only the earlier turn, which the new turn was waiting for. Stop the new turn too.

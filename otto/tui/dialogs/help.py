@@ -45,6 +45,7 @@ KEYS = {
     ),
     "Proof": (
         ("Ctrl+L", 'Edit the criteria ("Done means") during a turn'),
+        ("Alt+G", "Show the output of the checks that Otto ran"),
         ("Ctrl+G", "Show a receipt's steps ($EDITOR if you have typed)"),
         ("Alt+R", "Copy the receipt as Markdown"),
     ),

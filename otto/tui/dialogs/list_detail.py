@@ -66,6 +66,7 @@ class ListDetailDialog(Dialog[str]):
     def on_option_list_option_highlighted(self) -> None:
         detail = self._rows[self._list.highlighted or 0].detail if self._rows else self._empty_text
         self._detail.update(Content(printable(detail)))
+        self.query_one(VerticalScroll).scroll_home(animate=False)
 
     def action_page(self, direction: int) -> None:
         pane = self.query_one(VerticalScroll)

@@ -150,7 +150,7 @@ class TranscriptModel(ItemList, ConversationRenderer):
             case "criteria":
                 self._turn_ends.add_criteria(event)
             case "verdict" if event["rework"]:
-                self._turn_ends.add_rejection(event)
+                self._turn_ends.add_rework(event)
             case "receipt":
                 self._turn_ends.add_late_receipt(event)
             case "notice" | "warning":

@@ -32,6 +32,13 @@ class StepKey(NamedTuple):
 
 
 @dataclass(frozen=True)
+class RunKey:
+    """The key that a receipt uses to cite one of Otto's own runs: its index in the receipt's `runs`."""
+
+    index: int
+
+
+@dataclass(frozen=True)
 class Blank:
     """An empty line."""
 
@@ -90,13 +97,13 @@ class Row:
 class BoxedPart:
     """A part that is drawn between the left and right borders of a box.
 
-    `tone` names the borders' colour. If `link` is set, a click on the part scrolls to that step.
+    `tone` names the borders' colour. If `link` is set, a click on the part shows that step or run.
     """
 
     part: PlainText | Row
     tone: str
     heavy: bool = False
-    link: StepKey | None = None
+    link: StepKey | RunKey | None = None
 
 
 @dataclass(frozen=True)

@@ -43,20 +43,27 @@ class ChecklistItem(TranscriptItem):
         return 2 + len(self._points) if self.open else 2
 
 
-class RejectionItem(TranscriptItem):
-    """The criteria that an answer failed, when it goes back to the model for more work."""
+class ReworkItem(TranscriptItem):
+    """Why an answer goes back to the model: the criteria that it failed, or that no test shows yet."""
 
     def __init__(self, verdict: VerdictEvent) -> None:
         self._marks = receipts.unmet_criteria(verdict)
+        self._style = receipts.rework_style(verdict)
+        self._is_rejection = verdict["status"] != "checked"
 
     def build_parts(self) -> Iterable[Part]:
-        badge = (("┃ ", "error"), (" ✗ REJECTED ", "error badge"), (" ", ""))
-        yield Row(badge, ("Sent back for rework", "error"))
-        gutter = ("┃   ", "error")
+        tone = self._style.tone
+        bar = "┃" if self._is_rejection else "│"
+        gutter = (f"{bar}   ", tone)
+        if self._is_rejection:
+            badge = ((f"{bar} ", tone), (" ✗ REJECTED ", "error badge"), (" ", ""))
+            yield Row(badge, ("Sent back for rework", tone))
+        else:
+            yield PlainText(self._style.word, tone, (f"{bar} ", tone))
         for mark in self._marks:
-            symbol = (f"┃ {receipts.criterion_style(mark).symbol} ", "error")
+            symbol = (f"{bar} {receipts.criterion_style(mark).symbol} ", tone)
             yield PlainText(one_line(mark["text"], receipts.MAX_TEXT_CHARS), "bold", gutter, symbol)
-            yield PlainText(receipts.criterion_finding(mark), "error", gutter)
+            yield PlainText(receipts.rework_finding(mark), tone, gutter)
 
     def estimated_height(self) -> int:
         return 2 + 2 * len(self._marks)

@@ -9,7 +9,7 @@ from otto.core.text import one_line
 from otto.presentation import receipts
 from otto.tui.transcript.item_list import ItemList
 from otto.tui.transcript.items import AnswerItem, CallItem, NoticeItem, PromptItem, TranscriptItem
-from otto.tui.transcript.progress_items import ChecklistItem, RejectionItem
+from otto.tui.transcript.progress_items import ChecklistItem, ReworkItem
 from otto.tui.transcript.receipt_item import ReceiptItem
 from otto.tui.transcript.tool_call_items import ToolCallIndex
 
@@ -47,9 +47,10 @@ class TurnEndBuilder:
             self._checklist = ChecklistItem(event, replaces_earlier=had_checklist)
             self._item_list.add(self._checklist)
 
-    def add_rejection(self, verdict: VerdictEvent) -> None:
-        self._mark_rejected(self._latest_answer())
-        self._item_list.add(RejectionItem(verdict))
+    def add_rework(self, verdict: VerdictEvent) -> None:
+        if verdict["status"] == "rejected":
+            self._mark_rejected(self._latest_answer())
+        self._item_list.add(ReworkItem(verdict))
 
     def add_turn_end(self, end: TurnEndEvent, turn: int, *, closing_text: str, awaits_receipt: bool) -> None:
         has_criteria = self._fold_checklist() or bool(end.get("criteria"))

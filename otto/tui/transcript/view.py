@@ -24,7 +24,7 @@ from otto.tui.textual_internals import report_bug
 from otto.tui.transcript.items import CallItem, TranscriptItem
 from otto.tui.transcript.line_cursor import START, HeightEstimator, LineCursor, PositionedLine, ScrollPosition
 from otto.tui.transcript.model import TranscriptModel
-from otto.tui.transcript.parts import BoxEdge, BoxedPart, Part, Row, StepKey
+from otto.tui.transcript.parts import BoxEdge, BoxedPart, Part, Row, RunKey, StepKey
 from otto.tui.transcript.wrapping import LineRenderer
 
 if TYPE_CHECKING:
@@ -75,13 +75,13 @@ class TranscriptView(ScrollView, can_focus=False, inherit_bindings=False):
     class FollowingChanged(Message):
         """The view has started or stopped following the end."""
 
-    class StepChosen(Message):
-        """The user clicked a line of `item` that cites a step."""
+    class LinkChosen(Message):
+        """The user clicked a line of `item` that cites a step or a run."""
 
-        def __init__(self, item: TranscriptItem, step: StepKey) -> None:
+        def __init__(self, item: TranscriptItem, link: StepKey | RunKey) -> None:
             super().__init__()
             self.item = item
-            self.step = step
+            self.link = link
 
     def __init__(self, model: TranscriptModel, top: ScrollPosition | None = None, margin: int = 2) -> None:
         super().__init__()
@@ -378,7 +378,7 @@ class TranscriptView(ScrollView, can_focus=False, inherit_bindings=False):
         item = self.model.items[position.item]
         part = item.parts[position.part]
         if isinstance(part, BoxedPart) and part.link:
-            self.post_message(self.StepChosen(item, part.link))
+            self.post_message(self.LinkChosen(item, part.link))
         elif item.foldable and isinstance(part, Row | BoxEdge):
             self.toggle_fold(position.item)
 
