@@ -10,6 +10,10 @@ from pathlib import Path
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.report import Report, Selection
 
+# It holds the scratch folder's path. A runner's hooks record only while it is set, and they remove it for the
+# tests that they run. So a runner that a test starts stays out of the report.
+REPORT_FOLDER_VARIABLE = "OTTO_REPORT_FOLDER"
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunPlace:
@@ -31,7 +35,8 @@ class Runner:
     """A program that runs tests. The defaults suit one that Otto can't ask for anything."""
 
     name = ""
-    # True for a program such as `make` or `tox`, which starts another runner. Arguments can't narrow its run.
+    # True for a program that has no report of its own, and whose run can't be narrowed. Most of these, such
+    # as `make` and `tox`, start another runner.
     is_launcher: bool = False
 
     def start_length(self, words: Sequence[str]) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.report import Report, Selection
 from otto.verification.evidence.runners.base import Runner, RunPlace
+from otto.verification.evidence.runners.pytest_fallback import read_fallback_report
 from otto.verification.evidence.runners.python_projects import (
     module_start_length,
     python_command,
@@ -19,7 +20,13 @@ from otto.verification.evidence.runners.python_reports import (
     read_records,
     write_settings,
 )
-from otto.verification.evidence.runners.words import has_option, parse_arguments, program_name
+from otto.verification.evidence.runners.report_parts import merge_reports
+from otto.verification.evidence.runners.words import (
+    has_option,
+    parse_arguments,
+    program_name,
+    without_test_choices,
+)
 
 # The options of pytest and of its common plugins that take a value.
 _WITH_VALUE = frozenset(
@@ -45,7 +52,7 @@ _INESSENTIAL = frozenset(
 )
 # Flags of one letter, which may be joined, as in `-xvs`.
 _INESSENTIAL_FLAGS = re.compile(r"-[qvxsl]+(r\w+)?")
-_CHOOSE_TESTS = frozenset({"", "-k", "-m", "--deselect", "--ignore", "--ignore-glob", "--pyargs"})
+_CHOOSE_TESTS = frozenset({"-k", "-m", "--deselect", "--ignore", "--ignore-glob", "--pyargs"})
 _CONFIGURATION_FILES = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
 
 
@@ -68,15 +75,8 @@ class PytestRunner(Runner):
         ]
 
     def whole_suite_arguments(self, arguments: Sequence[str]) -> list[str]:
-        kept: list[str] = []
-        may_be_value = False
-        for argument in parse_arguments(self.essential_arguments(arguments), _WITH_VALUE):
-            # A project may add an option of its own, as in `--backend sqlite`.
-            is_value = may_be_value and not argument.option and not _looks_like_tests(argument.value)
-            if is_value or argument.option not in _CHOOSE_TESTS:
-                kept += argument.words
-            may_be_value = argument.words == (argument.option,) and argument.option != "--pyargs"
-        return kept
+        essential = self.essential_arguments(arguments)
+        return without_test_choices(essential, _CHOOSE_TESTS, _WITH_VALUE, _looks_like_tests)
 
     def project_command(self, tree: FileTree, folder: str) -> str:
         if python_test_files(tree, folder) and uses_pytest(tree, folder):
@@ -98,7 +98,7 @@ class PytestRunner(Runner):
         return self.essential_arguments(arguments)
 
     def read_report(self, output: str, place: RunPlace) -> Report | None:
-        return read_records(self.name, place)
+        return merge_reports([read_records(self.name, place), read_fallback_report(output, place)])
 
 
 def _looks_like_tests(text: str) -> bool:

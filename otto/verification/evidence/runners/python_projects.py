@@ -35,6 +35,10 @@ _PYTEST_CODE = re.compile(r"^(?:(?:import|from) pytest\b|(?:async )?def test_|cl
 _MAX_FILES_READ = 50
 
 
+def is_python(word: str) -> bool:
+    return bool(_PYTHON.fullmatch(program_name(word)))
+
+
 def module_start_length(words: Sequence[str], module: str) -> int:
     """How many of the first words run `module`, as `python -B -m module` or `coverage run -m module` do."""
     if not words:
@@ -42,7 +46,7 @@ def module_start_length(words: Sequence[str], module: str) -> int:
     program = program_name(words[0])
     if program == "coverage" and words[1:2] == ["run"]:
         length, with_value = 2, ("-m", "--source", "--rcfile", "--include", "--omit", "--data-file")
-    elif _PYTHON.fullmatch(program):
+    elif is_python(words[0]):
         length, with_value = 1, ("-m", "-W", "-X", "-c", "--check-hash-based-pycs")
     else:
         return 0

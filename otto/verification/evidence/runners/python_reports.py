@@ -10,7 +10,7 @@ from pathlib import Path
 
 from otto.core.text import well_formed
 from otto.verification.evidence.report import MAX_MESSAGE_CHARS, Outcome, Report, ReportedTest, Selection
-from otto.verification.evidence.runners.base import RunPlace
+from otto.verification.evidence.runners.base import REPORT_FOLDER_VARIABLE, RunPlace
 from otto.verification.evidence.runners.report_parts import (
     ENDED_EARLY,
     UNREADABLE_REPORT,
@@ -52,6 +52,7 @@ def write_settings(place: RunPlace, *, selection: Selection | None, is_direct: b
         "root": str(place.root),
         "files": None if files is None or "" in files else sorted(files),
         "is_direct": is_direct,
+        "report_variable": REPORT_FOLDER_VARIABLE,
         "pytest_options": pytest_fallback_options(place),
         "max_message_chars": MAX_MESSAGE_CHARS,
     }

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 
@@ -59,6 +59,32 @@ def without_options(
     """The words without the `dropped` options and their values. A "" in `dropped` drops positional ones."""
     kept = (argument for argument in parse_arguments(words, with_value) if argument.option not in dropped)
     return [word for argument in kept for word in argument.words]
+
+
+def without_test_choices(
+    words: Sequence[str],
+    choosing: Collection[str],
+    with_value: Collection[str],
+    names_tests: Callable[[str], bool],
+) -> list[str]:
+    """The words without positional arguments and the `choosing` options.
+
+    A positional argument after an unknown option may be that option's value, as in `--backend sqlite`. It
+    stays unless `names_tests` is true of it.
+    """
+    kept: list[str] = []
+    may_be_value = False
+    for argument in parse_arguments(words, with_value):
+        is_value = may_be_value and not argument.option and not names_tests(argument.value)
+        is_kept = is_value or argument.option not in ("", *choosing)
+        if is_kept:
+            kept += argument.words
+        may_be_value = is_kept and argument.words == (argument.option,) and argument.option != "--"
+    return kept
+
+
+def positional_values(words: Sequence[str], with_value: Collection[str] = ()) -> list[str]:
+    return [argument.value for argument in parse_arguments(words, with_value) if not argument.option]
 
 
 def has_option(words: Sequence[str], options: Collection[str], with_value: Collection[str] = ()) -> bool:

@@ -38,15 +38,14 @@ _FORCED_OPTIONS = {
 }
 
 
-def pytest_addoption(parser: Any) -> None:
+def pytest_addoption() -> None:
     """Take the fallback options out of `PYTEST_ADDOPTS`. No other hook is called before pytest reads them."""
-    if not RunRecorder.is_recording:
-        hide_from_children()
+    hide_from_children()
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, None]:
-    if RunRecorder.is_recording:
+    if RunRecorder.is_inside_a_run:
         yield
         return
     recorder = RunRecorder("pytest")

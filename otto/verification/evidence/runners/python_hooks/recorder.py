@@ -11,7 +11,7 @@ import re
 import tempfile
 from functools import lru_cache
 
-from .variables import HOOKS_FOLDER, SETTINGS, hide_from_children, show_to_children
+from .variables import HOOKS_FOLDER, SETTINGS, WAS_STARTED_BY_TEST, hide_from_children, show_to_children
 
 _ROOT = os.path.realpath(SETTINGS["root"])
 _MAX_MESSAGE_CHARS = SETTINGS["max_message_chars"]
@@ -24,12 +24,13 @@ _write, _to_json = os.write, json.dumps
 
 
 class RunRecorder:
-    """The record of one run of one runner. A run that starts during it belongs to a test, and has none."""
+    """The record of one run of one runner. A run that belongs to a test has none."""
 
-    is_recording = False
+    # Whether a run that starts now belongs to a test.
+    is_inside_a_run = WAS_STARTED_BY_TEST
 
     def __init__(self, runner: str) -> None:
-        RunRecorder.is_recording = True
+        RunRecorder.is_inside_a_run = True
         hide_from_children()
         self._file, _ = tempfile.mkstemp(
             prefix=f"{runner}-results-", suffix=".jsonl", dir=HOOKS_FOLDER.parent
@@ -56,7 +57,7 @@ class RunRecorder:
         self._add(event="end")
         os.close(self._file)
         show_to_children()
-        RunRecorder.is_recording = False
+        RunRecorder.is_inside_a_run = False
 
     def _add(self, **record: str) -> None:
         # A child that a test has forked may return into the runner.

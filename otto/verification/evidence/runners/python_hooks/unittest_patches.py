@@ -24,7 +24,7 @@ class _UnittestRun:
     @contextmanager
     def recording(self) -> Iterator[None]:
         """Record what happens in the block, unless that is already being done."""
-        if RunRecorder.is_recording:
+        if RunRecorder.is_inside_a_run:
             yield
             return
         self.recorder = recorder = RunRecorder("unittest")
