@@ -63,6 +63,10 @@ class DeniedFileSearch:
         self._scans: dict[str, _FolderScan] = {}
         self._lock = threading.Lock()
 
+    def covers(self, path: Path) -> bool:
+        """Whether a deny rule covers the path, which need not exist."""
+        return self._is_denied(str(path))
+
     def find(self, more_folders: Sequence[Path] = ()) -> list[str]:
         """The real path of each denied file and folder that exists now. It blocks."""
         folders = [*self._folders, *map(str, more_folders)]

@@ -32,6 +32,16 @@ class SandboxEnvironment(ExecutionEnvironment):
         self._get_sandbox = get_sandbox
         self._get_policy = get_policy
 
+    @property
+    def sandbox(self) -> Sandbox:
+        """The session's sandbox. The first use blocks, to find out which kind works here."""
+        return self._get_sandbox()
+
+    @property
+    def policy(self) -> SandboxPolicy:
+        """What a command that started now would be allowed."""
+        return self._get_policy()
+
     @cached_property
     def confinement(self) -> Confinement:
         sandbox = self._get_sandbox()

@@ -33,6 +33,7 @@ if sys.platform != "win32":
     from otto.execution.sandbox.supervisor_client import (
         REPORT_READY,
         REPORT_READY_KEEPING_STDIN,
+        BackendArguments,
         SandboxError,
         SupervisorClient,
     )
@@ -56,6 +57,8 @@ class _SpawnRequest:
     command: str | Sequence[str]
     cwd: Path
     stdin: bool = False
+    # The environment variables, if they aren't the usual ones.
+    variables: Mapping[str, str] | None = None
 
 
 class SandboxExecutor(HostExecutor):
@@ -85,6 +88,13 @@ class SandboxExecutor(HostExecutor):
 
     async def spawn(self, command: str | Sequence[str], cwd: Path, *, stdin: bool = False) -> HostProcess:
         return await self._spawn_shielded(_SpawnRequest(self._policy, command, cwd, stdin))
+
+    async def spawn_with(self, command: str, cwd: Path, variables: Mapping[str, str]) -> HostProcess:
+        return await self._spawn_shielded(_SpawnRequest(self._policy, command, cwd, variables=variables))
+
+    async def command_variables(self) -> dict[str, str]:
+        """The environment variables that commands get in the sandbox. It starts the sandbox if need be."""
+        return self._command_variables(await self._get_supervisor(self._policy))
 
     async def spawn_reading(self, command: str, cwd: Path, folder: Path) -> HostProcess:
         return await self._spawn_shielded(_SpawnRequest(self._policy_granting(folder), command, cwd))
@@ -129,10 +139,14 @@ class SandboxExecutor(HostExecutor):
         # Replacing a file from outside the sandbox removes the mount that hid it, and gives it a new inode.
         return [(path, change_stamp(path)[:1]) for path in covered]
 
-    async def close(self) -> None:
+    async def end_commands(self) -> None:
+        """Like `close`, but leave the mount points in the temp folder, which another sandbox may be using."""
         if self._starting:
             await asyncio.wait(self._starting)
         await super().close()
+
+    async def close(self) -> None:
+        await self.end_commands()
         self._launcher.clean_up()
 
     def _policy_granting(self, folder: Path | None) -> SandboxPolicy:
@@ -163,7 +177,8 @@ class SandboxExecutor(HostExecutor):
         command = request.command
         if not request.cwd.is_dir():
             raise _not_found(str(request.cwd))
-        environ = self._command_variables(supervisor, request.cwd)
+        variables = self._command_variables(supervisor) if request.variables is None else request.variables
+        environ = {**variables, "PWD": str(request.cwd)}
         script = None
         if not isinstance(command, str):
             if not _program_exists(command[0], request.cwd, environ):
@@ -204,15 +219,27 @@ class SandboxExecutor(HostExecutor):
             return [self._shell.program, "--norc", "-c"]
         return [self._shell.program, "-c"]
 
-    def _command_variables(self, supervisor: SupervisorClient, cwd: Path) -> dict[str, str]:
+    def _command_variables(self, supervisor: SupervisorClient) -> dict[str, str]:
         temp = str(supervisor.temp)
-        environ = {**sandbox_lists()["variables"], **self._environ, "PWD": str(cwd), "TMPDIR": temp}
+        environ = {**sandbox_lists()["variables"], **self._environ, "TMPDIR": temp}
         environ |= {name: temp for name in ("TMP", "TEMP", "XDG_RUNTIME_DIR") if name in environ}
         moved_caches = cache_variables(self._policy, environ)
         if moved_caches:
             with suppress(OSError):
                 sandbox_cache_folder(environ).mkdir(0o700, parents=True, exist_ok=True)
         return environ | _no_proxy_for_localhost(environ) | moved_caches
+
+
+class UnconfinedExecutor(SandboxExecutor):
+    """Starts commands through a supervisor that only adds mounts. They have the host's access."""
+
+    def _command_variables(self, supervisor: SupervisorClient) -> dict[str, str]:
+        return self.variables
+
+    def _resolve_and_launch(
+        self, supervisor: SupervisorClient, request: _SpawnRequest, argv: list[str], environ: dict[str, str]
+    ) -> SpawnedCommand:
+        return supervisor.start(BackendArguments(), argv, request.cwd, environ, stdin=request.stdin)
 
 
 def _wrapper_code(code: str, supervisor: SupervisorClient) -> str:

@@ -49,26 +49,28 @@ class Sandbox:
         self,
         environ: Mapping[str, str],
         backend: SandboxBackend,
-        on_port: Callable[[int, int], object],
+        on_port: Callable[[int, int], object] | None,
         *,
         lasting_temp: Path | None = None,
         observer: WriteObserver | None = None,
     ) -> None:
         """`on_port` is called with the inside port and the host's port, whenever a server is published.
 
-        A server is published when a port of the host is forwarded to it.
+        A server is published when a port of the host is forwarded to it. If `on_port` is None, no port is
+        forwarded in either direction.
 
         `lasting_temp` is a temp folder that outlives the sandbox, so that a resumed session finds its files.
         """
         self.backend = backend
-        self._environ = dict(environ)
+        self.environ = dict(environ)
         self._on_port = on_port
-        self._lasting_temp = lasting_temp
+        self.lasting_temp = lasting_temp
         self._observer = observer if backend.reports_writes else None
         self.reports_writes = self._observer is not None
         self._executors: dict[tuple[SandboxPolicy, bool], Executor] = {}
         self._supervisor_lock = asyncio.Lock()
         self._closed = False
+        self._owns_temp = True
         if sys.platform != "win32":
             self._supervisor: SupervisorClient | None = None
             # There is a forwarder only while commands have a private network.
@@ -79,14 +81,23 @@ class Sandbox:
         key = (policy, read_only)
         if key not in self._executors:
             if sys.platform == "win32" or self.backend.name == "none":
-                self._executors[key] = HostExecutor(self._environ)
+                self._executors[key] = HostExecutor(self.environ)
             else:
                 from otto.execution.sandbox.executor import SandboxExecutor
 
                 self._executors[key] = SandboxExecutor(
-                    self._environ, policy, read_only, self._running_supervisor
+                    self.environ, policy, read_only, self.running_supervisor
                 )
         return self._executors[key]
+
+    def isolated(self) -> "Sandbox":
+        """A new sandbox with the same temp folder, for the caller to close. Its writes are not observed.
+
+        Where the back end gives a private network, its commands reach neither this sandbox's nor host ports.
+        """
+        sandbox = Sandbox(self.environ, self.backend, None, lasting_temp=self.lasting_temp)
+        sandbox._owns_temp = False
+        return sandbox
 
     def gaps(self, policy: SandboxPolicy) -> tuple[str, ...]:
         """A sentence for each guarantee that is missing under `policy`. It blocks for a few milliseconds."""
@@ -139,17 +150,25 @@ class Sandbox:
     async def close(self) -> None:
         """End every command and the supervisor. The lasting temp folder is removed only if it is empty."""
         self._closed = True
-        await asyncio.gather(*(executor.close() for executor in self._executors.values()))
+        await asyncio.gather(*map(self._close_executor, self._executors.values()))
         if sys.platform != "win32":
             async with self._supervisor_lock:
                 await self._stop_supervisor()
-        if self._lasting_temp:
+        if self.lasting_temp and self._owns_temp:
             with suppress(OSError):
-                self._lasting_temp.rmdir()
+                self.lasting_temp.rmdir()
+
+    async def _close_executor(self, executor: Executor) -> None:
+        if sys.platform != "win32" and not self._owns_temp:
+            from otto.execution.sandbox.executor import SandboxExecutor
+
+            if isinstance(executor, SandboxExecutor):
+                return await executor.end_commands()
+        return await executor.close()
 
     if sys.platform != "win32":
 
-        async def _running_supervisor(self, policy: SandboxPolicy) -> "SupervisorClient":
+        async def running_supervisor(self, policy: SandboxPolicy) -> "SupervisorClient":
             """The supervisor, which is started if there is none or it has died."""
             from otto.execution.sandbox.port_forwarding import PortForwarder
 
@@ -159,7 +178,7 @@ class Sandbox:
                 if not self._supervisor or not self._supervisor.is_alive:
                     await self._stop_supervisor()
                     self._supervisor = await asyncio.to_thread(self._start_supervisor, policy)
-                    if self._supervisor.has_namespaces:
+                    if self._supervisor.has_namespaces and self._on_port:
                         self._ports = PortForwarder(self._supervisor, self._on_port)
                 if self._ports:
                     await self._ports.expose_host_ports(policy.host_ports)
@@ -170,16 +189,16 @@ class Sandbox:
 
             name = self.backend.name
             start_observed = partial(self._start_observed, policy) if self._observer else None
-            program = backend_program(name, self._environ)
-            return SupervisorClient(name, program, self._lasting_temp, start_observed)
+            program = backend_program(name, self.environ)
+            return SupervisorClient(name, program, self.lasting_temp, start_observed)
 
         def _start_observed(
             self, policy: SandboxPolicy, supervisor_argv: list[str], popen: Callable[..., "Popen[bytes]"]
         ) -> "Popen[bytes]":
             assert self._observer
             unrecorded_folders = list(policy.caches)
-            if self._lasting_temp:
-                unrecorded_folders.append(real_path(self._lasting_temp))
+            if self.lasting_temp:
+                unrecorded_folders.append(real_path(self.lasting_temp))
             return self._observer.start(supervisor_argv, popen, unrecorded_folders)
 
         async def _stop_supervisor(self) -> None:

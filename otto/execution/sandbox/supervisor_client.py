@@ -15,7 +15,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from otto.core.text import one_line
 from otto.execution.process import SpawnedCommand
@@ -61,6 +61,28 @@ class BackendArguments:
     seatbelt_prefix: Sequence[str] = ()
 
 
+class SupervisorOptions(NamedTuple):
+    """What sets a supervisor for one command apart from a session's."""
+
+    # The process id of another bubblewrap supervisor, whose private network this one shares.
+    network_of: int | None = None
+    # The folder with the layers of its mounts. It is removed when the supervisor ends, even if Otto is gone.
+    layers: Path | None = None
+
+
+class Mount(NamedTuple):
+    """A mount that all of a supervisor's commands see."""
+
+    # What is shown, as it is before any of the mounts is in place.
+    source: str
+    # Where it is shown.
+    target: str
+    # A folder that is laid over `source` and receives every write. With "", writes reach `source`.
+    layer: str = ""
+    # Whether the commands may run without it.
+    is_optional: bool = False
+
+
 class SupervisorClient:
     """A running supervisor. The constructor starts it, and waits until it is inside the sandbox.
 
@@ -73,11 +95,13 @@ class SupervisorClient:
         program: str,
         lasting_temp: Path | None = None,
         start_observed: StartObserved | None = None,
+        options: SupervisorOptions | None = None,
     ) -> None:
         """`lasting_temp` is a temp folder that outlives the supervisor.
 
         Without it, a new temp folder is made, and is removed when the supervisor ends.
         """
+        options = options or SupervisorOptions()
         self.backend_name = backend_name
         self.folder = real_path(tempfile.mkdtemp(prefix="otto-"))
         self.temp = _make_temp_folder(self.folder, lasting_temp)
@@ -87,6 +111,7 @@ class SupervisorClient:
         self._control, supervisor_end = socket.socketpair()
         argv = [sys.executable, "-I", "-S", "-c", _BOOT, str(Path(__file__).parent)]
         argv += [backend_name, program, str(self.folder), "report" if start_observed else ""]
+        argv += [str(options.network_of or ""), str(options.layers or "")]
         with supervisor_end:
             popen: Callable[..., Any] = partial(
                 subprocess.Popen,
@@ -159,6 +184,15 @@ class SupervisorClient:
                 stdin_write_end = to_command.detach() if stdin else None
             on_failure.pop_all()
         return SpawnedCommand(command, output_read_end, output_write_end, stdin_write_end)
+
+    def add_mounts(self, folder: Path, mounts: Sequence[Mount]) -> None:
+        """Add the mounts in order, before the first command. Raises `SandboxError`.
+
+        `folder` is for their working files, and must be on the same disk as their layers.
+        """
+        request = {"folder": str(folder), "mounts": [mount._asdict() for mount in mounts]}
+        with self._send_request(request) as channel:
+            _read_message(channel)
 
     def open_socket(self, family: int) -> socket.socket:
         """A TCP socket in the private network. It stays in that network when Otto uses it."""

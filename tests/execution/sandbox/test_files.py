@@ -191,7 +191,7 @@ async def test_a_temp_folder_in_a_hidden_folder_is_writable_and_keeps_no_mount_p
     lasting = box.home / ".otto/temp/1"
     lasting.mkdir(parents=True)
     box.allow(hidden=(box.home / ".otto",))
-    link = (await box.sandbox._running_supervisor(box.policy)).folder / "tmp"
+    link = (await box.sandbox.running_supervisor(box.policy)).folder / "tmp"
     link.unlink() if link.is_symlink() else link.rmdir()
     link.symlink_to(lasting)
     await box.ok(f"echo 1 > {link}/a && echo 2 > {lasting}/b")

@@ -96,7 +96,7 @@ class _MountView:
                 self._mount_table = _open_until_closed(f"/proc/{pid}/mountinfo", descriptors)
             self._mounts_when_built = self._read_mount_table()
             # A path may have been missing for a moment, or replaced just before the table was first read.
-            if not _mount_points(self._mounts_when_built).issuperset(spec["mount_points"]):
+            if not mount_points(self._mounts_when_built).issuperset(spec["mount_points"]):
                 raise OSError("a mount is missing from the view")
             # A drive that was mounted meanwhile would be writable, and would count as part of the view.
             if _OWN_MOUNT_TABLE.read_bytes() != outer_mounts:
@@ -169,7 +169,7 @@ def _open_until_closed(path: str, descriptors: ExitStack) -> int:
     return descriptor
 
 
-def _mount_points(mount_table: bytes) -> set[str]:
+def mount_points(mount_table: bytes) -> set[str]:
     """The paths in a /proc/PID/mountinfo, which writes spaces and a few other characters in octal."""
     escaped_paths = (line.split(b" ")[_MOUNT_POINT_FIELD] for line in mount_table.split(b"\n") if line)
     return {

@@ -36,16 +36,41 @@ _INIT_PROGRAM = """import os, _signal as s
 s.signal(s.SIGCHLD, s.SIG_IGN); s.signal(s.SIGINT, s.SIG_DFL); os.write(1, b"up\\n"); os.read(0, 1)"""
 
 
-def enter_bubblewrap(program: str, folder: str) -> dict[str, object]:
-    """Have bubblewrap make the namespaces, and join them. Returns fields for the supervisor's greeting.
+def enter_bubblewrap(program: str, folder: str, network_of: str) -> dict[str, object]:
+    """Enter the sandbox's namespaces. Returns fields for the supervisor's greeting.
+
+    `network_of` is the id of another supervisor whose private network is shared, or "" for a new network.
+    """
+    names = ["user", "net", "ipc", "pid", "mnt"]
+    if network_of:
+        _join_namespaces(int(network_of), ["user", "net", "ipc"])
+        names = ["user", "pid", "mnt"]
+    _enter_new_namespaces(program, names, ["--as-pid-1", "--proc", "/proc", "--tmpfs", f"{folder}/shm"])
+    return {"has_namespaces": True, "has_seccomp": seccomp.install(allow_internet_sockets=True)}
+
+
+def enter_mount_namespace(program: str) -> None:
+    """Become able to add mounts that no other program sees. This confines nothing."""
+    try:
+        # Root needs no user namespace, and in one it would lose access to the files of other users.
+        call_libc("unshare", CLONE_NEWNS)
+    except PermissionError:
+        _enter_new_namespaces(program, ["user", "mnt"], [])
+    else:
+        call_libc("mount", None, b"/", None, _MS_REC | _MS_SLAVE, None)
+
+
+def _enter_new_namespaces(program: str, names: list[str], options: list[str]) -> None:
+    """Have bubblewrap make the namespaces with these `names`, and join them.
 
     Some systems let no program but bubblewrap make a user namespace.
     """
     info_read_end, info_write_end = os.pipe()
     # The write end is never closed, so process 1 sees the end of its stdin exactly when this process dies.
     init_stdin, _ = os.pipe()
-    argv = [program, "--unshare-user", "--unshare-net", "--unshare-pid", "--unshare-ipc", "--as-pid-1"]
-    argv += ["--dev-bind", "/", "/", "--proc", "/proc", "--tmpfs", f"{folder}/shm"]
+    # Bubblewrap always makes a mount namespace.
+    argv = [program, *(f"--unshare-{name}" for name in names if name != "mnt")]
+    argv += ["--dev-bind", "/", "/", *options]
     argv += ["--info-fd", str(info_write_end), sys.executable, "-I", "-S", "-c", _INIT_PROGRAM]
     bubblewrap = subprocess.Popen(
         argv, stdin=init_stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, pass_fds=[info_write_end]
@@ -58,14 +83,15 @@ def enter_bubblewrap(program: str, folder: str) -> dict[str, object]:
             raise OSError(last_line.decode(errors="replace").strip() or f"{program} failed")
         last_line = line
     with os.fdopen(info_read_end) as info:
-        init_pid = json.load(info)["child-pid"]
+        _join_namespaces(json.load(info)["child-pid"], names)
+
+
+def _join_namespaces(pid: int, names: list[str]) -> None:
     # All are opened before any is joined, because joining the mount namespace replaces /proc.
-    names = ("user", "net", "ipc", "pid", "mnt")
-    namespaces = [os.open(f"/proc/{init_pid}/ns/{name}", os.O_RDONLY) for name in names]
+    namespaces = [os.open(f"/proc/{pid}/ns/{name}", os.O_RDONLY) for name in names]
     for namespace in namespaces:
         call_libc("setns", namespace, 0)
         os.close(namespace)
-    return {"has_namespaces": True, "has_seccomp": seccomp.install(allow_internet_sockets=True)}
 
 
 def enter_landlock(folder: str) -> dict[str, object]:

@@ -9,6 +9,7 @@ has. After that, each request from Otto is one byte that carries a new socket. O
 that socket as one JSON line, and the replies come back on it as JSON lines:
 
     {"family": ...}  ->  a TCP socket of the private network
+    {"mounts": ...}  ->  {}
     {"argv": ...}    ->  {"pid": ...}, and later {"code": ...}
 """
 
@@ -25,7 +26,7 @@ from pathlib import Path
 from typing import Any
 
 if sys.platform == "linux":
-    from . import bubblewrap, landlock, linux, write_filter
+    from . import bubblewrap, landlock, linux, mounts, write_filter
 
 assert sys.platform != "win32"
 
@@ -33,11 +34,15 @@ assert sys.platform != "win32"
 _MAX_DESCRIPTORS = 3
 
 
-def main(backend_name: str, program: str, folder: str, report_writes: str) -> None:
+def main(
+    backend_name: str, program: str, folder: str, report_writes: str, network_of: str, layers: str
+) -> None:
     """Run until Otto closes the control socket. `program` is bubblewrap's path, for that back end.
 
     If `report_writes` isn't empty, stdout is a socket, and the descriptor that `write_filter.install` returns
     is sent on it. The receiver then sees each write before it happens.
+
+    `network_of` and `layers` may be empty. `SupervisorOptions` in `supervisor_client.py` describes them.
     """
     # A handler that does nothing is used because commands would inherit SIG_IGN.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):
@@ -49,7 +54,9 @@ def main(backend_name: str, program: str, folder: str, report_writes: str) -> No
         try:
             control = socket.socket(fileno=0)
             try:
-                greeting = _enter_sandbox(backend_name, program, folder, report_writes=bool(report_writes))
+                greeting = _enter_sandbox(
+                    backend_name, program, folder, network_of, report_writes=bool(report_writes)
+                )
             except OSError as error:
                 _send(control, {"error": error.strerror or str(error)})
             else:
@@ -62,14 +69,20 @@ def main(backend_name: str, program: str, folder: str, report_writes: str) -> No
         pass
     if sys.platform == "linux":
         linux.kill_descendants()
+    if layers:
+        _remove_folder(layers)
     _remove_folder(folder)
 
 
-def _enter_sandbox(backend_name: str, program: str, folder: str, *, report_writes: bool) -> dict[str, object]:
+def _enter_sandbox(
+    backend_name: str, program: str, folder: str, network_of: str, *, report_writes: bool
+) -> dict[str, object]:
     """Apply the limits that all of the session's commands share, and return the greeting for Otto."""
     greeting: dict[str, object] = {"pid": os.getpid()}
     if sys.platform == "linux" and backend_name == "bubblewrap":
-        greeting |= linux.enter_bubblewrap(program, folder)
+        greeting |= linux.enter_bubblewrap(program, folder, network_of)
+    elif sys.platform == "linux" and backend_name == "unconfined":
+        linux.enter_mount_namespace(program)
     elif sys.platform == "linux" and backend_name == "landlock":
         greeting |= linux.enter_landlock(folder)
     if sys.platform == "linux" and report_writes:
@@ -147,6 +160,10 @@ def _answer_request(
         if "family" in request:
             with socket.socket(request["family"]) as new_socket:
                 socket.send_fds(channel, [b"."], [new_socket.fileno()])
+            return None
+        if sys.platform == "linux" and "mounts" in request:
+            mounts.add_mounts(request["folder"], request["mounts"])
+            _send(channel, {})
             return None
         command = starter.start(request, *descriptors)
         _send(channel, {"pid": command.pid})

@@ -90,6 +90,11 @@ class FileView(Protocol):
 class FileViews(Protocol):
     """Makes the views of one workspace."""
 
+    @property
+    def can_isolate(self) -> bool:
+        """Whether the reach "isolated" really cuts off the network and the host ports."""
+        ...
+
     def open(self, request: ViewRequest) -> AbstractAsyncContextManager[FileView]:
         """A view. Leaving the block, even by a cancel, ends its processes and removes every trace of them.
 

@@ -1,0 +1,95 @@
+"""A short-lived sandbox beside the session's, whose commands see other files at some paths.
+
+It has a supervisor of its own. So undo doesn't take its writes for changes to the workspace, and closing it
+ends every process that was started in it.
+"""
+
+import asyncio
+import os
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from otto.execution.sandbox.backends import backend_program
+from otto.execution.sandbox.paths import is_within
+from otto.execution.sandbox.policy import SandboxPolicy
+from otto.execution.sandbox.session import Sandbox
+from otto.files.path_text import real_path
+
+if sys.platform == "linux":
+    from otto.execution.sandbox.executor import SandboxExecutor, UnconfinedExecutor
+    from otto.execution.sandbox.supervisor_client import Mount, SupervisorClient, SupervisorOptions
+
+assert sys.platform == "linux"
+
+
+class MountedSandbox:
+    """A bubblewrap sandbox with mounts of its own. Call `add_mounts` before the first command."""
+
+    def __init__(
+        self, session: Sandbox, policy: SandboxPolicy | None, layers: Path, network_of: int | None = None
+    ) -> None:
+        """Start the sandbox. It blocks, and raises `OSError`.
+
+        With no `policy`, commands are not confined. Confined ones share the private network of the process
+        `network_of`, and without that they have no network. `layers` is removed when the sandbox ends.
+        """
+        self._layers = layers
+        self._supervisor = SupervisorClient(
+            "bubblewrap" if policy else "unconfined",
+            backend_program("bubblewrap", session.environ),
+            session.lasting_temp,
+            options=SupervisorOptions(network_of, layers),
+        )
+        # The process whose network has the servers that commands can reach, if there is one.
+        self._network_of = network_of if policy else os.getpid()
+        # The folder that confined commands see as /tmp.
+        self.temp = real_path(self._supervisor.temp)
+        # An empty folder that commands and Otto can both use.
+        self.scratch = self._supervisor.folder / "scratch"
+        self.scratch.mkdir()
+
+        async def get_supervisor(_: SandboxPolicy) -> SupervisorClient:
+            # One that has died is not replaced, because a new one would show the real files.
+            return self._supervisor
+
+        if policy:
+            policy = replace(policy, caches=(*policy.caches, self.scratch))
+            self.executor = SandboxExecutor(session.environ, policy, False, get_supervisor)
+        else:
+            self.executor = UnconfinedExecutor(session.environ, SandboxPolicy(), False, get_supervisor)
+
+    def add_mounts(self, mounts: Sequence[Mount]) -> None:
+        """Add the mounts in order. It blocks, and raises `OSError`."""
+        own_folder = str(self._supervisor.folder)
+        # A server's socket can't be reached through an overlay, so each gets a mount of its own.
+        sockets = [
+            Mount(path, path, is_optional=True)
+            for path in self._served_sockets()
+            if any(is_within(path, mount.target) for mount in mounts)
+        ]
+        self._supervisor.add_mounts(self._layers, [*mounts, *sockets, Mount(own_folder, own_folder)])
+
+    async def close(self) -> None:
+        """End every process, and remove the sandbox's files and its layers."""
+        try:
+            await self.executor.end_commands()
+        finally:
+            await asyncio.to_thread(self._supervisor.close)
+
+    def _served_sockets(self) -> set[str]:
+        """The real paths of the Unix sockets that are served in the commands' network."""
+        if not self._network_of:
+            return set()
+        sockets = set()
+        table = Path(f"/proc/{self._network_of}/net/unix").read_bytes()
+        for name in map(os.fsdecode, set(re.findall(rb"(?m) \d+ (/.*)$", table))):
+            # A server in the sandbox knows the temp folder as /tmp.
+            for path in (Path(name), self.temp / name.removeprefix("/tmp/")):
+                with suppress(OSError):
+                    if path.is_socket():
+                        sockets.add(str(real_path(path)))
+        return sockets

@@ -1,0 +1,152 @@
+"""Writing the files that make the workspace look like another tree, and listing the mounts that show them.
+
+`layer_folders.py` says what a layer and a whiteout are. Every function here blocks.
+"""
+
+import os
+import shutil
+import stat
+import sys
+import tempfile
+import time
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from otto.core.cache_folders import is_cache
+from otto.snapshots.change_format import is_folder
+from otto.verification.evidence.file_tree import FileTree
+from otto.verification.evidence.tree_scanner import MAX_HASHED_BYTES
+
+if sys.platform == "linux":
+    from otto.execution.sandbox.supervisor_client import Mount
+    from otto.verification.evidence.views.layer_folders import make_whiteout
+
+assert sys.platform == "linux"
+
+# A frozen view is a copy of the whole tree. These limits hold the copying to about a second.
+MAX_FROZEN_PATHS = 5000
+MAX_FROZEN_BYTES = 128 * 1024**2
+_MAX_FROZEN_MOUNTS = 100
+_SECOND_NS = 10**9
+# The gap between the times of two restored files.
+_STEP_NS = 1000
+
+
+def overlay_on(folder: Path, layers: Path, *, is_optional: bool = False) -> Mount:
+    """A mount that shows `folder` as it is, and keeps writes from it. Its empty layer is made in `layers`."""
+    layer = tempfile.mkdtemp(prefix="layer-", dir=layers)
+    shutil.copymode(folder, layer)
+    return Mount(str(folder), str(folder), layer, is_optional)
+
+
+def overlay_showing(tree: FileTree, on_disk: FileTree, layers: Path) -> Mount:
+    """A mount that shows `tree` in the workspace. Its layer holds only the paths that differ."""
+    mount = overlay_on(tree.root, layers)
+    layer = Path(mount.layer)
+    differing = tree.paths_that_differ(on_disk)
+    # What lay in a folder that is gone, or is now a file, needs no whiteout of its own.
+    needed = [path for path in differing if _has_folder_for(tree, path)]
+    folders = {str(folder) for path in needed for folder in PurePosixPath(path).parents[:-1]}
+    written = sorted({*folders, *(path for path in needed if path in tree.states)})
+    _write(tree, written, layer)
+    for path in needed:
+        if path not in tree.states:
+            make_whiteout(layer / path)
+    _finish(tree, written, differing, layer)
+    return mount
+
+
+def frozen_copy_of(tree: FileTree, on_disk: FileTree, layers: Path) -> list[Mount] | None:
+    """Mounts that show a copy of `tree`, with the workspace's rebuilt folders and `.git` in their places.
+
+    It is None if the tree is too large to copy.
+    """
+    sizes = [state["size"] for state in tree.states.values()]
+    if len(sizes) > MAX_FROZEN_PATHS or sum(sizes) > MAX_FROZEN_BYTES:
+        return None
+    borrowed = _paths_outside(tree, on_disk)
+    if len(borrowed) > _MAX_FROZEN_MOUNTS or any(size > MAX_HASHED_BYTES for size in sizes):
+        return None
+    copy = Path(tempfile.mkdtemp(prefix="copy-", dir=layers))
+    written = sorted(tree.states)
+    _write(tree, written, copy)
+    mounts = [Mount(str(copy), str(tree.root))]
+    for path in borrowed:
+        source = tree.root / path
+        if source.is_dir() and not source.is_symlink():
+            (copy / path).mkdir()
+            mounts.append(overlay_on(source, layers))
+        else:
+            shutil.copy2(source, copy / path, follow_symlinks=False)
+    _finish(tree, written, tree.paths_that_differ(on_disk), copy)
+    shutil.copymode(tree.root, copy)
+    return mounts
+
+
+def _paths_outside(tree: FileTree, on_disk: FileTree) -> list[str]:
+    """The paths that are in no tree, and that a copy of `tree` needs. Caches are left out."""
+    folders = (path for path, state in tree.states.items() if is_folder(state))
+    paths = [".git", *(f"{folder}/.git" for folder in folders)]
+    paths += [path for path in on_disk.rebuilt if not is_cache(path)]
+    return [
+        path
+        for path in paths
+        if path not in tree.states
+        and _has_folder_for(tree, path)
+        and _has_folder_for(on_disk, path)
+        and os.path.lexists(tree.root / path)
+    ]
+
+
+def _has_folder_for(tree: FileTree, path: str) -> bool:
+    folder = path.rpartition("/")[0]
+    return not folder or is_folder(tree.states.get(folder))
+
+
+def _write(tree: FileTree, paths: Iterable[str], target: Path) -> None:
+    """Write these paths of the tree under `target`. A folder must come before what is in it."""
+    for path in paths:
+        kind = tree.states[path]["kind"]
+        if kind == "folder":
+            (target / path).mkdir()
+        elif kind == "link":
+            (target / path).symlink_to(os.fsdecode(tree.read(path)))
+        else:
+            with (target / path).open("xb") as file:
+                file.write(tree.read(path))
+
+
+def _finish(tree: FileTree, written: list[str], differing: Collection[str], target: Path) -> None:
+    """Set the modes and times of the `written` paths. Those that match the disk keep the disk's times."""
+    times = {path: _modified_at(tree.root / path) for path in written}
+    restored = times.keys() & set(differing)
+    # A folder that lost or gained an entry has changed too, as cargo's build scripts expect.
+    restored |= times.keys() & {path.rpartition("/")[0] for path in differing}
+    times |= _fresh_times({path: times[path] for path in restored})
+    for path in reversed(written):
+        modified_at = times[path] or time.time_ns()
+        os.utime(target / path, ns=(modified_at, modified_at), follow_symlinks=False)
+        if tree.states[path]["kind"] != "link":
+            (target / path).chmod(stat.S_IMODE(tree.states[path]["mode"]))
+
+
+def _fresh_times(times_on_disk: dict[str, int]) -> dict[str, int]:
+    """New times for restored paths, by which build tools notice that they differ from the disk's."""
+    now = time.time_ns()
+    times = {}
+    # A restored build product may not match its restored source. On disk it is the newer of the two, so the
+    # order is reversed here, and make builds it again.
+    for rank, path in enumerate(sorted(times_on_disk, key=lambda path: -times_on_disk[path])):
+        times[path] = now + rank * _STEP_NS
+        # Python trusts its compiled file if the source has the same size, and a time in the same second.
+        if path.endswith(".py") and times[path] // _SECOND_NS == times_on_disk[path] // _SECOND_NS:
+            times[path] += _SECOND_NS
+    return times
+
+
+def _modified_at(path: Path) -> int:
+    """The path's modification time in nanoseconds, or 0 if nothing is there."""
+    with suppress(OSError):
+        return path.lstat().st_mtime_ns
+    return 0

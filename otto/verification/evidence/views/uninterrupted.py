@@ -1,0 +1,21 @@
+"""Finishing a step of making or removing a view, even if the task is cancelled meanwhile."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+async def uninterrupted(work: Awaitable[T]) -> T:
+    """The result of `work`. A cancel is raised only once the work has ended."""
+    task = asyncio.ensure_future(work)
+    cancel = None
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as error:
+            cancel = error
+    if cancel:
+        raise cancel from None if task.cancelled() else task.exception()
+    return task.result()

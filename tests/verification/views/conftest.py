@@ -1,0 +1,12 @@
+"""The fixture that runs a test once for each kind of view."""
+
+import pytest
+
+from tests.verification.views.view_rig import BACKEND_BY_KIND, ViewRig
+
+
+@pytest.fixture(params=BACKEND_BY_KIND)
+async def rig(request, tmp_path):
+    rig = ViewRig(request.param, tmp_path)
+    yield rig
+    await rig.close()

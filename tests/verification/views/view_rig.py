@@ -1,0 +1,131 @@
+"""A workspace with a real sandbox and real views, for tests that run commands in them without a session."""
+
+import os
+import sys
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from otto.core.tools import Access
+from otto.execution.host import HostExecutor
+from otto.execution.sandbox.environment import SandboxEnvironment
+from otto.execution.sandbox.policy import SandboxPolicy
+from otto.execution.sandbox.session import Sandbox
+from otto.snapshots.blob_store import BlobStore, digest_of
+from otto.snapshots.tracker import ChangeTracker
+from otto.verification.evidence.tree_scanner import MAX_HASHED_BYTES, TreeScanner
+from otto.verification.evidence.views.base import ViewedWorkspace, ViewRequest
+from otto.verification.evidence.views.choose import views_for
+from tests.execution.processes import read_to_end
+from tests.execution.sandbox.sandbox_rig import require_backend
+
+# The sandbox back end that leads to each kind of view.
+BACKEND_BY_KIND = {"mounts": "bubblewrap"} if sys.platform == "linux" else {}
+
+
+def content_of(folder):
+    """Each path under `folder`, with its mode, its time and its content."""
+    return {
+        path: (path.lstat().st_mode, path.lstat().st_mtime_ns, path.is_file() and path.read_bytes())
+        for path in folder.rglob("*")
+    }
+
+
+class ViewRig:
+    """A workspace `work` with an `extra` folder. Otto's own folder, `otto_home`, is hidden from commands."""
+
+    def __init__(self, kind, folder, name="work"):
+        self.kind = kind
+        self.work, self.extra, self.home = (folder / part for part in (name, "extra", "home"))
+        self.otto_home = self.home / ".otto"
+        for place in (self.work, self.extra, self.otto_home):
+            place.mkdir(parents=True, exist_ok=True)
+        self.temp = self.otto_home / "temp"
+        self.storage = self.otto_home / "views"
+        self.environ = {"PATH": os.environ["PATH"], "HOME": str(self.home), "LC_ALL": "C"}
+        self.policy = SandboxPolicy((self.work, self.extra), hidden=(self.otto_home,))
+        self.blobs = BlobStore(self.otto_home / "blobs")
+        self.tracker = ChangeTracker(self.blobs, self.work, [self.extra], [self.otto_home])
+        self._scanner = TreeScanner(self.work, self.blobs, [self.otto_home])
+        self._execution = None
+        self._views = None
+
+    @property
+    def execution(self):
+        """Where the worker's commands run. Change `environ` before the first use."""
+        if not self._execution:
+            backend = require_backend(BACKEND_BY_KIND[self.kind])
+            sandbox = Sandbox(self.environ, backend, lambda *_: None, lasting_temp=self.temp)
+            host = HostExecutor(self.environ)
+            self._execution = SandboxEnvironment(self.work, host, lambda: sandbox, lambda: self.policy)
+        return self._execution
+
+    @property
+    def workspace(self):
+        return ViewedWorkspace(
+            root=self.work,
+            extra_folders=(self.extra,),
+            execution=self.execution,
+            tracker=self.tracker,
+            session_temp=self.temp,
+            storage=self.storage,
+        )
+
+    async def views(self):
+        self._views = self._views or await views_for(self.workspace)
+        return self._views
+
+    def allow(self, **changes):
+        """Change fields of the policy for later commands."""
+        self.policy = replace(self.policy, **changes)
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.work / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.work / name).write_text(text)
+
+    def remember(self):
+        """The tree that is on disk now. Its content is saved, as undo would save it before a change."""
+        tree = self._scanner.scan()
+        small = (path for path in tree.states if tree.states[path]["size"] <= MAX_HASHED_BYTES)
+        contents = [tree.read(path) for path in small if tree.has_file(path)]
+        self.blobs.put({digest_of(content): content for content in contents})
+        return tree
+
+    @asynccontextmanager
+    async def open(self, tree=None, reach="sandboxed", **options):
+        """A view of `tree`, or else of the files on disk."""
+        on_disk = self._scanner.scan()
+        request = ViewRequest(tree=tree or on_disk, on_disk=on_disk, reach=reach, **options)
+        async with (await self.views()).open(request) as view:
+            yield view
+
+    async def run_in(self, view, command, folder=""):
+        """The command's output and exit code."""
+        output, code = await read_to_end(await view.spawn(command, folder, view.variables))
+        return os.fsdecode(output), code
+
+    async def run(self, command, tree=None, reach="sandboxed", folder="", **options):
+        """The output and exit code of a command in a view of its own."""
+        async with self.open(tree, reach, **options) as view:
+            return await self.run_in(view, command, folder)
+
+    async def ok(self, command, tree=None, reach="sandboxed", **options):
+        """The output of a command that must succeed in a view."""
+        output, code = await self.run(command, tree, reach, **options)
+        assert code == 0, output
+        return output
+
+    async def as_worker(self, command, access=Access.INSIDE):
+        """The output of a command that must succeed in the workspace itself."""
+        output, code = await read_to_end(await self.execution.executor(access).spawn(command, self.work))
+        assert code == 0, output
+        return output.decode()
+
+    async def close(self):
+        if self._views:
+            await self._views.close()
+        if self._execution:
+            await self._execution.base_executor.close()
+            await self._execution.sandbox.close()
+        await self.tracker.close()
+        self.blobs.close()
