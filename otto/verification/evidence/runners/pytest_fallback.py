@@ -1,23 +1,29 @@
 """Reading the JUnit XML that pytest writes when Otto's hooks don't reach it, with the usual test ids."""
 
 import posixpath
+import re
 from collections import defaultdict
 
 from otto.verification.evidence.report import Report, ReportedTest
 from otto.verification.evidence.runners.base import RunPlace
 from otto.verification.evidence.runners.junit_xml import parse_cases
 from otto.verification.evidence.runners.python_reports import PYTEST_FALLBACK_FILE
-from otto.verification.evidence.runners.report_parts import add_test, report_files
+from otto.verification.evidence.runners.report_parts import ENDED_EARLY, add_test, report_files
+
+# The last line of a run, such as "1 failed, 2 passed in 0.03s".
+_SUMMARY = re.compile(r"^(?:=+ )?(?:\d+ \w+, )*\d+ \w+ in [\d.]+ ?s", re.MULTILINE)
+# What pytest prints when `-x` on its command line stops it. Otto's own options come earlier, and lose.
+_STOPPED = re.compile(r"! stopping after \d+ failures !")
 
 
 def read_fallback_report(output: str, place: RunPlace) -> Report | None:
     content = next(report_files(place.scratch, PYTEST_FALLBACK_FILE), None)
     cases = parse_cases(content) if content else None
-    # pytest prints the file's name after each run. If it ran twice, the file has only the last run.
-    if cases is None or output.count(PYTEST_FALLBACK_FILE) > 1:
+    # If pytest ran twice, the file has only the last run.
+    if cases is None or len(_SUMMARY.findall(output)) > 1:
         return None
     modules = _ModuleFiles(place)
-    report = Report()
+    report = Report(load_errors={"": ENDED_EARLY} if _STOPPED.search(output) else {})
     for case in cases:
         # A case without a class name stands for a whole file.
         file, classes = modules.split(case.class_name or case.name)
