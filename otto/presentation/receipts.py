@@ -74,7 +74,7 @@ CRITERION_STYLES = {
     "unknown": StatusStyle("?", "Not checked", "warning"),
 }
 # The style of a criterion that Otto's runs neither prove nor disprove.
-_NOT_SHOWN = StatusStyle("○", "Not shown", "primary")
+_NOT_PROVEN = StatusStyle("○", "Not proven", "primary")
 # What to say about a criterion that was not judged from steps, by the `basis` field of its mark.
 _BASIS_NOTES = {
     "answer": "Judged from the answer's own text",
@@ -187,7 +187,7 @@ def unmet_criteria(verdict: VerdictEvent) -> list[CriterionMark]:
 def rework_style(verdict: VerdictEvent) -> StatusStyle:
     """How to show an answer that goes back to the worker. Its `word` is a sentence with no full stop."""
     if verdict["status"] == "checked":
-        return _NOT_SHOWN._replace(word="Nothing shows the work yet, so Otto asked for a test")
+        return _NOT_PROVEN._replace(word="Nothing proves the work yet, so Otto asked for a test")
     return OUTCOME_STYLES["rejected"]._replace(word="The answer was rejected, and goes back for rework")
 
 
@@ -198,7 +198,7 @@ def rework_finding(mark: CriterionMark) -> str:
 
 def criterion_style(mark: CriterionMark) -> StatusStyle:
     if mark["met"] == "unknown" and mark.get("measured"):
-        return _NOT_SHOWN
+        return _NOT_PROVEN
     return CRITERION_STYLES.get(mark["met"], CRITERION_STYLES["unknown"])
 
 

@@ -110,7 +110,7 @@ def test_a_checked_turn_says_that_it_is_not_proven_and_why():
     end = measured_end("checked", criteria=[unshown], reason="No test failed before.")
     assert plain(end).startswith("○ CHECKED: not proven\n")
     for text in (plain(end), receipts.as_markdown(end)):
-        assert "No test failed before." in text and "Not shown" in text and "passed before too" in text
+        assert "No test failed before." in text and "Not proven" in text and "passed before too" in text
         assert "✓" not in text and "[x]" not in text and "verified" not in text.lower()
 
 

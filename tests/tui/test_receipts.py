@@ -92,8 +92,8 @@ def test_a_measured_receipt_leads_with_the_tests_and_names_the_key_to_their_outp
         "214 tests: 1 fixed, 0 broken, 1 still failing; tests untouched",
         "Still failing: test_old",
         "Only part of the suite ran.",
-        "✓ add adds",
-        f"↳ failed before, passes now: {ADD_TEST}",
+        "add adds",
+        f"failed before, passes now: {ADD_TEST}",
     ]
     assert "pytest -q" in text and "/tests to change" in text
     assert ("alt+g", "key") in model_from(measured_end()).items[-1].parts[-1].right

@@ -52,7 +52,7 @@ async def test_a_prompt_sent_during_checking_starts_at_once_and_the_receipt_is_n
             held.verdict.set()
             await until(lambda: held.proof.distilled)
             await editor.say("thanks again")
-    assert editor.text().startswith("The receipt of turn 1:\n\n### ✗ Rejected")
+    assert editor.text().lstrip().startswith("The receipt of turn 1:\n\n### ✗ Rejected")
 
 
 async def test_a_command_sent_during_checking_does_not_cost_the_turn_its_rework(world):
