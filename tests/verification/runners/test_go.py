@@ -64,7 +64,10 @@ def test_each_test_has_its_outcome_and_a_broken_package_hides_nothing(run):
 
 @pytest.mark.parametrize("death", ["os.Exit(3)", "panic(os.Args)"])
 def test_the_test_during_which_the_process_dies_has_failed(run, death):
-    body = f"func TestA(t *testing.T) {{}}\nfunc TestB(t *testing.T) {{ {death} }}\nfunc TestC(t *testing.T) {{}}"
+    body = f"""
+        func TestA(t *testing.T) {{}}
+        func TestB(t *testing.T) {{ {death} }}
+        func TestC(t *testing.T) {{}}"""
     finished = run({"a_test.go": source(body, "os")})
     assert finished.outcomes == {"m.TestA": "passed", "m.TestB": "failed"}
     assert finished.report.load_errors.keys() == {"m"}
@@ -100,6 +103,14 @@ def test_a_run_that_a_test_starts_is_left_out_and_unchanged(run):
 def test_go_is_read_when_it_is_started_by_its_path(run):
     program = shutil.which("go", path=with_toolchains()["PATH"])
     assert run({"a_test.go": PASSES}, Check(f"{program} test", runner="go")).outcomes == {"m.TestA": "passed"}
+
+
+def test_a_version_manager_that_searches_path_does_not_loop(tmp_path):
+    manager = '#!/bin/sh\nexec "$(PATH=$(echo "$PATH" | sed "s|${0%/*}:||") command -v go)" "$@"\n'
+    write_project(tmp_path, {"go.mod": "module m\n", "a_test.go": PASSES, "shims/go": manager})
+    variables = with_toolchains()
+    variables["PATH"] = f"{tmp_path / 'shims'}:{variables['PATH']}"
+    assert run_check(tmp_path, CHECK, variables=variables).outcomes == {"m.TestA": "passed"}
 
 
 def test_a_broken_module_is_an_error_of_every_package(run):

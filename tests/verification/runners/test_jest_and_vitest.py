@@ -105,12 +105,20 @@ def test_snapshots_are_neither_written_nor_updated(project):
     assert not (project.root / "__snapshots__").exists()
 
 
-def test_the_test_during_which_the_process_dies_has_failed(project):
-    # Vitest's worker sends its progress in batches.
-    dies = "test('b', async () => { await new Promise((r) => setTimeout(r, 500)); process.kill(process.pid, 'SIGKILL'); });"
+def test_a_run_whose_process_dies_is_not_complete(project):
+    dies = "test('b', () => { process.kill(process.pid, 'SIGKILL'); });"
     finished = project.run({"a.test.js": PASSES + dies + "test('c', () => {});"})
-    assert finished.outcomes == {"a.test.js > a": "passed", "a.test.js > b": "failed"}
     assert "a.test.js" in finished.report.load_errors
+    # Vitest's worker sends its progress in batches, so the last of it can be lost.
+    if project.name == "jest":
+        assert finished.outcomes == {"a.test.js > a": "passed", "a.test.js > b": "failed"}
+    assert finished.outcomes.get("a.test.js > b") != "passed"
+
+
+def test_a_script_that_replaces_node_options_is_still_read(project):
+    source = "test('a', () => { expect(process.env.NODE_OPTIONS).toBe('--no-warnings'); });"
+    finished = project.run({"a.test.js": source}, f"NODE_OPTIONS=--no-warnings {project.name}")
+    assert finished.outcomes == {"a.test.js > a": "passed"}
 
 
 def test_a_run_that_a_test_starts_is_left_out_and_sees_no_hook(project):
@@ -141,7 +149,7 @@ def test_projects_that_run_the_same_file_have_their_own_ids(project):
 
 def test_vitest_reports_an_unhandled_error_and_not_an_unused_snapshot(tmp_path):
     files = {
-        "late.test.js": "test('a', async () => { Promise.reject(new Error('late')); await new Promise(setTimeout); });",
+        "late.test.js": "test('a', () => new Promise((r) => { Promise.reject(Error()); setTimeout(r); }));",
         "unused.test.js": PASSES,
         "__snapshots__/unused.test.js.snap": "// Vitest Snapshot v1\n\nexports[`gone 1`] = `1`;\n",
     }

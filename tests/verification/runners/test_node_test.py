@@ -117,7 +117,8 @@ def test_a_run_that_a_test_starts_is_left_out_and_sees_no_hook(run):
     source = """test('outer', () => {
       const env = { ...process.env, NODE_TEST_CONTEXT: undefined };
       require('assert').equal(env.NODE_OPTIONS, undefined);
-      require('assert').equal(require('child_process').spawnSync('node', ['--test', 'inner.js'], { env }).status, 1);
+      const inner = require('child_process').spawnSync('node', ['--test', 'inner.js'], { env });
+      require('assert').equal(inner.status, 1);
     });"""
     finished = run({"a.test.js": HEAD + source, "inner.js": HEAD + "test('inner', () => { throw 1; });"})
     assert finished.outcomes == {"a.test.js > outer": "passed"}
@@ -136,6 +137,12 @@ def test_files_are_told_apart_when_one_process_runs_them_all(tmp_path):
     finished = run_check(tmp_path, check, variables=with_toolchains())
     assert finished.outcomes == {"a.test.js > a": "passed", "b.test.js > a": "passed"}
     assert finished.report.load_errors.keys() == {"c.test.js"}
+
+
+def test_a_script_under_the_permission_model_still_runs(tmp_path):
+    write_project(tmp_path, {"package.json": "{}"})
+    finished = run_check(tmp_path, Check("node --permission -p 6*7"), variables=with_toolchains())
+    assert (finished.exit_code, finished.output.strip()) == (0, "42")
 
 
 def test_only_a_project_with_node_tests_gets_the_command(tmp_path):

@@ -21,71 +21,21 @@ from otto.verification.evidence.runners.words import (
 )
 
 # The options after `--` are those of the test program. No name has different meanings in the two.
-_WITH_VALUE = frozenset(
-    [
-        "-p",
-        "--package",
-        "--exclude",
-        "--bin",
-        "--example",
-        "--test",
-        "--bench",
-        "-F",
-        "--features",
-        "-j",
-        "--jobs",
-        "--profile",
-        "--target",
-        "--target-dir",
-        "--manifest-path",
-        "--message-format",
-        "--color",
-        "--config",
-        "-Z",
-        "-C",
-        "--skip",
-        "--format",
-        "--test-threads",
-        "--logfile",
-        "--shuffle-seed",
-    ]
-)
-_NOT_ESSENTIAL = frozenset(
-    [
-        "-q",
-        "--quiet",
-        "-v",
-        "-vv",
-        "--verbose",
-        "--color",
-        "--message-format",
-        "--no-fail-fast",
-        "--fail-fast",
-        "--timings",
-        "--nocapture",
-        "--no-capture",
-        "--show-output",
-        "--format",
-        "--logfile",
-    ]
-)
-_CHOOSES_TARGETS = frozenset(
-    [
-        "--lib",
-        "--bin",
-        "--bins",
-        "--test",
-        "--tests",
-        "--doc",
-        "--example",
-        "--examples",
-        "--bench",
-        "--benches",
-        "--all-targets",
-    ]
-)
-_CHOOSES_PACKAGES = frozenset(["-p", "--package", "--exclude"])
-_CHOOSES_NAMES = frozenset(["", "--skip", "--exact"])
+_WITH_VALUE = {
+    *("-p", "--package", "--exclude", "--bin", "--example", "--test", "--bench", "-F", "--features", "-j"),
+    *("--jobs", "--profile", "--target", "--target-dir", "--manifest-path", "--message-format", "--color"),
+    *("--config", "-Z", "-C", "--skip", "--format", "--test-threads", "--logfile", "--shuffle-seed"),
+}
+_NOT_ESSENTIAL = {
+    *("-q", "--quiet", "-v", "-vv", "--verbose", "--color", "--message-format", "--no-fail-fast"),
+    *("--fail-fast", "--timings", "--nocapture", "--no-capture", "--show-output", "--format", "--logfile"),
+}
+_CHOOSES_TARGETS = {
+    *("--lib", "--bin", "--bins", "--test", "--tests", "--doc", "--example", "--examples", "--bench"),
+    *("--benches", "--all-targets"),
+}
+_CHOOSES_PACKAGES = {"-p", "--package", "--exclude"}
+_CHOOSES_NAMES = {"", "--skip", "--exact"}
 _RUNS_NO_TEST = ("-h", "--help", "--no-run", "--list")
 _MAX_SELECTED_TESTS = 200
 

@@ -5,9 +5,7 @@ also print. So a target's failures come from the list at its end, and its summar
 """
 
 import json
-import posixpath
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +14,7 @@ from otto.core.text import printable, well_formed
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.report import Outcome, Report, ReportedTest
 from otto.verification.evidence.runners.base import RunPlace
+from otto.verification.evidence.runners.cargo_names import doc_ids_and_files, ids_and_files, is_defined
 from otto.verification.evidence.runners.report_parts import (
     ENDED_EARLY,
     add_test,
@@ -29,7 +28,6 @@ _COUNT = re.compile(r"running (\d{1,9}) tests?$")
 _SUMMARY = re.compile(r"test result: (?:ok|FAILED)\. (\d{1,9}) passed; (\d{1,9}) failed; (\d{1,9}) ignored;")
 _RESULT = re.compile(r"test (\S{1,999})(?: - should panic)? \.\.\. (\w*)")
 _DOC_RESULT = re.compile(r"^test (.{1,999} \(line \d{1,9}\))(?: - [a-z ]+)? \.\.\. (\w*)")
-_DOC_NAME = re.compile(r"(.+?) - (.*?) ?\(line (\d{1,9})\)")
 _TARGET_FAILED = re.compile(r"error: (doc)?test failed, to rerun")
 
 
@@ -63,9 +61,9 @@ def read_cargo_output(logs: Sequence[WrapperLog], place: RunPlace) -> Report | N
             _add_target(report, target, place.tree) for target in targets if target.unit not in errors
         ]
         if not is_built:
-            report.load_errors.setdefault(
-                "", as_message("\n".join(errors.values()) or text_of_cargo_output(log.text))
-            )
+            text = text_of_cargo_output(log.text)
+            # The error comes after a line for each package that was compiled.
+            report.load_errors.setdefault("", as_message(text[text.find("\nerror") + 1 :]))
         elif log.exit_code is None and not all(finished[-1:]):
             report.load_errors.setdefault("", ENDED_EARLY)
     return report
@@ -156,13 +154,14 @@ def _add_target(report: Report, target: _Target, tree: FileTree) -> bool:
     results = _results(target, failures, ended=ended)
     if len(results) > expected:
         likeliest = sorted(
-            results, key=lambda name: (name not in failures, not _is_defined(name, target, tree))
+            results, key=lambda name: (name not in failures, not is_defined(name, target.source, tree))
         )
         results = {name: results[name] for name in likeliest[:expected]}
 
     messages = _failure_messages(lines, results)
     ending = "\n".join(lines[-12:])
-    for name, (test_id, file) in _ids_and_files(list(results), target, tree).items():
+    identify = doc_ids_and_files if target.is_doc else ids_and_files
+    for name, (test_id, file) in identify(list(results), target.source, tree).items():
         text = messages.get(name, "" if ended else ending) if results[name] == "failed" else ""
         add_test(report, ReportedTest(test_id, results[name], target.unit, file, as_message(text)))
     if not ended or len(results) < expected or (has_failed and not failures):
@@ -209,48 +208,3 @@ def _failure_messages(lines: Sequence[str], results: dict[str, Outcome]) -> dict
         elif not line.startswith("note: run with `RUST_BACKTRACE"):
             current.append(line)
     return {name: "\n".join(text) for name, text in texts.items()}
-
-
-def _is_defined(name: str, target: _Target, tree: FileTree) -> bool:
-    function = re.escape(name.rpartition("::")[2])
-    return bool(re.search(rf"\bfn {function}\(", tree.text(_module_file(name, target.source, tree))))
-
-
-def _module_file(name: str, source: str, tree: FileTree) -> str:
-    """The file of the innermost module in a test's name that has a file of its own."""
-    file, folder = source, posixpath.dirname(source)
-    for module in name.split("::")[:-1]:
-        folder = posixpath.join(folder, module.removeprefix("r#"))
-        found = [path for path in (f"{folder}.rs", f"{folder}/mod.rs") if tree.has_file(path)]
-        # `mod a { }` inside `tests/b.rs` is not the file `tests/a.rs`.
-        if found and re.search(rf"\bmod {re.escape(module)} *;", tree.text(file)):
-            file = found[0]
-    return file
-
-
-def _ids_and_files(names: list[str], target: _Target, tree: FileTree) -> dict[str, tuple[str, str]]:
-    if not target.is_doc:
-        files = dict.fromkeys((name.rpartition("::")[0] for name in names), "")
-        files = {module: _module_file(f"{module}::", target.source, tree) for module in files}
-        return {name: (f"{target.unit}::{name}", files[name.rpartition("::")[0]]) for name in names}
-    # A doc-test's name holds its line, which an edit above it changes. Its position in its item doesn't.
-    matches = sorted(filter(None, map(_DOC_NAME.match, names)), key=lambda match: int(match[3]))
-    seen: Counter[str] = Counter()
-    found = {}
-    for match in matches:
-        file = _doc_file(match[1], target.source, tree)
-        name = f"{file} - {match[2] or 'crate'}"
-        seen[name] += 1
-        found[match.string] = f"{name} (doc-test {seen[name]})", file
-    return found
-
-
-def _doc_file(path: str, source: str, tree: FileTree) -> str:
-    """A doc-test's file. Its `path` is relative to the Cargo workspace, which is some folder above `source`."""
-    folder = source
-    while folder.strip("/"):
-        folder = posixpath.dirname(folder)
-        file = posixpath.normpath(posixpath.join(folder, path.replace("\\", "/")))
-        if tree.has_file(file):
-            return file
-    return path

@@ -13,62 +13,19 @@ from otto.verification.evidence.runners.run_scripts import allow_output_as_log, 
 from otto.verification.evidence.runners.words import Argument, program_name, unquoted
 
 # Any other option takes a value. The tests can define more, which Go passes on to them.
-_FLAGS = frozenset(
-    [
-        "-a",
-        "-n",
-        "-v",
-        "-x",
-        "-c",
-        "-h",
-        "-help",
-        "-race",
-        "-msan",
-        "-asan",
-        "-cover",
-        "-work",
-        "-json",
-        "-trimpath",
-        "-modcacherw",
-        "-linkshared",
-        "-buildvcs",
-        "-failfast",
-        "-fullpath",
-        "-short",
-        "-benchmem",
-        "-artifacts",
-        "-update",
-    ]
-)
-_NOT_ESSENTIAL = frozenset(
-    [
-        "-v",
-        "-x",
-        "-work",
-        "-json",
-        "-failfast",
-        "-fullpath",
-        "-update",
-        "-cover",
-        "-covermode",
-        "-coverpkg",
-        "-coverprofile",
-        "-cpuprofile",
-        "-memprofile",
-        "-blockprofile",
-        "-mutexprofile",
-        "-trace",
-        "-outputdir",
-        "-fuzz",
-        "-fuzztime",
-        "-fuzzminimizetime",
-        "-bench",
-        "-benchmem",
-        "-benchtime",
-    ]
-)
-_CHOOSES_TESTS = frozenset(["", "-run", "-skip"])
-_RUNS_NO_TEST = frozenset(["-c", "-n", "-h", "-help", "-list"])
+_FLAGS = {
+    *("-a", "-n", "-v", "-x", "-c", "-h", "-help", "-race", "-msan", "-asan", "-cover", "-work", "-json"),
+    *("-trimpath", "-modcacherw", "-linkshared", "-buildvcs", "-failfast", "-fullpath", "-short"),
+    *("-benchmem", "-artifacts", "-update"),
+}
+_NOT_ESSENTIAL = {
+    *("-v", "-x", "-work", "-json", "-failfast", "-fullpath", "-update", "-cover", "-covermode"),
+    *("-coverpkg", "-coverprofile", "-cpuprofile", "-memprofile", "-blockprofile", "-mutexprofile"),
+    *("-trace", "-outputdir", "-fuzz", "-fuzztime", "-fuzzminimizetime", "-bench", "-benchmem"),
+    "-benchtime",
+}
+_CHOOSES_TESTS = {"", "-run", "-skip"}
+_RUNS_NO_TEST = {"-c", "-n", "-h", "-help", "-list"}
 _MAX_SELECTED_TESTS = 200
 
 
@@ -91,7 +48,7 @@ class GoRunner(Runner):
         ]
 
     def whole_suite_arguments(self, arguments: Sequence[str]) -> list[str]:
-        return _with_packages(_without(self.essential_arguments(arguments), _CHOOSES_TESTS), ["./..."])
+        return _prepended(_without(self.essential_arguments(arguments), _CHOOSES_TESTS), ["./..."])
 
     def project_command(self, tree: FileTree, folder: str) -> str:
         prefix = f"{folder}/" if folder else ""
@@ -115,10 +72,7 @@ class GoRunner(Runner):
             words = _narrowed(words, selection, place)
         allow_output_as_log(place, "go")
         # The wrapper adds these too, but a `go` that is started by its path doesn't pass through it.
-        parsed = _parse(words)
-        # Go wants `-C` to be the first option.
-        start = len(parsed[0].words) if parsed and parsed[0].option == "-C" else 0
-        return [*words[:start], "-json", "-count=1", *words[start:]]
+        return _prepended(words, ["-json", "-count=1"])
 
     def read_report(self, output: str, place: RunPlace) -> Report | None:
         return read_go_events(wrapper_logs(place, "go", output), place)
@@ -128,7 +82,7 @@ class GoRunner(Runner):
 
 
 def _parse(words: Sequence[str]) -> list[Argument]:
-    """The arguments, as Go reads them: `--run` and `-test.run` mean `-run`, and `-args` takes all the rest."""
+    """The arguments as Go reads them: `--run` and `-test.run` mean `-run`, and `-args` takes the rest."""
     arguments = []
     remaining = list(words)
     while remaining:
@@ -151,11 +105,14 @@ def _without(words: Sequence[str], dropped: Collection[str]) -> list[str]:
     return [word for argument in _parse(words) if argument.option not in dropped for word in argument.words]
 
 
-def _with_packages(words: Sequence[str], packages: Sequence[str]) -> list[str]:
-    """Packages go before the options, since Go looks for none after an option that it doesn't know."""
+def _prepended(words: Sequence[str], added: Sequence[str]) -> list[str]:
+    """The words with `added` first, or after `-C`, which must be first.
+
+    Go looks for no package after an option that it doesn't know.
+    """
     parsed = _parse(words)
     start = len(parsed[0].words) if parsed and parsed[0].option == "-C" else 0
-    return [*words[:start], *packages, *words[start:]]
+    return [*words[:start], *added, *words[start:]]
 
 
 def _narrowed(words: list[str], selection: Selection, place: RunPlace) -> list[str]:
@@ -178,7 +135,7 @@ def _narrowed(words: list[str], selection: Selection, place: RunPlace) -> list[s
         return words
     # With `...`, a folder whose files all have another build tag is no error.
     patterns = ["." if folder == "." else shlex.quote(f"./{folder}/...") for folder in relative]
-    return _with_packages(_without(words, {""}), patterns)
+    return _prepended(_without(words, {""}), patterns)
 
 
 def _is_in_all_packages(folder: str, place: RunPlace) -> bool:

@@ -17,136 +17,40 @@ from otto.verification.evidence.runners.node_runner import (
 from otto.verification.evidence.runners.words import Argument, has_option, parse_arguments
 
 # Each of these takes all the words up to the next option.
-_WITH_LIST = frozenset(
-    [
-        "--coveragePathIgnorePatterns",
-        "--coverageReporters",
-        "--ignoreProjects",
-        "--moduleDirectories",
-        "--moduleFileExtensions",
-        "--modulePathIgnorePatterns",
-        "--modulePaths",
-        "--projects",
-        "--reporters",
-        "--roots",
-        "--selectProjects",
-        "--setupFiles",
-        "--setupFilesAfterEnv",
-        "--snapshotSerializers",
-        "--testMatch",
-        "--testPathIgnorePatterns",
-        "--testPathPattern",
-        "--testPathPatterns",
-        "--testRegex",
-        "--transformIgnorePatterns",
-        "--unmockedModulePathPatterns",
-        "--watchPathIgnorePatterns",
-    ]
-)
-_WITH_VALUE = _WITH_LIST | frozenset(
-    [
-        "-c",
-        "--config",
-        "-t",
-        "--testNamePattern",
-        "-w",
-        "--maxWorkers",
-        "--cacheDirectory",
-        "--changedSince",
-        "--collectCoverageFrom",
-        "--coverageDirectory",
-        "--coverageProvider",
-        "--coverageThreshold",
-        "--env",
-        "--filter",
-        "--globalSetup",
-        "--globalTeardown",
-        "--globals",
-        "--haste",
-        "--maxConcurrency",
-        "--moduleNameMapper",
-        "--notifyMode",
-        "--openHandlesTimeout",
-        "--outputFile",
-        "--preset",
-        "--prettierPath",
-        "--resolver",
-        "--rootDir",
-        "--runner",
-        "--seed",
-        "--shard",
-        "--testEnvironment",
-        "--testEnvironmentOptions",
-        "--testFailureExitCode",
-        "--testResultsProcessor",
-        "--testRunner",
-        "--testSequencer",
-        "--testTimeout",
-        "--transform",
-        "--workerIdleMemoryLimit",
-        "--workerGracefulExitTimeout",
-    ]
-)
-# The last five choose tests by the state of git or of an earlier run, which differs between views.
-_NOT_ESSENTIAL = frozenset(
-    [
-        "-b",
-        "--bail",
-        "--ci",
-        "--color",
-        "--colors",
-        "--no-color",
-        "--no-colors",
-        "-e",
-        "--expand",
-        "--json",
-        "--outputFile",
-        "--reporters",
-        "--silent",
-        "--verbose",
-        "--noStackTrace",
-        "--notify",
-        "--useStderr",
-        "-u",
-        "--updateSnapshot",
-        "--watch",
-        "--watchAll",
-        "--no-watch",
-        "--no-watchAll",
-        "--no-coverage",
-        "--logHeapUsage",
-        "-o",
-        "--onlyChanged",
-        "-f",
-        "--onlyFailures",
-        "--lastCommit",
-        "--changedSince",
-    ]
-)
-_CHOOSES_FILES = frozenset(
-    ["", "--testPathPattern", "--testPathPatterns", "--runTestsByPath", "--findRelatedTests"]
-)
-_CHOOSES_TESTS = _CHOOSES_FILES | frozenset(
-    [
-        "-t",
-        "--testNamePattern",
-        "--testPathIgnorePatterns",
-        "--selectProjects",
-        "--ignoreProjects",
-        "--shard",
-        "--filter",
-    ]
-)
-_RUNS_NO_TEST = (
-    "-h",
-    "--help",
-    "--version",
-    "--init",
-    "--listTests",
-    "--showConfig",
-    "--clearCache",
+_WITH_LIST = {
+    *("--coveragePathIgnorePatterns", "--coverageReporters", "--ignoreProjects", "--moduleDirectories"),
+    *("--moduleFileExtensions", "--modulePathIgnorePatterns", "--modulePaths", "--projects", "--reporters"),
+    *("--roots", "--selectProjects", "--setupFiles", "--setupFilesAfterEnv", "--snapshotSerializers"),
+    *("--testMatch", "--testPathIgnorePatterns", "--testPathPattern", "--testPathPatterns", "--testRegex"),
+    *("--transformIgnorePatterns", "--unmockedModulePathPatterns", "--watchPathIgnorePatterns"),
+}
+_WITH_VALUE = _WITH_LIST | {
+    *("-c", "--config", "-t", "--testNamePattern", "-w", "--maxWorkers", "--cacheDirectory"),
+    *("--changedSince", "--collectCoverageFrom", "--coverageDirectory", "--coverageProvider"),
+    *("--coverageThreshold", "--env", "--filter", "--globalSetup", "--globalTeardown", "--globals"),
+    *("--haste", "--maxConcurrency", "--moduleNameMapper", "--notifyMode", "--openHandlesTimeout"),
+    *("--outputFile", "--preset", "--prettierPath", "--resolver", "--rootDir", "--runner", "--seed"),
+    *("--shard", "--testEnvironment", "--testEnvironmentOptions", "--testFailureExitCode"),
+    *("--testResultsProcessor", "--testRunner", "--testSequencer", "--testTimeout", "--transform"),
+    *("--workerIdleMemoryLimit", "--workerGracefulExitTimeout"),
+}
+# Those from `-o` on choose tests by the state of git or of an earlier run, which differs between views.
+_NOT_ESSENTIAL = {
+    *("-b", "--bail", "--ci", "--color", "--colors", "--no-color", "--no-colors", "-e", "--expand"),
+    *("--json", "--outputFile", "--reporters", "--silent", "--verbose", "--noStackTrace", "--notify"),
+    *("--useStderr", "-u", "--updateSnapshot", "--watch", "--watchAll", "--no-watch", "--no-watchAll"),
+    *("--no-coverage", "--logHeapUsage", "-o", "--onlyChanged", "-f", "--onlyFailures", "--lastCommit"),
+    "--changedSince",
+}
+_CHOOSES_FILES = {"", "--testPathPattern", "--testPathPatterns", "--runTestsByPath", "--findRelatedTests"}
+_CHOOSES_TESTS = _CHOOSES_FILES | {
+    *("-t", "--testNamePattern", "--testPathIgnorePatterns", "--selectProjects", "--ignoreProjects"),
+    *("--shard", "--filter"),
+}
+_RUNS_NO_TEST = {
+    *("-h", "--help", "--version", "--init", "--listTests", "--showConfig", "--clearCache"),
     "--collectTests",
-)
+}
 
 
 class JestRunner(NodeProgramRunner):
@@ -183,7 +87,7 @@ class JestRunner(NodeProgramRunner):
 
 
 def _parse(words: Sequence[str]) -> list[Argument]:
-    """Like `parse_arguments`, but an option also has the rest of its list, or a `false` or number after it."""
+    """Like `parse_arguments`, but an option also has the rest of its list, or a value such as `false`."""
     arguments: list[Argument] = []
     for argument in parse_arguments(with_camel_case_options(words), _WITH_VALUE):
         last = arguments[-1] if arguments and not argument.option else None

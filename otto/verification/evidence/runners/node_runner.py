@@ -15,42 +15,16 @@ SCRIPT_SUFFIXES = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
 # More files than this could make the command line too long.
 MAX_SELECTED_FILES = 100
 
-NODE_OPTIONS_WITH_VALUE = frozenset(
-    [
-        "-r",
-        "--require",
-        "--import",
-        "--loader",
-        "--experimental-loader",
-        "-C",
-        "--conditions",
-        "--env-file",
-        "--env-file-if-exists",
-        "--disable-warning",
-        "--unhandled-rejections",
-        "--watch-path",
-        "--experimental-config-file",
-        "--tsconfig",
-        "--test-concurrency",
-        "--test-coverage-branches",
-        "--test-coverage-exclude",
-        "--test-coverage-functions",
-        "--test-coverage-include",
-        "--test-coverage-lines",
-        "--test-global-setup",
-        "--test-isolation",
-        "--experimental-test-isolation",
-        "--test-name-pattern",
-        "--test-skip-pattern",
-        "--test-random-seed",
-        "--test-reporter",
-        "--test-reporter-destination",
-        "--test-rerun-failures",
-        "--test-shard",
-        "--test-timeout",
-        "--experimental-test-tag-filter",
-    ]
-)
+NODE_OPTIONS_WITH_VALUE = {
+    *("-r", "--require", "--import", "--loader", "--experimental-loader", "-C", "--conditions"),
+    *("--env-file", "--env-file-if-exists", "--disable-warning", "--unhandled-rejections", "--watch-path"),
+    *("--experimental-config-file", "--tsconfig", "--test-concurrency", "--test-coverage-branches"),
+    *("--test-coverage-exclude", "--test-coverage-functions", "--test-coverage-include"),
+    *("--test-coverage-lines", "--test-global-setup", "--test-isolation", "--experimental-test-isolation"),
+    *("--test-name-pattern", "--test-skip-pattern", "--test-random-seed", "--test-reporter"),
+    *("--test-reporter-destination", "--test-rerun-failures", "--test-shard", "--test-timeout"),
+    "--experimental-test-tag-filter",
+}
 
 
 class NodeProgramRunner(Runner):

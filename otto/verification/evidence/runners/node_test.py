@@ -15,26 +15,14 @@ from otto.verification.evidence.runners.node_runner import (
 )
 from otto.verification.evidence.runners.words import parse_arguments, program_name, without_options
 
-_NOT_ESSENTIAL = frozenset(
-    [
-        "--test-reporter",
-        "--test-reporter-destination",
-        "--test-update-snapshots",
-        "--test-rerun-failures",
-        "--watch",
-        "--watch-path",
-        "--watch-preserve-output",
-    ]
-)
-_CHOOSES_TESTS = frozenset(
-    [
-        "--test-name-pattern",
-        "--test-skip-pattern",
-        "--test-only",
-        "--test-shard",
-        "--experimental-test-tag-filter",
-    ]
-)
+_NOT_ESSENTIAL = {
+    *("--test-reporter", "--test-reporter-destination", "--test-update-snapshots", "--test-rerun-failures"),
+    *("--watch", "--watch-path", "--watch-preserve-output"),
+}
+_CHOOSES_TESTS = {
+    *("--test-name-pattern", "--test-skip-pattern", "--test-only", "--test-shard"),
+    "--experimental-test-tag-filter",
+}
 # The files that `node --test` runs when it is given none.
 _DEFAULT_FILE = re.compile(r"(^|/)(test/.*|test|test-[^/]*|[^/]*[._-]test)\.[cm]?[jt]s$")
 

@@ -31,19 +31,25 @@ def install_node_preload(place: RunPlace) -> None:
     preload = (_install(place, "node", _NODE_FILES) / "node_preload.cjs").as_posix()
     option = '--require "{}"'.format(preload.replace("\\", "\\\\").replace('"', '\\"'))
     options = place.variables.get("NODE_OPTIONS", "")
-    if option not in options:
-        place.variables["NODE_OPTIONS"] = f"{options} {option}".lstrip()
+    if option in options:
+        return
+    place.variables["NODE_OPTIONS"] = f"{options} {option}".lstrip()
+    if folder := install_wrapper(place, "node", "package.json"):
+        (folder / "option").write_bytes(os.fsencode(f"{option}\n"))
+    # Turborepo would otherwise replay a saved output, or keep the run's variables from the tests.
+    place.variables.update(TURBO_FORCE="true", TURBO_ENV_MODE="loose")
 
 
-def install_wrapper(place: RunPlace, program: str, suffix: str) -> None:
+def install_wrapper(place: RunPlace, program: str, suffix: str) -> Path | None:
     """Put the wrapper of `program` first on PATH, if the workspace has a file whose name ends with `suffix`.
 
-    In other workspaces a script that looks for the program must not find the wrapper.
+    Returns the wrapper's folder.
     """
     if not any(path.endswith(suffix) for path in place.tree.states):
-        return
+        return None
     folder = _install(place, f"{program}-wrapper", (program, "otto_wrapper.sh", "cargo_rustc.sh"))
     place.variables["PATH"] = f"{folder}{os.pathsep}{place.variables.get('PATH', os.defpath)}"
+    return folder
 
 
 def allow_output_as_log(place: RunPlace, program: str) -> None:
@@ -76,5 +82,4 @@ def _install(place: RunPlace, folder_name: str, names: tuple[str, ...]) -> Path:
             content = files(__package__).joinpath("scripts", name).read_bytes().replace(b"\r\n", b"\n")
             (folder / name).write_bytes(content)
             (folder / name).chmod(0o755)
-    place.variables["OTTO_REPORT_FOLDER"] = str(place.scratch)
     return folder

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from otto.core.text import printable
+from otto.core.text import printable, well_formed
 from otto.files.path_text import folder_prefix, real_path
 from otto.verification.evidence.report import MAX_MESSAGE_CHARS
 from otto.verification.evidence.runners.base import RunPlace
@@ -14,7 +14,7 @@ def workspace_path(path: str, place: RunPlace) -> str:
     prefix = folder_prefix(place.root)
     if not as_folder.startswith(prefix):
         prefix = folder_prefix(real_path(place.root))
-    return as_folder.removeprefix(prefix).removesuffix("/")
+    return well_formed(as_folder.removeprefix(prefix).removesuffix("/"))
 
 
 def as_message(text: str) -> str:

@@ -16,84 +16,35 @@ from otto.verification.evidence.runners.node_runner import (
 )
 from otto.verification.evidence.runners.words import Argument, parse_arguments, unquoted
 
-_WITH_VALUE = frozenset(
-    [
-        "-r",
-        "--root",
-        "-c",
-        "--config",
-        "-t",
-        "--testNamePattern",
-        "--dir",
-        "--reporter",
-        "--outputFile",
-        "--mode",
-        "--workspace",
-        "--pool",
-        "--execArgv",
-        "--vmMemoryLimit",
-        "--maxWorkers",
-        "--minWorkers",
-        "--environment",
-        "--shard",
-        "--testTimeout",
-        "--hookTimeout",
-        "--bail",
-        "--retry",
-        "--diff",
-        "--exclude",
-        "--project",
-        "--slowTestThreshold",
-        "--teardownTimeout",
-        "--maxConcurrency",
-        "--attachmentsDir",
-        "--configLoader",
-        "--tagsFilter",
-        "--coverage.provider",
-        "--coverage.reporter",
-        "--coverage.include",
-        "--coverage.exclude",
-        "--coverage.reportsDirectory",
-        "--browser.name",
-        "--sequence.seed",
-        "--typecheck.tsconfig",
-    ]
-)
+_WITH_VALUE = {
+    *("-r", "--root", "-c", "--config", "-t", "--testNamePattern", "--dir", "--reporter", "--outputFile"),
+    *("--mode", "--workspace", "--pool", "--execArgv", "--vmMemoryLimit", "--maxWorkers", "--minWorkers"),
+    *("--environment", "--shard", "--testTimeout", "--hookTimeout", "--bail", "--retry", "--diff"),
+    *("--exclude", "--project", "--slowTestThreshold", "--teardownTimeout", "--maxConcurrency"),
+    *("--attachmentsDir", "--configLoader", "--tagsFilter", "--coverage.provider", "--coverage.reporter"),
+    *("--coverage.include", "--coverage.exclude", "--coverage.reportsDirectory", "--browser.name"),
+    *("--sequence.seed", "--typecheck.tsconfig"),
+}
 # The next word is the value of each of these, unless it is an option.
 _WITH_OPTIONAL_VALUE = ("--changed", "--api")
 # `--changed` chooses tests by the state of git, which differs between views.
-_NOT_ESSENTIAL = frozenset(
-    [
-        "--reporter",
-        "--outputFile",
-        "--silent",
-        "--hideSkippedTests",
-        "--color",
-        "--no-color",
-        "--clearScreen",
-        "--logHeapUsage",
-        "--expandSnapshotDiff",
-        "--printConsoleTrace",
-        "--bail",
-        "-u",
-        "--update",
-        "-w",
-        "--watch",
-        "--no-watch",
-        "--run",
-        "--ui",
-        "--open",
-        "--api",
-        "--no-coverage",
-        "--changed",
-    ]
-)
-_CHOOSES_TESTS = frozenset(
-    ["", "-t", "--testNamePattern", "--exclude", "--project", "--shard", "--tagsFilter"]
-)
-_RUNS_NO_TEST = frozenset(
-    ["-h", "--help", "-v", "--version", "--clearCache", "--listTags", "--mergeReports", "--standalone"]
-)
+_NOT_ESSENTIAL = {
+    *("--reporter", "--outputFile", "--silent", "--hideSkippedTests", "--color", "--no-color"),
+    *("--clearScreen", "--logHeapUsage", "--expandSnapshotDiff", "--printConsoleTrace", "--bail", "-u"),
+    *("--update", "-w", "--watch", "--no-watch", "--run", "--ui", "--open", "--api", "--no-coverage"),
+    "--changed",
+}
+_CHOOSES_TESTS = {"", "-t", "--testNamePattern", "--exclude", "--project", "--shard", "--tagsFilter"}
+_RUNS_NO_TEST = {
+    "-h",
+    "--help",
+    "-v",
+    "--version",
+    "--clearCache",
+    "--listTags",
+    "--mergeReports",
+    "--standalone",
+}
 
 
 class VitestRunner(NodeProgramRunner):
@@ -133,7 +84,7 @@ class VitestRunner(NodeProgramRunner):
 
 
 def _parse(words: Sequence[str]) -> list[Argument]:
-    """Like `parse_arguments`, but an option also has its optional value, and `--outputFile.x` is one option."""
+    """Like `parse_arguments`, but with optional values, and with `--outputFile.x` as `--outputFile`."""
     words = with_camel_case_options(words)
     output_files = {word for word in words if word.startswith("--outputFile.") and "=" not in word}
     arguments: list[Argument] = []

@@ -6,7 +6,7 @@ const write = globalThis[Symbol.for("otto.writeRecord")];
 // The fields that name a file. Two projects can run the same file.
 function source(test) {
   const { displayName } = test.context.config;
-  return { file: test.path, project: displayName ? displayName.name : "" };
+  return { file: test.path, project: displayName ? displayName.name || displayName : "" };
 }
 
 function names(testCase) {
@@ -22,7 +22,7 @@ function testRecord(result) {
 }
 
 module.exports = class OttoReporter {
-  onTestFileStart(test) {
+  onTestStart(test) {
     write({ kind: "file", ...source(test) });
   }
 
@@ -34,7 +34,7 @@ module.exports = class OttoReporter {
     write({ kind: "test", ...source(test), key: names(result).join(" "), ...testRecord(result) });
   }
 
-  onTestFileResult(test, result) {
+  onTestResult(test, result) {
     if (result.testExecError) {
       const message = result.failureMessage || result.testExecError.message;
       write({ kind: "error", ...source(test), message });

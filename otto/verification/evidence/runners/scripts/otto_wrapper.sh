@@ -1,6 +1,12 @@
-# The part that the wrappers of `go` and `cargo` share. A wrapper is first on PATH, under the program's name.
+# The part that the wrappers of `go`, `cargo` and `node` share. A wrapper is first on PATH, under the program's name.
 
 scripts=${0%/*}
+
+# A version manager may look for the program on PATH, and find the wrapper again. This ends such a loop.
+export OTTO_WRAPPER_DEPTH=$((${OTTO_WRAPPER_DEPTH:-0} + 1))
+if [ "$OTTO_WRAPPER_DEPTH" -gt 10 ]; then
+  case $PATH in *"$scripts:"*) PATH=${PATH%%"$scripts:"*}${PATH#*"$scripts:"} ;; esac
+fi
 
 # Sets `program` to the real program of this name.
 find_program() {

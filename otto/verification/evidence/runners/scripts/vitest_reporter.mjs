@@ -24,7 +24,8 @@ function suitesAbove(task) {
 
 function testRecord(test) {
   const suites = suitesAbove(test);
-  const names = [...suites, test].map((task) => task.name);
+  // Version 1 puts a file's tests in a suite with no name.
+  const names = [...suites.map((suite) => suite.name).filter(Boolean), test.name];
   const state = test.result?.state;
   if (state === "fail") return { names, outcome: "failed", message: errorsOf(test) };
   if (state === "pass") return { names, outcome: test.fails ? "skipped" : "passed" };
