@@ -78,7 +78,7 @@ class ReplChat:
         # The task that asks the user a running turn's question, or asks for an approval.
         self._request_task: Task | None = None
         self._is_judging = False
-        # Whether the first queued message came before the answer. It then waits for the receipt.
+        # Whether the first queued message must wait for the receipt, as when it came before the answer.
         self._queue_awaits_receipt = False
         # Whether the last turn was cut short, so that Enter with no text continues it.
         self._can_go_on = False
@@ -118,7 +118,8 @@ class ReplChat:
             self._steer(text)
         else:
             if steers or not self.queue:
-                self._queue_awaits_receipt = False
+                # Starting the message now would withdraw an open request to approve a check.
+                self._queue_awaits_receipt = self._request_task in self._background_tasks
             if text or (self._can_go_on and not self.is_busy):
                 self.queue.append(text or GO_ON)
                 if self.printer.plain and self.is_busy and not self._turn_makes_way():

@@ -122,9 +122,10 @@ class EditorConversation:
     async def prompt(self, blocks: Sequence[Any]) -> schema.PromptResponse:
         """Answer a prompt, after those that came before it.
 
-        A message that comes while an answer is being checked starts at once, unless an earlier one waits.
+        A message that comes while an answer is being checked starts at once, unless an earlier one waits or
+        the user is being asked to approve a check.
         """
-        if len(self._is_stopped_by_prompt) == 1 and self._is_message(blocks):
+        if len(self._is_stopped_by_prompt) == 1 and not self._question_tasks and self._is_message(blocks):
             self.session.overtake()
         task = asyncio.create_task(self._answer_in_order(blocks))
         self._is_stopped_by_prompt[task] = False

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from acp import schema
 
 from otto.core.events import LIVE_OUTPUT_CHARS, SET_ASIDE
+from otto.core.steps import CHECK_JOB
 from otto.core.text import one_line, printable, visible, well_formed
 from otto.masking.masker import mask
 from otto.presentation.reply_assembler import ChildJob
@@ -104,14 +105,14 @@ class ToolCallReporter:
         return schema.ToolCallUpdate(tool_call_id=call.id, **fields)
 
     def close_approval(self, request: ApprovalRequestEvent, approved: bool) -> None:
-        """Mark an approval request as finished, if it was about a change that was set aside.
+        """Mark an approval request as finished, if no tool call will follow it.
 
         When a command changes a file that runs later, such as a git hook, Otto sets the change aside until
-        the user approves it. No tool call follows that approval, so no result would mark it as finished.
+        the user approves it. That approval has no tool call, and nor has one for Otto's own run of a check.
         """
-        if request["call"] != SET_ASIDE:
+        if request["call"] not in (SET_ASIDE, CHECK_JOB):
             return
-        if call := self._awaiting_approval.pop(SET_ASIDE, None):
+        if call := self._awaiting_approval.pop(request["call"], None):
             self._send_progress(call, status="completed" if approved else "failed")
 
     def report_start(self, event: ToolStartedEvent, job: ChildJob | None = None) -> None:

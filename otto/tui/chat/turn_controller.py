@@ -55,7 +55,7 @@ class TurnQueueController:
         self._has_other_work = False
         # Whether the running turn has answered, and is only being checked.
         self.is_judging = False
-        # Whether the first queued message came before that answer.
+        # Whether the first queued message must wait for the receipt, as when it came before that answer.
         self._queue_awaits_receipt = False
         # How many messages were queued when Esc was pressed. None unless it has been pressed.
         self._queued_at_stop: int | None = None
@@ -100,7 +100,8 @@ class TurnQueueController:
 
     def enqueue(self, text: str) -> None:
         if self._queue.is_empty:
-            self._queue_awaits_receipt = False
+            # Starting the message now would withdraw an open request to approve a check.
+            self._queue_awaits_receipt = self.prompts.unanswered is not None
         self._queue.put(text)
         self.send_next()
 
