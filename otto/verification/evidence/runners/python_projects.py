@@ -44,7 +44,8 @@ def module_start_length(words: Sequence[str], module: str) -> int:
     if not words:
         return 0
     program = program_name(words[0])
-    if program == "coverage" and words[1:2] == ["run"]:
+    with_value: tuple[str, ...]
+    if program == "coverage" and list(words[1:2]) == ["run"]:
         length, with_value = 2, ("-m", "--source", "--rcfile", "--include", "--omit", "--data-file")
     elif is_python(words[0]):
         length, with_value = 1, ("-m", "-W", "-X", "-c", "--check-hash-based-pycs")

@@ -154,7 +154,7 @@ def _file_and_name(item: Any) -> tuple[str, str]:
 
 
 def _subtest_label(report: Any) -> str:
-    context = getattr(report, "context", None)
+    context: Any = getattr(report, "context", None)
     if not hasattr(context, "kwargs"):
         return ""
     values = ", ".join(f"{name}={value}" for name, value in sorted(context.kwargs.items()))
