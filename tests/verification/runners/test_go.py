@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from otto.verification.evidence.check import Check
-from otto.verification.evidence.report import Selection
+from otto.verification.evidence.report import ReportedTest, Selection
 from otto.verification.evidence.runners.go import GoRunner
 from tests.support.running_checks import run_check, tree_of, write_project
 from tests.support.toolchains import with_toolchains
@@ -126,6 +126,11 @@ def test_a_selection_runs_only_its_packages_and_tests(run):
         "m/a.TestA",
         "m/a.TestAB",
     }
+
+
+def test_a_selected_test_whose_file_is_unknown_is_still_run(run):
+    selection = Selection(tests=(ReportedTest("m/b", "failed", "m/b", "m.b"),), files=("a/a_test.go",))
+    assert "m/b.TestA" in run({"a/a_test.go": PASSES, "b/b_test.go": PASSES}, selection=selection).outcomes
 
 
 def test_the_command_of_a_workspace_covers_each_module(run, tmp_path):

@@ -125,7 +125,8 @@ def _narrowed(words: list[str], selection: Selection, place: RunPlace) -> list[s
             words = [*words, shlex.quote(f"-run=^({pattern})$")]
     files = {*selection.files, *(test.file for test in selection.tests)}
     packages = [argument.value for argument in parsed if not argument.option]
-    if packages != ["./..."] or "" in files or any(argument.option == "-C" for argument in parsed):
+    has_all_files = all(test.file.endswith(".go") for test in selection.tests)
+    if packages != ["./..."] or not has_all_files or any(argument.option == "-C" for argument in parsed):
         return words
     folders = {
         posixpath.dirname(file) for file in files if file.endswith(".go") and place.tree.has_file(file)
