@@ -11,7 +11,8 @@ from pathlib import Path
 
 from otto.core.messages import ModelRef
 from tests.support.chat import open_chat
-from tests.support.proof import Proof, bash, criteria, mark, verdict
+from tests.support.projects import create_project
+from tests.support.proof import Proof, bash, criteria, criterion, mark, verdict
 from tests.support.vendor import Call, FakeVendor, Say
 from tests.support.world import World
 
@@ -22,6 +23,17 @@ ANSWER = """Fixed: `add` was **subtracting**. Both checks pass now.
 def add(a, b):
     return a + b
 ```"""
+
+MEAN_PROJECT = {
+    "pytest.ini": "[pytest]\n",
+    "calc.py": "def mean(xs):\n    return sum(xs) / len(xs)\n",
+    "test_calc.py": (
+        "from calc import mean\n\n\n"
+        "def test_one():\n    assert mean([7]) == 7\n\n\n"
+        "def test_two():\n    assert mean([2, 4]) == 3\n\n\n"
+        "def test_empty():\n    assert mean([]) == 0\n"
+    ),
+}
 
 
 def screen_as_svg(ui):
@@ -80,27 +92,27 @@ async def draw_chat_and_approval(world):
 
 async def draw_receipt_and_recording(world):
     """Each of the model's replies waits until the recording's frame before it has been taken."""
-    (world.workspace / "calc.py").write_text("def mean(xs):\n    return sum(xs) / len(xs)\n")
-    (world.workspace / "check.py").write_text("from calc import mean\n\nassert mean([2, 4]) == 3\n")
+    create_project(world, MEAN_PROJECT)
+    # Without these, the receipt would also mention the folders of caches.
+    world.env |= {"PYTHONDONTWRITEBYTECODE": "1", "PYTEST_ADDOPTS": "-p no:cacheprovider"}
     world.vendor.models = ["claude-sonnet-5-5", "claude-haiku-5-5"]
     edit = {"path": "calc.py", "old": "len(xs)\n", "new": "len(xs) if xs else 0\n"}
     answer = "`mean` divided by the length, which is zero for an empty list. It now returns 0."
     # Each reply is sent once the screen shows its key.
     steps = {
         "says why it crashed": Say(calls=[Call("edit_file", edit)]),
-        "if xs else 0": bash("python3 -Bc 'import calc; assert calc.mean([]) == 0'"),
-        "exit 0": bash("python3 -B check.py"),
-        "✓ execute_bash ▸ python3 -B check.py": Say(answer),
+        "if xs else 0": bash("pytest -q"),
+        "✓ execute_bash ▸ pytest -q": Say(answer),
     }
     replies = queue.SimpleQueue()
     verdicts = queue.SimpleQueue()
     world.connect("anthropic").vendor.respond = lambda request: replies.get()
-    criteria_texts = (
-        "mean([]) returns 0",
-        "The existing checks still pass",
-        "The answer says why it crashed",
+    wanted = criteria(
+        criterion("fixed", "mean([]) returns 0"),
+        criterion("kept", "The other tests still pass"),
+        criterion("answer", "The answer says why it crashed"),
     )
-    Proof(world, criteria(*criteria_texts), lambda request: verdicts.get())
+    Proof(world, wanted, lambda request: verdicts.get())
     async with open_chat(world, size=(96, 33), permissions="auto") as ui:
         frames = [(screen_as_svg(ui), 1.2)]
         for words in ("mean([]) crashes. ", "Make it return 0, ", "and tell me why it did."):
@@ -113,12 +125,16 @@ async def draw_receipt_and_recording(world):
             replies.put(reply)
         await ui.expect("Checking")
         frames.append((screen_as_svg(ui), 1.5))
-        verdicts.put(verdict(mark("yes", 2), mark("yes", 3), mark("yes")))
+        verdicts.put(verdict(mark("yes", 2), mark("yes", 2), mark("yes")))
         await ui.expect("VERIFIED")
         await ui.idle()
         await ui.pilot.pause(0.2)
         save_screen(ui, "receipt")
         save_animation([*frames, (screen_as_svg(ui), 6)], "recording")
+        await ui.press("alt+g")
+        await ui.expect("ZeroDivisionError")
+        await ui.pilot.pause(0.2)
+        save_screen(ui, "runs")
 
 
 async def draw_setup(world):

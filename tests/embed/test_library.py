@@ -18,6 +18,7 @@ import pytest
 from otto.embed import ConfigError, Runtime, Tool, ToolError, configuration, configure
 from tests.support.asking import bash, outcomes
 from tests.support.proof import Proof, criteria, mark, verdict
+from tests.support.queueing import HeldTurn
 from tests.support.vendor import Call, FakeVendor, Say, Silence
 from tests.support.waiting import TIMEOUT_SECONDS, until
 from tests.support.world import KEY, Events, World
@@ -260,6 +261,21 @@ def test_an_interrupt_in_the_callback_stops_the_turn(world, runtime):
     with pytest.raises(KeyboardInterrupt):
         session.run("go", on_event)
     assert session.history()[-1]["status"] == "cancelled"
+
+
+async def test_a_prompt_sent_during_checking_starts_at_once_and_the_runtime_gets_the_receipt(world):
+    announced = Events()
+    with HeldTurn(world) as held:
+        held.answer.set()
+        async with Runtime(on_event=announced.append) as runtime:
+            session = runtime.open_session()
+            first = asyncio.create_task(session.run_async("make it so"))
+            await until(lambda: held.proof.judged)
+            assert (await session.run_async("thanks"))["text"] == "Welcome."
+            assert (await first)["pending"]
+            held.verdict.set()
+            await until(lambda: announced.of("receipt"))
+    assert announced.of("receipt")[0]["status"] == "rejected"
 
 
 async def test_the_async_form_runs_a_hosts_coroutines_on_its_loop(world):

@@ -11,6 +11,7 @@ import pytest
 from otto.commands.registry import builtin_commands
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.queueing import HeldTurn
+from tests.support.receipts import FAILURE_BEFORE, FIX_SUMMARY, script_right_fix
 from tests.support.terminal import ENTER, Terminal
 from tests.support.vendor import Call, Say
 from tests.support.waiting import run_at_startup, saved_draft_text
@@ -181,6 +182,16 @@ def test_a_message_can_start_before_the_receipt(world, is_queued):
         held.verdict.set()
         terminal.expect("For the earlier message, turn 1:")
         terminal.expect("✗ REJECTED")
+
+
+@pytest.mark.slow
+def test_a_measured_receipt_follows_its_progress_and_leads_to_the_output_of_the_runs(world):
+    script_right_fix(world)
+    with chatting(world) as terminal:
+        command_prints(terminal, "/runs", "There is no receipt yet.")
+        say(terminal, "fix add", FIX_SUMMARY)
+        assert "on the final files (3 passed)" in terminal.text and FAILURE_BEFORE not in terminal.text
+        command_prints(terminal, "/runs", FAILURE_BEFORE)
 
 
 @pytest.mark.slow

@@ -1,6 +1,26 @@
-"""Hand-made events of a turn that Otto measured, for testing how front ends word them."""
+"""Turns that Otto measures, for testing how front ends show them: a scripted one, and hand-made events."""
 
-ADD_TEST = "tests/test_calc.py::test_add"
+from tests.support.projects import ADD_TEST, PYTHON_PROJECT, create_project, right_fix
+from tests.support.proof import Proof, bash, believing_judge, criteria, criterion
+from tests.support.vendor import Say
+
+# What the receipt of `script_right_fix` leads with, and a line of the output on the starting files.
+FIX_SUMMARY = "3 tests: 1 fixed, 0 broken; tests untouched"
+FAILURE_BEFORE = "assert -1 == 5"
+
+
+def script_right_fix(world, *, runs_tests=True):
+    """Make a project with a failing test, and script a worker that fixes it."""
+    create_project(world, PYTHON_PROJECT)
+    steps = [right_fix(), bash("pytest -q | tail -1")] if runs_tests else [right_fix()]
+    world.connect().vendor.script(*steps, Say("It subtracted."))
+    return Proof(world, criteria(criterion("fixed", "add adds")), believing_judge())
+
+
+def script_explanation(world):
+    """Script a good answer that no run can prove."""
+    world.connect().vendor.respond = lambda request: Say("It is 4.")
+    return Proof(world, criteria(criterion("answer", "The sum is given")), believing_judge())
 
 
 def measured_tests(**more):

@@ -91,7 +91,8 @@ def test_a_tool_that_never_started_has_a_span(trace, collector, outcome, level):
 
 
 @pytest.mark.parametrize(
-    ("status", "verified"), [("answered", None), ("failed", None), ("verified", 1), ("rejected", 0)]
+    ("status", "verified"),
+    [("answered", None), ("failed", None), ("verified", 1), ("checked", None), ("rejected", 0)],
 )
 def test_the_verdict_is_a_score(trace, collector, status, verified):
     trace(prompt(), turn_end(status))
@@ -99,6 +100,13 @@ def test_the_verdict_is_a_score(trace, collector, status, verified):
     scores = [(score["name"], score["dataType"], score["value"]) for score in collector.scores]
     assert scores == [("verdict", "CATEGORICAL", status), *judged]
     assert {score["traceId"] for score in collector.scores} == {collector.spans[0].trace}
+
+
+def test_a_checked_turn_is_no_warning_and_has_its_counts_of_tests(trace, collector):
+    trace(prompt(), turn_end("checked", tests={"ran": 7, "fixed": ["a", "b"], "broken": []}))
+    (root,) = collector.spans
+    counts = [int(root[f"metadata.tests_{name}"]) for name in ("ran", "fixed", "broken")]
+    assert root["level"] is None and counts == [7, 2, 0]
 
 
 def test_sessions_may_interleave(trace, collector):

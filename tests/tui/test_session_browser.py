@@ -46,6 +46,15 @@ async def test_it_lists_this_workspace_first_previews_and_resumes(world, store):
             await ui.until(lambda: ui.results == [other])
 
 
+async def test_verified_checked_and_rejected_have_different_symbols_in_a_narrow_list(world, store):
+    for status in ("verified", "checked", "rejected"):
+        save_session(store, f"{status} work", status=status)
+    async with open_browser(world, size=(70, 30)) as ui:
+        await ui.expect("verified work")
+        rows = [ui.lines[ui.find(f"{status} work")[1]] for status in ("verified", "checked", "rejected")]
+    assert [row.split()[-1] for row in rows] == ["✓", "○", "✗"]
+
+
 async def test_a_search_shows_the_hit_in_the_list_and_in_the_preview(world, store):
     with closing(store.create()) as log:
         for number in range(60):

@@ -7,6 +7,7 @@ import pytest
 
 from tests.servers.acp.editor import open_editor
 from tests.support.queueing import HeldTurn
+from tests.support.receipts import FAILURE_BEFORE, FIX_SUMMARY, script_explanation, script_right_fix
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
@@ -68,3 +69,33 @@ async def test_a_command_sent_during_checking_does_not_cost_the_turn_its_rework(
             held.verdict.set()
             await asyncio.gather(first, command)
     assert "Reworked." in editor.text()
+
+
+async def test_ottos_runs_are_tool_calls_and_the_receipt_leads_to_their_output(world):
+    script_right_fix(world)
+    async with open_editor(world) as editor:
+        await editor.new()
+        assert status_of(await editor.say("fix add")) == "verified"
+        last_run = [call for call in editor.calls() if call["title"].startswith("checking: ")][-1]
+        assert last_run["status"] == "completed" and "passed" in str(last_run["content"])
+        assert FIX_SUMMARY in editor.text() and "`/runs`" in editor.text()
+        await editor.say("/runs")
+        assert FAILURE_BEFORE in editor.text()
+
+
+async def test_an_approved_check_is_not_left_looking_failed(world):
+    script_right_fix(world, runs_tests=False)
+    async with open_editor(world) as editor:
+        await editor.new(mode="ask")
+        editor.choices += ["once", "once"]
+        assert status_of(await editor.say("fix add")) == "verified"
+    assert len(editor.asked) == 2 and {call["status"] for call in editor.calls()} == {"completed"}
+
+
+async def test_a_checked_turn_ends_normally_and_says_that_it_is_not_proven(world):
+    script_explanation(world)
+    async with open_editor(world) as editor:
+        await editor.new()
+        done = await editor.say("2+2?")
+    assert (done.stop_reason, status_of(done)) == ("end_turn", "checked")
+    assert "### ○ Checked: not proven" in editor.text()
