@@ -22,6 +22,8 @@ class ReportedTest(NamedTuple):
     file: str = ""
     # Why it failed or was skipped, in at most `MAX_MESSAGE_CHARS`.
     message: str = ""
+    # For a subtest, the id of the test that holds it. A subtest that a report lacks has that test's result.
+    parent: str = ""
 
 
 @dataclass

@@ -104,6 +104,8 @@ def test_a_command_that_runs_no_test_or_does_more_is_not_recognised(command):
         ("unittest", {"app/test_a.py": PLAIN_TEST}, ""),
         ("unittest", {"app/tests/test_a.py": UNIT_TEST}, "python3 -m unittest discover -s tests"),
         ("unittest", {"app/tests/test_a.py": UNIT_TEST, "app/tests/__init__.py": ""}, "python3 -m unittest"),
+        ("unittest", {"app/tests.py": UNIT_TEST, "app/manage.py": "import django"}, ""),
+        ("other", {"app/tests.py": UNIT_TEST, "app/manage.py": "import django"}, "python3 manage.py test"),
         ("make", {"app/Makefile": "\ufeff.PHONY: test\r\nall check: a.o\r\n"}, "make check"),
         ("make", {"app/Makefile": "test := 1\ntests ::= 2\n"}, ""),
         ("just", {"app/justfile": "test *args: build\n    pytest"}, "just test"),

@@ -89,6 +89,8 @@ def _read_run(content: bytes | None) -> Report:
                 report.load_errors.setdefault(file, message)
             case "started":
                 running[test.id] = test
+            case "result" if label := record.get("label"):
+                add_test(report, test._replace(id=test.id + label, parent=test.id))
             case "result":
                 add_test(report, test)
             case "finished":

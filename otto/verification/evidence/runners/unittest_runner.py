@@ -53,6 +53,9 @@ class UnittestRunner(Runner):
         ]
         if not files or uses_pytest(tree, folder):
             return ""
+        if tree.has_file(posixpath.join(folder, "manage.py")):
+            # Django's tests need the settings and the database that this script provides.
+            return ""
         command = f"{python_command(tree, folder)} -m unittest"
         # Discovery enters only packages, so it has to start in the innermost folder that isn't one.
         start = posixpath.dirname(min(files, key=lambda path: path.count("/")))

@@ -1,10 +1,18 @@
 """Test commands that Otto recognises, and runs as they were written."""
 
+import posixpath
 from collections.abc import Sequence
 
+from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.report import Selection
 from otto.verification.evidence.runners.base import Runner, RunPlace
-from otto.verification.evidence.runners.python_projects import is_python, module_start_length
+from otto.verification.evidence.runners.python_projects import (
+    is_python,
+    module_start_length,
+    python_command,
+    python_test_files,
+    uses_pytest,
+)
 from otto.verification.evidence.runners.words import has_option, program_name, unquoted, without_options
 
 _PROGRAMS = frozenset({"ava", "bats", "ctest", "mocha", "nose2", "pest", "phpunit", "rspec", "tap", "tape"})
@@ -35,6 +43,12 @@ class OtherTestProgram(Runner):
 
     def essential_arguments(self, arguments: Sequence[str]) -> list[str]:
         return without_options(arguments, _INESSENTIAL)
+
+    def project_command(self, tree: FileTree, folder: str) -> str:
+        is_django = "django" in tree.text(posixpath.join(folder, "manage.py"))
+        if is_django and python_test_files(tree, folder) and not uses_pytest(tree, folder):
+            return f"{python_command(tree, folder)} manage.py test"
+        return ""
 
 
 class ProveLauncher(Runner):

@@ -122,16 +122,19 @@ class _RecordingPlugin:
     def pytest_runtest_logreport(self, report: Any) -> None:
         if self._running is None:
             return
-        file, name = self._running
-        subtest = _subtest_label(report)
         if report.failed:
-            self._recorder.result(file, name + subtest, "failed", _failure_text(report))
-            if subtest:
-                self._recorder.result(file, name, "failed", _failure_text(report))
+            result = "failed", _failure_text(report)
         elif report.skipped or hasattr(report, "wasxfail"):
-            self._recorder.result(file, name + subtest, "skipped", _skip_reason(report))
+            result = "skipped", _skip_reason(report)
         elif report.passed and report.when == "call":
-            self._recorder.result(file, name + subtest, "passed")
+            result = "passed", ""
+        else:
+            return
+        label = _subtest_label(report)
+        if label:
+            self._recorder.subtest_result(*self._running, label, *result)
+        else:
+            self._recorder.result(*self._running, *result)
 
     def pytest_internalerror(self, excrepr: Any) -> None:
         self._recorder.load_error("", str(excrepr))

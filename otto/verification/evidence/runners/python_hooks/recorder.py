@@ -50,6 +50,13 @@ class RunRecorder:
     def result(self, file: str, name: str, outcome: str, message: str = "") -> None:
         self._add(event="result", file=file, name=_stable(name), outcome=outcome, message=_shortened(message))
 
+    def subtest_result(self, file: str, name: str, label: str, outcome: str, message: str = "") -> None:
+        """Note a subtest's result. Its failure is also that of the test that holds it."""
+        fields = {"file": file, "name": _stable(name), "outcome": outcome, "message": _shortened(message)}
+        self._add(event="result", label=_stable(label), **fields)
+        if outcome == "failed":
+            self._add(event="result", **fields)
+
     def finished(self, file: str, name: str) -> None:
         self._add(event="finished", file=file, name=_stable(name))
 

@@ -73,10 +73,8 @@ class ResultListener:
         if not _is_from_loader(test) and sys.exc_info()[0] is not KeyboardInterrupt:
             self._recorder.finished(*_file_and_name(test))
 
-    def _on_subtest(self, test: Any, subtest: Any, error: Any) -> None:
+    def _on_subtest(self, _test: Any, subtest: Any, error: Any) -> None:
         self._on_outcome("failed" if error else "passed", subtest, error)
-        if error:
-            self._on_outcome("failed", test, error)
 
     def _on_outcome(self, outcome: str, test: Any, detail: Any = None) -> None:
         """`detail` is an exception's `exc_info`, or the reason for a skip."""
@@ -90,9 +88,11 @@ class ResultListener:
             tests = self._tests_in.get(test.description.partition("(")[2].rstrip(")"))
             for file, name in tests or [("", test.description)]:
                 self._recorder.result(file, name, outcome, message)
+        elif type(test).__name__ == "_SubTest":
+            label = test.id()[len(test.test_case.id()) :]
+            self._recorder.subtest_result(*_file_and_name(test.test_case), label, outcome, message)
         else:
-            file, name = _file_and_name(test)
-            self._recorder.result(file, name, outcome, message)
+            self._recorder.result(*_file_and_name(test), outcome, message)
 
     def _on_load_error(self, test: Any, message: str) -> None:
         module, path = _find_module(getattr(test, "requested_name", test._testMethodName))
@@ -114,9 +114,6 @@ def _is_from_loader(test: Any) -> bool:
 
 
 def _file_and_name(test: Any) -> tuple[str, str]:
-    if type(test).__name__ == "_SubTest":
-        file, name = _file_and_name(test.test_case)
-        return file, name + test.id()[len(test.test_case.id()) :]
     kind = type(test)
     prefix = f"{kind.__module__}.{kind.__qualname__}."
     if test.id().startswith(prefix):
