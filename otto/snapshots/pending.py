@@ -14,7 +14,7 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
@@ -75,6 +75,17 @@ def delete_pending(files: Iterable[Path]) -> None:
             file.unlink()
 
 
+def save_states(store: Path, session: str, states: Mapping[str, FileState]) -> Path:
+    """Write an unfinished pending file, for a command that may change any of these paths."""
+    # The observer imports this module too, and must start quickly.
+    from otto.storage.atomic_files import write_private_text
+
+    lines = [_HEADER, *(json.dumps([path, state]) for path, state in states.items())]
+    file = _new_pending_file(_pending_folder(store), session, "scan")
+    write_private_text(file, (f"{line}\n" for line in lines))
+    return file
+
+
 def read_pending(file: Path) -> PendingContent:
     """Read as much of a pending file as is valid.
 
@@ -120,14 +131,19 @@ class PendingWriter:
     def _write(self, line: object) -> None:
         data = f"{json.dumps(line)}\n".encode()
         if self._descriptor is None:
-            self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
-            self._folder.mkdir(0o700, exist_ok=True)
-            file = self._folder / f"{self._session}-{time.time_ns():020}-{self._writer}.jsonl"
+            file = _new_pending_file(self._folder, self._session, self._writer)
             self._descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
             data = f"{_HEADER}\n".encode() + data
         while data:
             written = os.write(self._descriptor, data)
             data = data[written:]
+
+
+def _new_pending_file(folder: Path, session: str, writer: str) -> Path:
+    """The path for a new pending file. Its folder is made if it is missing."""
+    folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+    folder.mkdir(0o700, exist_ok=True)
+    return folder / f"{session}-{time.time_ns():020}-{writer}.jsonl"
 
 
 def _pending_folder(store: Path) -> Path:

@@ -205,6 +205,21 @@ class ChangeTracker:
             async with comparison:
                 yield changes
 
+    @asynccontextmanager
+    async def recording_apart(self, *, is_observed: bool) -> AsyncIterator[CallChanges]:
+        """Record one of Otto's own commands, whose changes are not for the log. No call may run meanwhile.
+
+        Earlier changes that aren't logged yet stay out of the result, and go to the next caller.
+        """
+        self._start_finding_background_changes()
+        await self._wait_for_jobs(limits.WAIT_BEFORE_CALL_SECONDS)
+        earlier, self._unreported = self._unreported, []
+        try:
+            async with self.observing() if is_observed else self.comparing() as changes:
+                yield changes
+        finally:
+            self._unreported[:0] = earlier
+
     async def close(self) -> None:
         if self._is_closed:
             return

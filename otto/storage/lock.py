@@ -26,7 +26,8 @@ class ExclusiveLock:
     and between threads, and the lock is released when its process ends, even by a kill.
     """
 
-    def __init__(self, file: Path, wait_seconds: float) -> None:
+    def __init__(self, file: Path, wait_seconds: float, *, any_thread: bool = False) -> None:
+        """With `any_thread`, another thread may release the lock."""
         # The TUI imports this module before its first frame, which must not wait for sqlite3 to load.
         import sqlite3
 
@@ -37,7 +38,7 @@ class ExclusiveLock:
             db.execute("BEGIN EXCLUSIVE")
 
         try:
-            self._connection = open_database(file, acquire, busy_seconds=wait_seconds)
+            self._connection = open_database(file, acquire, busy_seconds=wait_seconds, any_thread=any_thread)
         except sqlite3.Error as error:
             if is_busy(error):
                 raise LockBusy from error

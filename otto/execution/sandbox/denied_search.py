@@ -10,7 +10,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -176,6 +176,22 @@ class DeniedFileSearch:
 
     def _is_denied(self, path: str) -> bool:
         return bool(self._denied.rule_for_name(path))
+
+
+class SearchWithCopies(DeniedFileSearch):
+    """A search that finds what another one does, and the copy of each of those paths too."""
+
+    def __init__(self, search: DeniedFileSearch, copy_of: Callable[[str], str | None]) -> None:
+        vars(self).update(vars(search))
+        self._search = search
+        self._copy_of = copy_of
+
+    def find(self, more_folders: Sequence[Path] = ()) -> list[str]:
+        found = self._search.find(more_folders)
+        copies = filter(None, map(self._copy_of, found))
+        return sorted(
+            {*found, *(copy for copy in copies if os.path.exists(copy) and os.path.realpath(copy) == copy)}
+        )
 
 
 def _quick_name_test(patterns: Sequence[str]) -> re.Pattern[str]:

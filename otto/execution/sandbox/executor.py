@@ -193,6 +193,9 @@ class SandboxExecutor(HostExecutor):
             code = _wrapper_code(_RUN_PROGRAM, supervisor)
             argv = [*self._wrapper_shell(), code, *self._shell.script_argv(str(script))]
         self._reaper.prepare()
+        if request.variables is not None:
+            # A view's commands must all end with it, even those that have detached themselves.
+            environ |= self._reaper.marker_variables
         launch = partial(self._resolve_and_launch, supervisor, request, argv, environ)
         # A file can vanish just before the sandbox hides it with a mount, and the launch then fails. The next
         # attempt leaves that file out.

@@ -15,6 +15,7 @@ from otto.execution.sandbox.paths import parents
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 
 WRITABLE_GIT_GAP = "`.git` can be written."
+NETWORK_GAP = "The network is on."
 
 _WRITABLE_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 
@@ -56,7 +57,7 @@ def gaps(version: int, has_namespaces: bool, has_seccomp: bool) -> tuple[str, ..
         "There is no private network, so commands can't use even localhost or `host_ports`.": (
             not has_namespaces and has_seccomp
         ),
-        "The network is on.": not has_namespaces and not has_seccomp,
+        NETWORK_GAP: not has_namespaces and not has_seccomp,
         "Files can't be added or removed in a folder with a hidden or denied file below it.": (
             not has_namespaces
         ),

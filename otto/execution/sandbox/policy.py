@@ -31,6 +31,8 @@ class SandboxPolicy:
     caches: tuple[Path, ...] = ()
     # The ports of this machine's loopback that commands can connect to.
     host_ports: tuple[int, ...] = ()
+    # Whether commands may use localhost where it is the host's own, as it is with Seatbelt.
+    has_localhost: bool = True
     # If this is set, the home folder is hidden, except for what tools need there.
     hidden_home: "HiddenHome | None" = None
     # Folders in the hidden home that the user has let commands read. Paths in `hidden` stay hidden inside

@@ -34,14 +34,14 @@ _BASE_PROFILE = r"""(version 1)
   (global-name "com.apple.logd")
   (global-name "com.apple.bsd.dirhelper")
   (global-name "com.apple.FSEvents"))
-(allow network-bind network-inbound (local ip "localhost:*"))
-(allow network-outbound (remote ip "localhost:*"))
 (allow system-socket (socket-domain AF_UNIX))
 (allow file-write-data file-ioctl
   (literal "/dev/null") (literal "/dev/zero") (literal "/dev/tty") (literal "/dev/ptmx")
   (literal "/dev/dtracehelper") (subpath "/dev/fd"))
 (allow file-write-data file-ioctl
   (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))"""
+_LOCALHOST_RULES = """(allow network-bind network-inbound (local ip "localhost:*"))
+(allow network-outbound (remote ip "localhost:*"))"""
 
 # Any `.git`, in any letter case, because a Mac's disk usually ignores case.
 _ANY_GIT_PATH = r'(regex #"/\.[Gg][Ii][Tt](/|$)")'
@@ -57,6 +57,8 @@ def command_prefix(resolved: ResolvedPolicy, temp: str) -> list[str]:
         return f'({kind} (param "{parameter}"))'
 
     lines = [_BASE_PROFILE]
+    if resolved.policy.has_localhost:
+        lines.append(_LOCALHOST_RULES)
     for path, access in resolved.ordered_rules():
         subtree = matcher("subpath", path)
         if access == "hide":

@@ -10,3 +10,10 @@ async def rig(request, tmp_path):
     rig = ViewRig(request.param, tmp_path)
     yield rig
     await rig.close()
+
+
+@pytest.fixture(params=[kind for kind, backend in BACKEND_BY_KIND.items() if backend != "none"])
+async def confined_rig(request, tmp_path):
+    rig = ViewRig(request.param, tmp_path)
+    yield rig
+    await rig.close()

@@ -198,7 +198,8 @@ async def test_a_file_that_otto_has_no_copy_of_is_an_error(rig):
 
 
 @pytest.mark.parametrize("reach", ["sandboxed", "isolated"])
-async def test_a_confined_run_has_the_workers_limits(rig, reach):
+async def test_a_confined_run_has_the_workers_limits(confined_rig, reach):
+    rig = confined_rig
     rig.environ["SERVICE_TOKEN"] = "private"
     rig.allow(withheld_variables=frozenset({"SERVICE_TOKEN"}))
     (rig.otto_home / "settings").write_text("private")
@@ -214,7 +215,8 @@ async def test_an_unconfined_run_has_the_hosts_access(rig, host_port):
     assert (rig.home / "written").exists()
 
 
-async def test_an_allowed_host_port_answers_a_sandboxed_run_but_not_an_isolated_one(rig, host_port):
+async def test_an_allowed_host_port_answers_a_sandboxed_run_but_not_an_isolated_one(confined_rig, host_port):
+    rig = confined_rig
     assert (await rig.run(connect_to(host_port)))[1] != 0
     rig.allow(host_ports=(host_port,))
     await rig.ok(connect_to(host_port))
@@ -224,7 +226,8 @@ async def test_an_allowed_host_port_answers_a_sandboxed_run_but_not_an_isolated_
     assert "ConnectionRefusedError" in output
 
 
-async def test_the_workers_server_answers_a_sandboxed_run_but_not_an_isolated_one(rig):
+async def test_the_workers_server_answers_a_sandboxed_run_but_not_an_isolated_one(confined_rig):
+    rig = confined_rig
     serve = "import socket, time; s = socket.create_server(('127.0.0.1', 0)); print(s.getsockname()[1]); "
     executor = rig.execution.executor(Access.INSIDE)
     server = await executor.spawn(python_command(serve + "time.sleep(600)"), rig.work)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from otto.core.tools import Access
 from otto.execution.host import HostExecutor
+from otto.execution.sandbox.backends import SandboxBackend
 from otto.execution.sandbox.environment import SandboxEnvironment
 from otto.execution.sandbox.policy import SandboxPolicy
 from otto.execution.sandbox.session import Sandbox
@@ -19,7 +20,10 @@ from tests.execution.processes import read_to_end
 from tests.execution.sandbox.sandbox_rig import require_backend
 
 # The sandbox back end that leads to each kind of view.
-BACKEND_BY_KIND = {"mounts": "bubblewrap"} if sys.platform == "linux" else {}
+BACKEND_BY_KIND = {
+    "linux": {"mounts": "bubblewrap", "sandboxed copies": "landlock", "copies": "none"},
+    "darwin": {"sandboxed copies": "seatbelt", "copies": "none"},
+}.get(sys.platform, {"copies": "none"})
 
 
 def content_of(folder):
@@ -35,6 +39,7 @@ class ViewRig:
 
     def __init__(self, kind, folder, name="work"):
         self.kind = kind
+        self.has_sandbox = BACKEND_BY_KIND[kind] != "none"
         self.work, self.extra, self.home = (folder / part for part in (name, "extra", "home"))
         self.otto_home = self.home / ".otto"
         for place in (self.work, self.extra, self.otto_home):
@@ -53,8 +58,12 @@ class ViewRig:
     def execution(self):
         """Where the worker's commands run. Change `environ` before the first use."""
         if not self._execution:
-            backend = require_backend(BACKEND_BY_KIND[self.kind])
-            sandbox = Sandbox(self.environ, backend, lambda *_: None, lasting_temp=self.temp)
+            name = BACKEND_BY_KIND[self.kind]
+            backend = SandboxBackend("none") if name == "none" else require_backend(name)
+            observer = None if self.kind == "mounts" else self.tracker.observers
+            sandbox = Sandbox(
+                self.environ, backend, lambda *_: None, lasting_temp=self.temp, observer=observer
+            )
             host = HostExecutor(self.environ)
             self._execution = SandboxEnvironment(self.work, host, lambda: sandbox, lambda: self.policy)
         return self._execution
@@ -94,6 +103,9 @@ class ViewRig:
     @asynccontextmanager
     async def open(self, tree=None, reach="sandboxed", **options):
         """A view of `tree`, or else of the files on disk."""
+        if reach == "isolated" and not self.has_sandbox:
+            # The engine asks the user, and then runs the command with no limits.
+            reach = "unconfined"
         on_disk = self._scanner.scan()
         request = ViewRequest(tree=tree or on_disk, on_disk=on_disk, reach=reach, **options)
         async with (await self.views()).open(request) as view:

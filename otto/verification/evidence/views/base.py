@@ -23,6 +23,12 @@ class ViewUnavailable(OttoError):
     """A view could not be made. The message is a sentence for the receipt."""
 
 
+def unavailable(error: OSError) -> ViewUnavailable:
+    """The error to raise for a failure of the system while a view is made."""
+    reason = getattr(error, "reason", None) or error.strerror or error
+    return ViewUnavailable(f"Otto could not make a view of the files to run it in ({reason}).")
+
+
 @dataclass(frozen=True, kw_only=True)
 class ViewedWorkspace:
     """The workspace that views are made of, and the means to run commands in it."""

@@ -2,18 +2,20 @@
 
 import sys
 
-from otto.verification.evidence.views.base import FileViews, ViewedWorkspace, ViewUnavailable
+from otto.verification.evidence.views.base import FileViews, ViewedWorkspace
 
 
 async def views_for(workspace: ViewedWorkspace) -> FileViews:
     """Views at the workspace's own path where mounts work, and otherwise views that need none."""
+    if workspace.execution.container_name:
+        from otto.verification.evidence.views.in_container import ContainerViews
+
+        return ContainerViews(workspace)
     if sys.platform == "linux":
         from otto.verification.evidence.views.mounted import mounted_views_for
 
         if views := await mounted_views_for(workspace):
             return views
-    return _views_without_mounts(workspace)
+    from otto.verification.evidence.views.without_mounts.views import ViewsWithoutMounts
 
-
-def _views_without_mounts(workspace: ViewedWorkspace) -> FileViews:
-    raise ViewUnavailable(f"Mounts can't be used for {workspace.root}.")
+    return ViewsWithoutMounts(workspace)

@@ -10,13 +10,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from otto.core.cache_folders import is_cache
 from otto.snapshots.change_format import is_folder
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.tree_scanner import MAX_HASHED_BYTES
+from otto.verification.evidence.views.file_times import fresh_times, modified_at
 
 if sys.platform == "linux":
     from otto.execution.sandbox.supervisor_client import Mount
@@ -28,9 +28,6 @@ assert sys.platform == "linux"
 MAX_FROZEN_PATHS = 5000
 MAX_FROZEN_BYTES = 128 * 1024**2
 _MAX_FROZEN_MOUNTS = 100
-_SECOND_NS = 10**9
-# The gap between the times of two restored files.
-_STEP_NS = 1000
 
 
 def overlay_on(folder: Path, layers: Path, *, is_optional: bool = False) -> Mount:
@@ -119,34 +116,13 @@ def _write(tree: FileTree, paths: Iterable[str], target: Path) -> None:
 
 def _finish(tree: FileTree, written: list[str], differing: Collection[str], target: Path) -> None:
     """Set the modes and times of the `written` paths. Those that match the disk keep the disk's times."""
-    times = {path: _modified_at(tree.root / path) for path in written}
+    times = {path: modified_at(tree.root / path) for path in written}
     restored = times.keys() & set(differing)
     # A folder that lost or gained an entry has changed too, as cargo's build scripts expect.
     restored |= times.keys() & {path.rpartition("/")[0] for path in differing}
-    times |= _fresh_times({path: times[path] for path in restored})
+    times |= fresh_times({path: times[path] for path in restored})
     for path in reversed(written):
-        modified_at = times[path] or time.time_ns()
-        os.utime(target / path, ns=(modified_at, modified_at), follow_symlinks=False)
+        time_ns = times[path] or time.time_ns()
+        os.utime(target / path, ns=(time_ns, time_ns), follow_symlinks=False)
         if tree.states[path]["kind"] != "link":
             (target / path).chmod(stat.S_IMODE(tree.states[path]["mode"]))
-
-
-def _fresh_times(times_on_disk: dict[str, int]) -> dict[str, int]:
-    """New times for restored paths, by which build tools notice that they differ from the disk's."""
-    now = time.time_ns()
-    times = {}
-    # A restored build product may not match its restored source. On disk it is the newer of the two, so the
-    # order is reversed here, and make builds it again.
-    for rank, path in enumerate(sorted(times_on_disk, key=lambda path: -times_on_disk[path])):
-        times[path] = now + rank * _STEP_NS
-        # Python trusts its compiled file if the source has the same size, and a time in the same second.
-        if path.endswith(".py") and times[path] // _SECOND_NS == times_on_disk[path] // _SECOND_NS:
-            times[path] += _SECOND_NS
-    return times
-
-
-def _modified_at(path: Path) -> int:
-    """The path's modification time in nanoseconds, or 0 if nothing is there."""
-    with suppress(OSError):
-        return path.lstat().st_mtime_ns
-    return 0

@@ -12,7 +12,8 @@ from otto.core.executor import Process
 from otto.execution.sandbox.environment import SandboxEnvironment
 from otto.execution.sandbox.policy import SandboxPolicy
 from otto.verification.evidence.file_tree import FileTree
-from otto.verification.evidence.views.base import ViewedWorkspace, ViewRequest, ViewUnavailable
+from otto.verification.evidence.views.base import ViewedWorkspace, ViewRequest, ViewUnavailable, unavailable
+from otto.verification.evidence.views.denied_files import without_denied_files
 from otto.verification.evidence.views.uninterrupted import uninterrupted
 
 if sys.platform == "linux":
@@ -44,7 +45,7 @@ class MountedView:
         try:
             return await self.sandbox.executor.spawn_with(command, self.root, variables)
         except OSError as error:
-            raise _unavailable(error) from error
+            raise unavailable(error) from error
 
     async def doubt(self) -> str:
         return ""
@@ -68,7 +69,7 @@ class MountedViews:
             try:
                 view = await uninterrupted(self._make_view(request, cleanup))
             except OSError as error:
-                raise _unavailable(error) from error
+                raise unavailable(error) from error
             yield view
         finally:
             await uninterrupted(cleanup.aclose())
@@ -120,7 +121,7 @@ class MountedViews:
         self, sandbox: MountedSandbox, request: ViewRequest, policy: SandboxPolicy | None, layers: Path
     ) -> bool:
         """Write the layers and mount them. Returns whether the view is frozen. It blocks."""
-        tree = _without_denied_files(request, policy)
+        tree = without_denied_files(request, policy)
         frozen = frozen_copy_of(tree, request.on_disk, layers) if request.expects_edits else None
         mounts = [*frozen] if frozen else [overlay_showing(tree, request.on_disk, layers)]
         mounts += [overlay_on(folder, layers) for folder in covered_folders.extra(self._workspace)]
@@ -147,20 +148,3 @@ async def mounted_views_for(workspace: ViewedWorkspace) -> MountedViews | None:
         return None
     views = MountedViews(workspace, execution, place)
     return views if await views.works() else None
-
-
-def _without_denied_files(request: ViewRequest, policy: SandboxPolicy | None) -> FileTree:
-    """The request's tree, without the files that deny rules cover and that are no longer on disk.
-
-    The sandbox hides only the denied files that it finds on disk.
-    """
-    tree = request.tree
-    if not policy or not policy.denied_search:
-        return tree
-    gone = (path for path in tree.states if tree.has_file(path) and not request.on_disk.has_file(path))
-    return tree.with_states({path: None for path in gone if policy.denied_search.covers(tree.root / path)})
-
-
-def _unavailable(error: OSError) -> ViewUnavailable:
-    reason = getattr(error, "reason", None) or error.strerror or error
-    return ViewUnavailable(f"Otto could not make a view of the files to run it in ({reason}).")
