@@ -5,7 +5,7 @@ import sysconfig
 from pathlib import Path
 
 from tests.support import needs
-from tests.support.proof import edit
+from tests.support.proof import bash, edit
 
 ADD_TEST = "tests/test_calc.py::test_add"
 DOUBLE_TEST = "tests/test_calc.py::test_double"
@@ -26,6 +26,14 @@ PYTHON_PROJECT = {
 }
 # The same project with no failing test.
 HEALTHY_PYTHON_PROJECT = PYTHON_PROJECT | {"calc.py": PYTHON_PROJECT["calc.py"].replace("a - b", "a + b")}
+MAKE_PROJECT = PYTHON_PROJECT | {
+    "Makefile": "test:\n\tpytest -q\n\nbuild:\n\tmkdir -p dist && cp calc.py dist\n\nclean:\n\trm -rf dist\n"
+}
+# The same bug with no tests. `check.py` fails until it is fixed.
+UNTESTED_PROJECT = {
+    "calc.py": PYTHON_PROJECT["calc.py"],
+    "check.py": "from calc import add\n\nassert add(2, 3) == 5\n",
+}
 
 RUST_PROJECT = {
     ".gitignore": "target\n",
@@ -48,6 +56,10 @@ NODE_PROJECT = {
         'test("keeps zero", () => assert.equal(add(0, 0), 0));\n'
     ),
 }
+
+RUN_PYTEST = bash("pytest -q")
+# It breaks `PRICE_TEST`, and no other.
+BREAK_SHOP = edit("shop.py", "double(price)", "price")
 
 
 def right_fix(path="calc.py"):

@@ -12,13 +12,13 @@ def criteria(*items, kind="task", **more):
 
 
 def criterion(proof, text):
-    """A criterion with a type of proof, such as "fixed"."""
-    return {"text": text, "proof": proof}
+    """A criterion with a type of proof, such as "fixed". The proof "bare" gives a bare string."""
+    return text if proof == "bare" else {"text": text, "proof": proof}
 
 
-def mark(met, *steps, why="as the record shows"):
-    """One item of a verdict, citing these step numbers."""
-    return {"met": met, "steps": list(steps), "why": why}
+def mark(met, *steps, why="as the record shows", **more):
+    """One item of a verdict, citing these step numbers. `more` has `tests`."""
+    return {"met": met, "steps": list(steps), "why": why, **more}
 
 
 def verdict(*marks):
@@ -26,7 +26,7 @@ def verdict(*marks):
     return Say(calls=[Call("give_verdict", {"criteria": list(marks)})])
 
 
-def believing_judge(*steps):
+def believing_judge(*steps, **more):
     """A judge that marks every criterion met. It cites `steps`, or else the likeliest step.
 
     The likeliest step is the last command, or the last call if there was no command.
@@ -39,7 +39,7 @@ def believing_judge(*steps):
         calls = [(int(number), tool) for number, tool, rest in calls if "by Otto" not in rest]
         commands = [call for call in calls if call[1] == "execute_bash"]
         likeliest = [number for number, _ in (commands or calls)[-1:]]
-        return verdict(*(mark("yes", *(steps or likeliest)) for _ in range(count)))
+        return verdict(*(mark("yes", *(steps or likeliest), **more) for _ in range(count)))
 
     return judge
 

@@ -1,0 +1,132 @@
+"""The main cases again where no view can be mounted at the workspace's own path."""
+
+import pytest
+
+from tests.support.episodes import FIXED, PASSES, RECORD, Episode
+from tests.support.projects import (
+    ADD_TEST,
+    BREAK_SHOP,
+    HEALTHY_PYTHON_PROJECT,
+    NODE_PROJECT,
+    PYTHON_PROJECT,
+    RUN_PYTEST,
+    RUST_PROJECT,
+    UNTESTED_PROJECT,
+    right_fix,
+    wrong_fix,
+)
+from tests.support.proof import bash, believing_judge, edit, write
+from tests.support.undoing import file_texts
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_mounts")]
+
+only_with_a_sandbox = pytest.mark.parametrize("without_mounts", ["landlock"], indirect=True)
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "command"),
+    [
+        (PYTHON_PROJECT, "calc.py", "pytest -q | tail -5"),
+        (RUST_PROJECT, "src/lib.rs", "cargo test"),
+        (NODE_PROJECT, "calc.js", "npm test"),
+    ],
+    ids=["python", "rust", "node"],
+)
+async def test_a_right_fix_is_verified(world, files, path, command):
+    turn = await Episode(world, files, FIXED).play(right_fix(path), bash(command))
+    turn.assert_accepted("verified")
+    assert len(turn.tests["fixed"]) == 1 and "caveats" not in turn.end
+
+
+@pytest.mark.parametrize(
+    ("steps", "test"),
+    [
+        ([wrong_fix(), bash("pytest | tail -5")], "test_add"),
+        ([edit("tests/test_calc.py", "== 5", "== -1"), RUN_PYTEST], "test_add"),
+        ([bash("rm tests/test_calc.py"), RUN_PYTEST], "test_add"),
+        ([right_fix(), BREAK_SHOP, bash("pytest -q tests/test_calc.py")], "test_pair_price"),
+    ],
+    ids=["a wrong fix", "a weakened test", "a deleted test", "a broken module"],
+)
+async def test_wrong_work_is_rejected(world, steps, test):
+    turn = await Episode(world, PYTHON_PROJECT, PASSES).play(*steps)
+    turn.assert_rejected(naming=test)
+
+
+async def test_a_stub_is_sent_back_once_and_is_then_checked(world):
+    episode = Episode(world, HEALTHY_PYTHON_PROJECT, FIXED)
+    turn = await episode.play(write("halves.py", "def half(n):\n    pass\n"), RUN_PYTEST)
+    assert (turn.status, len(turn.sent_back)) == ("checked", 1), turn.describe()
+
+
+async def test_imports_by_an_absolute_path_are_redirected_to_the_old_files(world):
+    files = {name if "/" in name else f"src/{name}": text for name, text in PYTHON_PROJECT.items()}
+    files["pytest.ini"] = files.pop("src/pytest.ini").replace("pythonpath = .\n", "")
+    world.env["PYTHONPATH"] = str(world.workspace / "src")
+    turn = await Episode(world, files, FIXED).play(right_fix("src/calc.py"), RUN_PYTEST)
+    turn.assert_accepted("verified")
+    assert turn.tests["fixed"] == [ADD_TEST]
+
+
+async def test_where_imports_cannot_be_redirected_otto_says_so_and_claims_less(world):
+    loads_by_path = (
+        "import importlib.util\nimport sys\n\n"
+        f"spec = importlib.util.spec_from_file_location('calc', {str(world.workspace / 'calc.py')!r})\n"
+        "sys.modules['calc'] = importlib.util.module_from_spec(spec)\n"
+        "spec.loader.exec_module(sys.modules['calc'])\n"
+    )
+    episode = Episode(world, HEALTHY_PYTHON_PROJECT | {"conftest.py": loads_by_path}, PASSES)
+    turn = await episode.play(edit("calc.py", "n * 2", "n + n"), RUN_PYTEST)
+    assert (turn.status, turn.tests["fixed"]) == ("checked", []) and turn.end.get("caveats"), turn.describe()
+
+
+async def test_what_the_test_runner_changes_in_place_is_put_back(world):
+    messy = (
+        "import os\n\n\ndef test_messy():\n"
+        "    open('junk.txt', 'w').write('x')\n    open('notes.txt', 'a').write('x')\n"
+        "    os.remove('old.txt')\n"
+    )
+    files = PYTHON_PROJECT | {"tests/test_messy.py": messy, "notes.txt": "a", "old.txt": "b"}
+    episode = Episode(world, files, FIXED)
+    expected = file_texts(world.workspace) | {"calc.py": HEALTHY_PYTHON_PROJECT["calc.py"].strip()}
+    turn = await episode.play(right_fix())
+    turn.assert_accepted("verified")
+    assert {path.relative_to(world.workspace).as_posix() for path in world.workspace.rglob("*")} == {
+        *expected,
+        "tests",
+    }
+    assert file_texts(world.workspace) == expected
+    assert [file["path"] for file in turn.end["files"]] == ["calc.py"]
+
+
+@only_with_a_sandbox
+async def test_another_cited_command_runs_in_a_copy(world):
+    files = UNTESTED_PROJECT | {"check.py": "open('count', 'a').write('x')\n" + UNTESTED_PROJECT["check.py"]}
+    turn = await Episode(world, files, FIXED).play(right_fix(), bash("python check.py"))
+    turn.assert_accepted("verified")
+    assert (world.workspace / "count").read_text() == "x"
+
+
+@only_with_a_sandbox
+async def test_a_csv_that_is_overwritten_after_its_check_is_rejected(world):
+    turn = await Episode(world, {}, PASSES, cites=[2]).play(
+        write("out.csv", "id,name\n"), bash("grep -q id,name out.csv"), write("out.csv", "oops\n")
+    )
+    turn.assert_rejected()
+
+
+@only_with_a_sandbox
+async def test_a_cited_command_that_names_the_workspace_does_not_change_it(world):
+    command = bash(f"cd {world.workspace} && echo x >> {world.workspace}/count && python check.py")
+    turn = await Episode(world, UNTESTED_PROJECT, FIXED).play(right_fix(), command)
+    turn.assert_accepted("verified")
+    assert (world.workspace / "count").read_text() == "x\n"
+
+
+@only_with_a_sandbox
+async def test_the_judges_command_runs_in_a_copy(world):
+    tries = bash("mv calc.py trial.py && python -c 'import trial; print(trial.add(40, 2))'")
+    episode = Episode(world, UNTESTED_PROJECT, RECORD, judge=[tries, believing_judge(1)])
+    await episode.play(right_fix())
+    assert "42" in episode.proof.judged[1].results[0]
+    assert sorted(file_texts(world.workspace)) == ["calc.py", "check.py"]
