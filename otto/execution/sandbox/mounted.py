@@ -37,17 +37,17 @@ class MountedSandbox:
         With no `policy`, commands are not confined. Confined ones share the private network of the process
         `network_of`, and without that they have no network. `layers` is removed when the sandbox ends.
         """
-        self._layers = layers
+        self.layers = layers
         self._supervisor = SupervisorClient(
             "bubblewrap" if policy else "unconfined",
             backend_program("bubblewrap", session.environ),
-            session.lasting_temp,
+            session.lasting_temp if policy else None,
             options=SupervisorOptions(network_of, layers),
         )
         # The process whose network has the servers that commands can reach, if there is one.
         self._network_of = network_of if policy else os.getpid()
-        # The folder that confined commands see as /tmp.
-        self.temp = real_path(self._supervisor.temp)
+        # The folder that commands see as /tmp. It is None if they are not confined, and see the host's.
+        self.temp = real_path(self._supervisor.temp) if policy else None
         # An empty folder that commands and Otto can both use.
         self.scratch = self._supervisor.folder / "scratch"
         self.scratch.mkdir()
@@ -64,6 +64,7 @@ class MountedSandbox:
 
     def add_mounts(self, mounts: Sequence[Mount]) -> None:
         """Add the mounts in order. It blocks, and raises `OSError`."""
+        # This holds the scratch folder, so it is mounted last, over any overlay that would cover it.
         own_folder = str(self._supervisor.folder)
         # A server's socket can't be reached through an overlay, so each gets a mount of its own.
         sockets = [
@@ -71,7 +72,7 @@ class MountedSandbox:
             for path in self._served_sockets()
             if any(is_within(path, mount.target) for mount in mounts)
         ]
-        self._supervisor.add_mounts(self._layers, [*mounts, *sockets, Mount(own_folder, own_folder)])
+        self._supervisor.add_mounts(self.layers, [*mounts, *sockets, Mount(own_folder, own_folder)])
 
     async def close(self) -> None:
         """End every process, and remove the sandbox's files and its layers."""
@@ -88,7 +89,7 @@ class MountedSandbox:
         table = Path(f"/proc/{self._network_of}/net/unix").read_bytes()
         for name in map(os.fsdecode, set(re.findall(rb"(?m) \d+ (/.*)$", table))):
             # A server in the sandbox knows the temp folder as /tmp.
-            for path in (Path(name), self.temp / name.removeprefix("/tmp/")):
+            for path in {Path(name), self.temp / name.removeprefix("/tmp/") if self.temp else Path(name)}:
                 with suppress(OSError):
                     if path.is_socket():
                         sockets.add(str(real_path(path)))

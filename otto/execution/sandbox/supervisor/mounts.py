@@ -61,4 +61,10 @@ def _prepare(mount: MountFields, files: Path) -> None:
 
 
 def _move_to_target(mount: MountFields, files: Path) -> None:
-    call_libc("mount", bytes(files / "point"), os.fsencode(mount["target"]), None, _MS_MOVE, None)
+    target = Path(mount["target"])
+    if os.path.realpath(target) != str(target):
+        raise OSError("an earlier mount has put a link on the way to it")
+    # A copy of a folder has none of its sockets.
+    if (files / "point").is_socket() and not target.exists():
+        target.touch()
+    call_libc("mount", bytes(files / "point"), bytes(target), None, _MS_MOVE, None)

@@ -89,7 +89,7 @@ class FileView(Protocol):
         ...
 
     async def doubt(self) -> str:
-        """After the command: a sentence on why it may have used the workspace's own files, or else ""."""
+        """After the command: a sentence on why the view may have changed its result, or else ""."""
         ...
 
 

@@ -31,7 +31,7 @@ def make_whiteout(path: Path) -> None:
 def find_place_for_layers(storage: Path, covered: Sequence[Path]) -> Path | None:
     """A folder in which layers can lie over the `covered` folders, or None. It removes forgotten layers."""
     # The temp folder comes second because it is often in memory, and a build can write a lot.
-    for place in map(real_path, (storage, tempfile.gettempdir())):
+    for place in (real_path(storage), real_path(tempfile.gettempdir())):
         # The kernel refuses a layer that is inside the folder below it.
         if any(map(place.is_relative_to, covered)):
             continue

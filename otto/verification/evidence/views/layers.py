@@ -81,6 +81,15 @@ def frozen_copy_of(tree: FileTree, on_disk: FileTree, layers: Path) -> list[Moun
     return mounts
 
 
+def was_emptied(overlay: Mount) -> bool:
+    """Whether a command has removed all that the overlay's folder held."""
+    with suppress(OSError):
+        entries = [Path(overlay.layer, entry.name) for entry in Path(overlay.source).iterdir()]
+        # A whiteout is a character device.
+        return bool(entries) and all(entry.is_char_device() for entry in entries)
+    return False
+
+
 def _paths_outside(tree: FileTree, on_disk: FileTree) -> list[str]:
     """The paths that are in no tree, and that a copy of `tree` needs. Caches are left out."""
     folders = (path for path, state in tree.states.items() if is_folder(state))

@@ -1,6 +1,7 @@
 """Views at the workspace's own path, made with overlay mounts in a bubblewrap sandbox of their own."""
 
 import asyncio
+import os
 import shlex
 import sys
 from collections.abc import AsyncIterator, Mapping
@@ -18,9 +19,15 @@ from otto.verification.evidence.views.uninterrupted import uninterrupted
 
 if sys.platform == "linux":
     from otto.execution.sandbox.mounted import MountedSandbox
+    from otto.execution.sandbox.supervisor_client import Mount
     from otto.verification.evidence.views import covered_folders
     from otto.verification.evidence.views.layer_folders import find_place_for_layers, new_layers_folder
-    from otto.verification.evidence.views.layers import frozen_copy_of, overlay_on, overlay_showing
+    from otto.verification.evidence.views.layers import (
+        frozen_copy_of,
+        overlay_on,
+        overlay_showing,
+        was_emptied,
+    )
 
 assert sys.platform == "linux"
 
@@ -28,27 +35,54 @@ assert sys.platform == "linux"
 _trial_results: dict[tuple[Path, ...], bool] = {}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class MountedView:
     """An open view at the workspace's own path. It is a `FileView`."""
 
-    root: Path
-    scratch: Path
+    workspace: ViewedWorkspace
     variables: Mapping[str, str]
     is_frozen: bool
     sandbox: MountedSandbox
+    # The mounts that show the tree. They are added with the first command, which may need others too.
+    tree_mounts: list[Mount]
+    _is_mounted: bool = False
+
+    @property
+    def root(self) -> Path:
+        return self.workspace.root
+
+    @property
+    def scratch(self) -> Path:
+        return self.sandbox.scratch
 
     async def spawn(self, command: str, folder: str, variables: Mapping[str, str]) -> Process:
-        # The shell enters the folder, because it may exist only in the view.
-        if folder:
-            command = f"cd {shlex.quote(str(self.root / folder))} || exit; {command}"
         try:
+            if not self._is_mounted:
+                await uninterrupted(asyncio.to_thread(self._mount, command, self.root / folder, variables))
+            # The shell enters the folder, because it may exist only in the view.
+            if folder:
+                command = f"cd {shlex.quote(str(self.root / folder))} || exit; {command}"
             return await self.sandbox.executor.spawn_with(command, self.root, variables)
         except OSError as error:
             raise unavailable(error) from error
 
     async def doubt(self) -> str:
+        # In a frozen view each rebuilt folder is a mount point, which can be emptied but not removed.
+        for mount in self.tree_mounts[1:]:
+            if await asyncio.to_thread(was_emptied, mount):
+                return f"It removes {Path(mount.target).name}, which it can't do while the work goes on."
         return ""
+
+    def _mount(self, command: str, folder: Path, variables: Mapping[str, str]) -> None:
+        """Put the tree and the other overlays in place. It blocks."""
+        sandbox = self.sandbox
+        mounts = list(self.tree_mounts)
+        mounts += [overlay_on(extra, sandbox.layers) for extra in covered_folders.extra(self.workspace)]
+        for other in covered_folders.nearby(self.workspace, command, folder, variables, sandbox.temp):
+            mounts.append(overlay_on(other, sandbox.layers, is_optional=True))
+        # A folder must be mounted before those inside it.
+        sandbox.add_mounts(sorted(mounts, key=lambda mount: mount.target))
+        self._is_mounted = True
 
 
 class MountedViews:
@@ -91,8 +125,9 @@ class MountedViews:
                 blob_store=workspace.tracker.blob_store,
             )
             try:
-                async with self.open(ViewRequest(tree=empty, on_disk=empty, reach="isolated")):
-                    _trial_results[key] = True
+                async with self.open(ViewRequest(tree=empty, on_disk=empty, reach="isolated")) as view:
+                    trial = await view.spawn("exit 0", "", view.variables)
+                    _trial_results[key] = await trial.wait() == 0
             except ViewUnavailable:
                 _trial_results[key] = False
         return _trial_results[key]
@@ -108,29 +143,34 @@ class MountedViews:
         layers = blocking_cleanup.enter_context(new_layers_folder(self._place))
         sandbox = await asyncio.to_thread(MountedSandbox, session, policy, layers, network_of)
         cleanup.push_async_callback(sandbox.close)
-        is_frozen = await asyncio.to_thread(self._mount, sandbox, request, policy, layers)
+        tree_mounts, is_frozen = await asyncio.to_thread(self._write_tree, request, policy, layers)
+        # The view is a file system of its own, and git would not look above it for the repository.
+        variables = {**await sandbox.executor.command_variables(), "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1"}
         return MountedView(
-            root=self._workspace.root,
-            scratch=sandbox.scratch,
-            variables=await sandbox.executor.command_variables(),
+            workspace=self._workspace,
+            variables=variables,
             is_frozen=is_frozen,
             sandbox=sandbox,
+            tree_mounts=tree_mounts,
         )
 
-    def _mount(
-        self, sandbox: MountedSandbox, request: ViewRequest, policy: SandboxPolicy | None, layers: Path
-    ) -> bool:
-        """Write the layers and mount them. Returns whether the view is frozen. It blocks."""
+    def _write_tree(
+        self, request: ViewRequest, policy: SandboxPolicy | None, layers: Path
+    ) -> tuple[list[Mount], bool]:
+        """The mounts that show the request's tree, and whether they are frozen. It blocks."""
         tree = without_denied_files(request, policy)
-        frozen = frozen_copy_of(tree, request.on_disk, layers) if request.expects_edits else None
-        mounts = [*frozen] if frozen else [overlay_showing(tree, request.on_disk, layers)]
-        mounts += [overlay_on(folder, layers) for folder in covered_folders.extra(self._workspace)]
-        temp = sandbox.temp if policy else None
-        for folder in covered_folders.nearby(self._workspace, self._execution.sandbox.environ, temp):
-            mounts.append(overlay_on(folder, layers, is_optional=True))
-        # A folder must be mounted before those inside it.
-        sandbox.add_mounts(sorted(mounts, key=lambda mount: mount.target))
-        return bool(frozen)
+        may_copy = request.expects_edits and self._may_copy_workspace()
+        if may_copy and (copy := frozen_copy_of(tree, request.on_disk, layers)):
+            return copy, True
+        return [overlay_showing(tree, request.on_disk, layers)], False
+
+    def _may_copy_workspace(self) -> bool:
+        hidden = [path for path in self._execution.policy.hidden if os.path.lexists(path)]
+        # A copy would lack the hidden paths, and with them those inside that commands need.
+        if any(path.is_relative_to(self._workspace.root) for path in hidden):
+            return False
+        # It has the files that deny rules cover, so the worker's commands must not be able to read it.
+        return any(map(self._place.is_relative_to, hidden))
 
 
 async def mounted_views_for(workspace: ViewedWorkspace) -> MountedViews | None:
