@@ -224,3 +224,22 @@ def test_the_projects_own_python_path_and_sitecustomize_still_work(tmp_path):
     }
     run = run_pytest(tmp_path, files, variables={"PYTHONPATH": str(tmp_path / "lib")})
     assert run.outcomes == {"test_x.py::test_x": "passed"}
+
+
+def test_a_test_that_replaces_standard_functions_is_still_reported(tmp_path):
+    tests = """
+def test_x(monkeypatch):
+    for name in ("os.getpid", "os.write", "json.dumps", "os.path.realpath"):
+        monkeypatch.setattr(name, lambda *arguments: 1)
+"""
+    assert run_pytest(tmp_path, {"test_x.py": tests}).outcomes == {"test_x.py::test_x": "passed"}
+
+
+def test_ids_with_an_address_or_a_temporary_path_are_the_same_in_two_copies(tmp_path):
+    tests = """
+import pytest, tempfile
+@pytest.mark.parametrize("value", [repr(object()), tempfile.mktemp(), __file__, "/tmp/a", "/tmp/b"])
+def test_x(value): pass
+"""
+    first, second = (run_pytest(tmp_path / name, {"test_x.py": tests}).outcomes for name in ("a", "b"))
+    assert (first, len(first)) == (second, 5)

@@ -150,3 +150,10 @@ def test_a_run_that_a_test_starts_is_not_reported(tmp_path):
 def test_a_selection_runs_only_its_files(tmp_path):
     run = run_unittest(tmp_path, PROJECT, selection=Selection(files=("tests/test_b.py",)))
     assert (list(run.outcomes), run.exit_code) == (["tests/test_b.py::Case::test_passes"], 0)
+
+
+def test_a_projects_own_module_named_unittest_can_be_imported(tmp_path):
+    run = run_check(
+        write_project(tmp_path, {"unittest.py": "print('mine')"}), Check("python -c 'import unittest'")
+    )
+    assert (run.report, run.output, run.exit_code) == (None, "mine\n", 0)

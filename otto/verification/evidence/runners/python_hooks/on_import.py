@@ -29,6 +29,14 @@ def _attach_to_launcher(_launcher: Any) -> None:
     pass_to_all_children()
 
 
+def _attach(action: Callable[[Any], None], module: Any) -> None:
+    """Call `action`. A project's own module may have a runner's name, and its import must still work."""
+    from contextlib import suppress
+
+    with suppress(Exception):
+        action(module)
+
+
 class _ImportWatcher:
     """A finder for `sys.meta_path` that calls a function after each of some modules is imported."""
 
@@ -54,7 +62,7 @@ class _ImportWatcher:
             execute(module)
             # One loader may serve many modules, as that of a zip file does.
             if module.__name__ == name:
-                action(module)
+                _attach(action, module)
 
         spec.loader.exec_module = execute_and_attach
         return spec
@@ -69,5 +77,5 @@ def install() -> None:
     }
     # A `.pth` file may have imported one of them already.
     for name in actions.keys() & sys.modules.keys():
-        actions.pop(name)(sys.modules[name])
+        _attach(actions.pop(name), sys.modules[name])
     sys.meta_path.insert(0, _ImportWatcher(actions))

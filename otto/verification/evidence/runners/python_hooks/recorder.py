@@ -8,7 +8,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import tempfile
 from functools import lru_cache
 
 from .variables import HOOKS_FOLDER, SETTINGS, WAS_STARTED_BY_TEST, hide_from_children, show_to_children
@@ -16,11 +15,12 @@ from .variables import HOOKS_FOLDER, SETTINGS, WAS_STARTED_BY_TEST, hide_from_ch
 _ROOT = os.path.realpath(SETTINGS["root"])
 _MAX_MESSAGE_CHARS = SETTINGS["max_message_chars"]
 _SELECTED_FILES = None if SETTINGS["files"] is None else frozenset(SETTINGS["files"])
-# The parts of a name that differ from run to run: an object's address, or a temporary path.
-_ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+")
-_TEMPORARY_PATH = re.compile(re.escape(tempfile.gettempdir() + os.sep) + r"""[^\s'"\]),/\\]+""")
+# The parts of a name that differ from run to run: the workspace's path, an object's address, and the random
+# part of a temporary path.
+_ROOT_IN_NAME = re.compile(rf"(?:{re.escape(_ROOT)}|{re.escape(SETTINGS['root'])})(?!\w)")
+_RANDOM_IN_NAME = re.compile(r"(?<= at 0x)[0-9a-fA-F]{4,}|(?<=[/\\]tmp)[a-z0-9_]{8}\b|(?<=[/\\]pytest-)\d+")
 # These are saved because a test may replace them.
-_write, _to_json = os.write, json.dumps
+_process_id, _to_json = os.getpid, json.dumps
 
 
 class RunRecorder:
@@ -32,10 +32,9 @@ class RunRecorder:
     def __init__(self, runner: str) -> None:
         RunRecorder.is_inside_a_run = True
         hide_from_children()
-        self._file, _ = tempfile.mkstemp(
-            prefix=f"{runner}-results-", suffix=".jsonl", dir=HOOKS_FOLDER.parent
-        )
-        self._process = os.getpid()
+        path = HOOKS_FOLDER.parent / f"{runner}-results-{os.urandom(8).hex()}.jsonl"
+        self._file = path.open("xb", buffering=0)
+        self._process = _process_id()
 
     def loading(self, file: str) -> None:
         """Note which file is being loaded. It is "" once that is over."""
@@ -62,14 +61,14 @@ class RunRecorder:
 
     def close(self) -> None:
         self._add(event="end")
-        os.close(self._file)
+        self._file.close()
         show_to_children()
         RunRecorder.is_inside_a_run = False
 
     def _add(self, **record: str) -> None:
         # A child that a test has forked may return into the runner.
-        if os.getpid() == self._process:
-            _write(self._file, f"{_to_json(record)}\n".encode())
+        if _process_id() == self._process:
+            self._file.write(f"{_to_json(record)}\n".encode())
 
 
 @lru_cache(maxsize=None)
@@ -86,8 +85,7 @@ def is_selected(file: str) -> bool:
 
 
 def _stable(name: str) -> str:
-    name = name.replace(_ROOT, ".").replace(SETTINGS["root"], ".")
-    return _TEMPORARY_PATH.sub("<temporary>", _ADDRESS.sub("0x", name))
+    return _RANDOM_IN_NAME.sub("", _ROOT_IN_NAME.sub(".", name))
 
 
 def _shortened(message: str) -> str:
