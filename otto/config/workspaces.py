@@ -1,7 +1,7 @@
 """Reads and edits workspaces.json, which has a record for each workspace under its real path.
 
-A record holds the workspace's checks and permission rules, and whether the user trusts its hooks and MCP
-servers.
+A record holds the workspace's checks, test commands and permission rules, and whether the user trusts its hooks
+and MCP servers.
 """
 
 import json
@@ -108,6 +108,27 @@ def change_checks(
             raise ConfigError("A check can't hold a null character.")
         record.put("checks", list(checks))
     return checks
+
+
+def saved_test_commands(home: Home, workspace: Path) -> tuple[str, ...] | None:
+    """The commands that the user says run this workspace's tests. None if Otto is to find them itself."""
+    text = read_text(home.workspaces_file)
+    if not text.strip():
+        return None
+    record = read_workspace_record(home, workspace, text)
+    fields = record.file.require_object(record.keys, record.fields)
+    return record.texts("tests", "pytest") if "tests" in fields else None
+
+
+def save_test_commands(home: Home, workspace: Path, commands: Iterable[str] | None) -> None:
+    """Save the workspace's test commands. With none, no tests are run. With None, Otto finds them itself."""
+    tests = None if commands is None else list(_distinct_nonblank(commands))
+    if any("\0" in command for command in tests or ()):
+        raise ConfigError("A test command can't hold a null character.")
+    with edit_workspace_record(home, workspace) as record:
+        record.put("tests", None)
+        if tests is not None:
+            record.fields["tests"] = tests
 
 
 def _checks(record: WorkspaceRecord) -> tuple[str, ...]:

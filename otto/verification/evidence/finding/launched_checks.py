@@ -1,0 +1,57 @@
+"""Finding what a launcher runs, from the Makefile, `package.json` or shell script that it reads."""
+
+import json
+import posixpath
+import re
+import shlex
+
+from otto.verification.evidence.check import Check
+from otto.verification.evidence.file_tree import FileTree
+from otto.verification.evidence.finding.command_line import checks_in
+from otto.verification.evidence.finding.named_files import scripts_run
+from otto.verification.evidence.runners.registry import runner_named
+from otto.verification.evidence.runners.words import positional_values, unquoted
+from otto.verification.evidence.test_files.makefiles import MAKEFILE_NAMES, commands_of_targets
+
+_MAX_DEPTH = 3
+_MAX_CHECKS = 20
+
+
+def is_launcher(check: Check) -> bool:
+    return bool(check.runner) and runner_named(check.runner).is_launcher
+
+
+def launched_checks(check: Check, tree: FileTree, depth: int = 0) -> list[Check]:
+    """The checks that a check runs in the end. One whose insides can't be read stands for itself."""
+    scripts = _scripts_of(check, tree) if depth < _MAX_DEPTH else []
+    cd = f"cd {shlex.quote(f'./{check.folder}')}"
+    inner = [one for script in scripts[:_MAX_CHECKS] for one in checks_in(f"{cd}\n{script}", tree.root)]
+    return [last for one in inner[:_MAX_CHECKS] for last in launched_checks(one, tree, depth + 1)] or [check]
+
+
+def _scripts_of(check: Check, tree: FileTree) -> list[str]:
+    if check.runner == "make":
+        makefile = next(filter(None, (_text(tree, check, name) for name in MAKEFILE_NAMES)), "")
+        is_elsewhere = any(word.startswith(("-C", "-f", "--directory", "--file")) for word in check.arguments)
+        return [] if is_elsewhere else commands_of_targets(makefile, positional_values(check.arguments, ()))
+    if check.runner == "npm":
+        return _package_scripts(_text(tree, check, "package.json"), unquoted(check.start.split()[-1]))
+    if check.runner == "just":
+        recipe = re.search(r"(?m)^@?test\b.*\n((?:[ \t].*\n?)+)", _text(tree, check, "justfile"))
+        return [re.sub(r"(?m)^\s*@|\{\{.*?\}\}", "", recipe[1])] if recipe else []
+    if not check.runner:
+        return [tree.text(path) for path in scripts_run(check, tree.root) if path.endswith(".sh")]
+    return []
+
+
+def _package_scripts(text: str, name: str) -> list[str]:
+    try:
+        scripts = json.loads(text)["scripts"]
+        name = "test" if name in ("t", "tst") else name
+        return [script for key in (f"pre{name}", name) if isinstance(script := scripts.get(key), str)]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return []
+
+
+def _text(tree: FileTree, check: Check, name: str) -> str:
+    return tree.text(posixpath.join(check.folder, name))

@@ -1,0 +1,159 @@
+"""Choosing the commands that run a project's whole test suites.
+
+Several commands may run the same tests, as `make test` and `pytest` often do. A *suite* is what one runner
+finds from one folder. A command is chosen only if it runs a suite that no command before it does.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from otto.verification.evidence.check import Check
+from otto.verification.evidence.file_tree import FileTree
+from otto.verification.evidence.finding.command_line import checks_in
+from otto.verification.evidence.finding.launched_checks import is_launcher, launched_checks
+from otto.verification.evidence.finding.project_folders import declared_checks, folders_up_from
+from otto.verification.evidence.runners.registry import runner_named
+from otto.verification.evidence.test_files.paths import defines_tests
+
+# The runners whose tests each of these runs too.
+_ALSO_RUNS = {"pytest": ("unittest",), "tox": ("pytest", "unittest"), "nox": ("pytest", "unittest")}
+# The endings of the test files of each runner that finds its tests below the folder that it starts in.
+_TEST_SUFFIXES = {"pytest": (".py",), "unittest": (".py",), "go": (".go",)} | dict.fromkeys(
+    ("node", "jest", "vitest"), (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
+)
+# A time limit that suited a few tests would cut the whole suite short, and these variables can choose tests.
+_NARROWING_WRAPPER = re.compile(
+    r"""(?<!\S)(g?timeout( -\S+( [A-Z]+| \d\S*(?= \d))?)* [\d.]+[smhd]? """
+    r"""|(export )?PYTEST_ADDOPTS=("[^"]*"|'[^']*'|\S*) (&& )?)"""
+)
+
+
+def find_project_tests(
+    tree: FileTree,
+    *,
+    corrected: Sequence[str] | None,
+    saved: Sequence[str],
+    ran: Sequence[Check],
+    changed: Sequence[str],
+) -> list[Check]:
+    """The checks that run the project's tests. It blocks.
+
+    `tree` has the files as they were at the start. `corrected` is the person's own list of commands, which
+    replaces all else. `saved` are the saved checks, `ran` the worker's checks in order, and `changed` the
+    paths that the work changed.
+    """
+    if corrected is not None:
+        checks = (one for command in corrected for one in checks_in(command, tree.root) or [Check(command)])
+        return list(dict.fromkeys(checks))
+    declared = declared_checks(tree, changed)
+    choice = _SuiteChoice(tree)
+    for command in saved:
+        for check in checks_in(command, tree.root):
+            if check.runner:
+                choice.offer(check)
+    # The worker's last try is the likeliest to work.
+    widened = [_widened(check, tree) for check in reversed(ran) if check.runner]
+    whole = [check for check in widened if not is_launcher(check) or _is_declared(check, declared)]
+    for check in sorted(whole, key=lambda check: len(check.folder)):
+        choice.offer(check)
+    for check in sorted(declared, key=lambda check: not _adds_to_runner(check, declared, tree)):
+        choice.offer(check, is_declared=True)
+    # Another task, such as `make test-unit`, may run only a part. So it can't stand for a declared suite.
+    for check in widened:
+        choice.offer(check)
+    return choice.checks
+
+
+class _SuiteChoice:
+    """The checks that have been chosen so far, and the suites that they run."""
+
+    def __init__(self, tree: FileTree) -> None:
+        self._tree = tree
+        self._chosen: dict[Check, list[Check]] = {}
+
+    @property
+    def checks(self) -> list[Check]:
+        return list(self._chosen)
+
+    def offer(self, check: Check, *, is_declared: bool = False) -> None:
+        """Choose the check, unless those chosen already run all of its tests."""
+        parts = [one for one in launched_checks(check, self._tree) if one.runner] or [check]
+        if all(self._is_run(part, with_arguments=is_declared and part != check) for part in parts):
+            return
+        # A launcher that runs several suites replaces the plain commands for each of them.
+        for other in self.checks:
+            if any(_is_same_command(part, other) for part in parts):
+                del self._chosen[other]
+        self._chosen[check] = parts
+
+    def _is_run(self, part: Check, *, with_arguments: bool) -> bool:
+        """Whether a chosen check runs this one's suite. `with_arguments` also requires the same options."""
+        options = (
+            set(runner_named(part.runner).whole_suite_arguments(part.arguments)) if with_arguments else set()
+        )
+        return any(
+            self._covers(other, part) and options <= set(other.arguments)
+            for parts in self._chosen.values()
+            for other in parts
+        )
+
+    def _covers(self, chosen: Check, part: Check) -> bool:
+        if part.runner not in (chosen.runner, *_ALSO_RUNS.get(chosen.runner, ())):
+            return False
+        if chosen.folder == part.folder:
+            return True
+        if chosen.folder in folders_up_from(part.folder):
+            # A folder with a project of its own has its own settings and dependencies.
+            own = runner_named(part.runner).project_command(self._tree, part.folder)
+            is_member = part.runner == "cargo" and "[workspace" in self._tree.text(
+                f"{chosen.folder}/Cargo.toml".lstrip("/")
+            )
+            return is_member or not own
+        if part.folder in folders_up_from(chosen.folder) and part.runner in _TEST_SUFFIXES:
+            return self._test_files(part) == self._test_files(chosen)
+        return False
+
+    def _test_files(self, check: Check) -> set[str]:
+        prefix = f"{check.folder}/" if check.folder else ""
+        suffixes = _TEST_SUFFIXES.get(check.runner, ())
+        paths = (path for path in self._tree.states if path.startswith(prefix) and path.endswith(suffixes))
+        return set(filter(defines_tests, paths))
+
+
+def _widened(check: Check, tree: FileTree) -> Check:
+    """The worker's check, without whatever narrows it to some of the tests."""
+    runner = runner_named(check.runner)
+    arguments = tuple(runner.whole_suite_arguments(check.arguments))
+    if not runner.is_launcher:
+        # The project may need arguments to reach all its tests, such as `--workspace`.
+        for own in checks_in(runner.project_command(tree, check.folder), tree.root):
+            if set(own.arguments).isdisjoint(arguments) or set(own.arguments) > set(arguments):
+                arguments = (*own.arguments, *(word for word in arguments if word not in own.arguments))
+    return replace(check, start=_NARROWING_WRAPPER.sub("", check.start), arguments=arguments)
+
+
+def _is_declared(check: Check, declared: Sequence[Check]) -> bool:
+    """Whether a launcher runs the same task as one of the project's own commands, whatever wraps it."""
+    return any(
+        (own.runner, own.folder, own.arguments) == (check.runner, check.folder, check.arguments)
+        and own.start.split()[-1] == check.start.split()[-1]
+        for own in declared
+    )
+
+
+def _adds_to_runner(check: Check, declared: Sequence[Check], tree: FileTree) -> bool:
+    """Whether a check is a launcher that does more than start a runner, which Otto can start and narrow itself."""
+    parts = launched_checks(check, tree)
+    return is_launcher(check) and not (
+        len(parts) == 1 and any(_is_same_command(parts[0], own) for own in declared if not is_launcher(own))
+    )
+
+
+def _is_same_command(first: Check, second: Check) -> bool:
+    """Whether two checks start one runner in the same way, apart from how they find its program."""
+
+    def settings(check: Check) -> tuple[object, ...]:
+        return check.runner, check.folder, check.arguments, re.findall(r"\w+=\S*|&&", check.start)
+
+    return settings(first) == settings(second)

@@ -1,0 +1,65 @@
+"""Telling the files that a command line makes for a check from those that it changes as its work."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from otto.verification.evidence.finding.places import WorkingFolder, workspace_path
+from otto.verification.evidence.finding.roles import program_words
+from otto.verification.evidence.finding.shell_line import ShellCommand, ShellPipeline, all_commands
+from otto.verification.evidence.finding.wrappers import split_wrappers
+
+# Programs that write each path they are given, and those that write only the last.
+_WRITE_ALL = ("mkdir", "rm", "tee", "touch")
+_WRITE_LAST = ("chmod", "cp", "ln")
+_TEMPORARY_FOLDERS = ("/tmp/", "/var/tmp/", "/private/tmp/")
+
+
+class ScratchFiles:
+    """The scratch files of one command line: those in a temporary folder, and those that it removes again."""
+
+    def __init__(self, root: Path, commands: Sequence[ShellCommand]) -> None:
+        self._root = root
+        self._commands = commands
+
+    def only_writes_scratch(self, commands: Sequence[ShellCommand], folder: WorkingFolder) -> bool:
+        """Whether a pipeline that edits files is known to write nothing but scratch files."""
+        removed = self._removed_after(commands[-1])
+        targets = [target for command in commands for target in _targets(command)]
+        return bool(targets) and all(
+            target in removed or self._is_temporary(target, folder) for target in targets
+        )
+
+    def is_output_used(self, commands: Sequence[ShellCommand], later: Sequence[ShellPipeline]) -> bool:
+        """Whether a pipeline saves its output in a file that a later command compares or searches."""
+        targets = {target for command in commands[1:] for target in _targets(command)}
+        users = (
+            one for one in all_commands(list(later)) if program_words(one)[0] not in ("cat", "tail", "rm")
+        )
+        return bool(targets) and any(not targets.isdisjoint(command.words) for command in users)
+
+    def _removed_after(self, command: ShellCommand) -> set[str]:
+        position = next((index for index, one in enumerate(self._commands) if one is command), None)
+        later = [] if position is None else self._commands[position + 1 :]
+        return {target for one in later if program_words(one)[0] == "rm" for target in _targets(one)}
+
+    def _is_temporary(self, word: str, folder: WorkingFolder) -> bool:
+        if workspace_path(word, folder, self._root) is not None:
+            return False
+        text = word.strip("'\"")
+        if folder.moves_away and not text.startswith(("/", "$", "~")):
+            text = folder.moves_away[0].removeprefix("cd ").strip("'\"") + "/"
+        if text.startswith("$"):
+            # A variable may name a file of the workspace, unless the line makes a temporary one.
+            return "TMP" in text or any("mktemp" in command.text for command in self._commands)
+        return text.startswith(_TEMPORARY_FOLDERS)
+
+
+def _targets(command: ShellCommand) -> Iterator[str]:
+    """The words that name what a command writes."""
+    yield from (redirection.target for redirection in command.redirections if redirection.writes_file)
+    name = program_words(command)[0]
+    operands = [word for word in split_wrappers(command.words)[1][1:] if not word.startswith("-")]
+    if name in _WRITE_ALL:
+        yield from operands
+    elif name in _WRITE_LAST:
+        yield from operands[-1:]

@@ -1,0 +1,81 @@
+"""Finding which files of a tree import which, with the code index's parsers."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from otto.code.file_types import MAX_BYTES, language_of
+from otto.code.import_resolution import ImportResolver
+from otto.code.parsers import has_parser
+from otto.code.symbols import Import
+from otto.code.worker import parse_symbols
+from otto.verification.evidence.file_tree import FileTree
+
+# A search for importers stops after it has parsed this many files.
+MAX_PARSED_FILES = 2000
+
+# The parsers of these languages are optional. Without one, any quoted word on an import's line may be a module.
+_QUOTED_IMPORT = re.compile(r"""(?m)(?:\bfrom|\bimport|\brequire|^\t\w*)[ (]*["']([^"'\n]+)["']""")
+
+
+class TreeImports:
+    """The imports among one tree's files. It reads and parses a file only when it is asked about."""
+
+    def __init__(self, tree: FileTree) -> None:
+        self._tree = tree
+        self._imported: dict[str, set[str]] = {}
+
+    def imported_by(self, path: str) -> set[str]:
+        """The tree's files that the file at `path` imports."""
+        if path not in self._imported:
+            statements = self._statements(path) if len(self._imported) < MAX_PARSED_FILES else []
+            files = (file for one in statements for file in self._resolver.resolve(f"/{path}", one))
+            self._imported[path] = {file[1:] for file in files}
+        return self._imported[path]
+
+    def importers(self, paths: Collection[str], candidates: Iterable[str]) -> list[str]:
+        """Those of the candidates that import one of the paths."""
+        words = {word for path in paths for word in self._resolver.import_words(f"/{path}")}
+        folders = {posixpath.dirname(path) for path in paths}
+        return [
+            candidate
+            for candidate in candidates
+            if language_of(candidate)
+            # A relative import in the same folder may name no file at all.
+            and (
+                posixpath.dirname(candidate) in folders or any(map(self._text(candidate).__contains__, words))
+            )
+            and not self.imported_by(candidate).isdisjoint(paths)
+        ]
+
+    @cached_property
+    def _resolver(self) -> ImportResolver:
+        go_modules = {}
+        for path in self._tree.states:
+            if posixpath.basename(path) == "go.mod" and (
+                found := re.search(r"module\s+(\S+)", self._text(path))
+            ):
+                go_modules[found[1]] = f"/{path}".rpartition("/")[0]
+        return ImportResolver(
+            {f"/{path}" for path in self._tree.states if self._tree.has_file(path)}, go_modules
+        )
+
+    def _statements(self, path: str) -> list[Import]:
+        language = language_of(path)
+        if not language:
+            return []
+        if not has_parser(language):
+            return [Import(module, [], 0) for module in _QUOTED_IMPORT.findall(self._text(path))]
+        try:
+            return parse_symbols(language, self._text(path)).imports
+        except RecursionError:
+            return []
+
+    def _text(self, path: str) -> str:
+        return small_text(self._tree, path)
+
+
+def small_text(tree: FileTree, path: str) -> str:
+    """A file's text, or "" if it is too large to be source that someone wrote."""
+    return tree.text(path) if tree.has_file(path) and tree.states[path]["size"] <= MAX_BYTES else ""
