@@ -68,6 +68,8 @@ def test_each_kind_of_result_is_read(tmp_path):
   def test_parts(self):
     for value in (1, object()):
       with self.subTest(value=value): self.assertEqual(value, 1)
+  def test_passing_parts(self):
+    with self.subTest(value=os.urandom(4)): pass
 class NoDatabase(unittest.TestCase):
   @classmethod
   def setUpClass(cls): raise OSError("no database")
@@ -93,6 +95,7 @@ def load_tests(loader, tests, pattern):
         "Case::test_skip": "skipped",
         "Case::test_expected": "skipped",
         "Case::test_unexpected": "failed",
+        "Case::test_passing_parts": "passed",
         "Case::test_parts": "failed",
         "Case::test_parts (value=1)": "passed",
         "Case::test_parts (value=<object object at 0x>)": "failed",
@@ -100,6 +103,7 @@ def load_tests(loader, tests, pattern):
         "Elsewhere::test_query": "skipped",
         "test_x.double": "passed",
     }
+    assert run.report.tests["test_x.py::Case::test_parts (value=1)"].parent == "test_x.py::Case::test_parts"
 
 
 @pytest.mark.parametrize("text", ["import nothing", "def (", "1 / 0"])

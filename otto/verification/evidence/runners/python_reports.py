@@ -67,7 +67,14 @@ def pytest_fallback_options(place: RunPlace) -> str:
 
 def read_records(runner: str, place: RunPlace) -> Report | None:
     """The results of all the runs that `runner` made, or None if it made none."""
-    return merge_reports(_read_run(content) for content in report_files(place.scratch, f"{runner}-results-"))
+    report = merge_reports(map(_read_run, report_files(place.scratch, f"{runner}-results-")))
+    if report:
+        # The subtests of a passing test add nothing. There may be thousands, with random values as names.
+        failed = {test.id for test in report.tests.values() if test.outcome == "failed"}
+        report.tests = {
+            test.id: test for test in report.tests.values() if not test.parent or test.parent in failed
+        }
+    return report
 
 
 def _read_run(content: bytes | None) -> Report:
