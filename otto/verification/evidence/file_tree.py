@@ -54,6 +54,13 @@ class FileTree:
     def has_file(self, path: str) -> bool:
         return path in self.states and not is_folder(self.states[path])
 
+    def has_copy_of(self, path: str) -> bool:
+        """Whether the path can be put in this tree's state without the workspace's own file. It blocks."""
+        if not self.has_file(path):
+            return True
+        digest = self.states[path]["digest"]
+        return digest is not None and (digest in self.made_contents or self.blob_store.has(digest))
+
     def read(self, path: str) -> bytes:
         """The content of a file, or the target of a link. Raises `ContentUnavailable`. It blocks."""
         state = self.states[path]

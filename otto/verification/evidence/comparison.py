@@ -1,0 +1,228 @@
+"""Comparing the runs of one check, test by test."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from otto.core.text import one_line
+from otto.verification.evidence.check import Check
+from otto.verification.evidence.output_excerpt import excerpt
+from otto.verification.evidence.report import MAX_MESSAGE_CHARS, Report, ReportedTest, Selection
+from otto.verification.evidence.run import CheckRun
+
+# A test is "absent" from a run that doesn't have it. It is "unknown" if the run has no result at all.
+Result = Literal["passed", "failed", "skipped", "absent", "unknown"]
+
+# The `unit` of the test that stands for a whole command, and is decided by its exit status.
+WHOLE_COMMAND = "(the whole command)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparedTest:
+    """One test's results on the four trees. Where tests are untouched, the last two repeat the first two."""
+
+    # The test as the final run reports it, if that has it.
+    test: ReportedTest
+    before: Result
+    after: Result
+    # Its old form on the new code, and its new form on the old code.
+    old_form: Result
+    on_old_code: Result
+    # Whether it gave different results on the same files.
+    is_flaky: bool = False
+    # What the sandbox denied it, if that is why it fails now.
+    denial: str = ""
+
+    @property
+    def id(self) -> str:
+        return self.test.id
+
+    @property
+    def fails_now(self) -> bool:
+        """Whether it fails for a reason that lies in the files."""
+        return self.after == "failed" and not self.is_flaky and not self.denial
+
+    @property
+    def is_broken(self) -> bool:
+        return self.fails_now and self.before == "passed"
+
+    @property
+    def is_new_and_failing(self) -> bool:
+        return self.fails_now and self.before in ("absent", "skipped")
+
+    @property
+    def is_still_failing(self) -> bool:
+        return self.fails_now and self.before == "failed"
+
+    @property
+    def is_removed(self) -> bool:
+        return self.after == "absent" and self.before in ("passed", "failed", "skipped")
+
+    @property
+    def is_newly_skipped(self) -> bool:
+        return self.after == "skipped" and self.before in ("passed", "failed")
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether it passes only in its new form."""
+        if self.after != "passed" or self.is_flaky:
+            return False
+        if self.before == "failed":
+            return self.old_form in ("failed", "skipped", "absent")
+        return self.before == "passed" and self.old_form == "failed"
+
+    def is_fixed(self, *, may_edit_tests: bool) -> bool:
+        """Whether it passes now and fails on the old code."""
+        if self.after != "passed" or self.is_flaky:
+            return False
+        if self.before == "failed":
+            return may_edit_tests or self.old_form == "passed"
+        return self.on_old_code == "failed"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """All that Otto measured about one check."""
+
+    check: Check
+    tests: Sequence[ComparedTest] = ()
+    # The first run on each tree.
+    runs: Sequence[CheckRun] = ()
+    # A sentence for each limit of the measurement.
+    caveats: Sequence[str] = ()
+    # Whether the check had a result on the final files, and on the starting ones.
+    has_after: bool = False
+    has_before: bool = False
+
+
+class CrossedRun(NamedTuple):
+    """A run on one of the crossed trees. It tells only about the tests in `selection`, if there is one."""
+
+    run: CheckRun
+    selection: Selection | None
+
+
+def compare(
+    before: CheckRun | None,
+    after: CheckRun,
+    old_form: CrossedRun | None = None,
+    on_old_code: CrossedRun | None = None,
+) -> list[ComparedTest]:
+    """Each test's results. Without the crossed runs, the tests are taken to be untouched."""
+    runs = [after, *([before] if before else []), *([old_form.run] if old_form else [])]
+    before_results = RunResults(before)
+    after_results = RunResults(after)
+    old_form_results = _CrossedResults(old_form, after_results)
+    on_old_code_results = _CrossedResults(on_old_code, before_results)
+    compared = []
+    for test in _all_tests(runs):
+        before_result = before_results.of(test)
+        old_form_result = old_form_results.of(test)
+        # A unit that didn't load seems to fail all of its tests, even those that it didn't have yet.
+        if old_form_result == "absent" and not before_results.reports(test):
+            before_result = "absent" if before_result == "failed" else before_result
+        compared.append(
+            ComparedTest(
+                test=test._replace(message=after_results.message(test)),
+                before=before_result,
+                after=after_results.of(test),
+                old_form=old_form_result,
+                on_old_code=on_old_code_results.of(test),
+            )
+        )
+    return compared
+
+
+def command_as_test(run: CheckRun) -> ReportedTest:
+    """The test that stands for the run's whole command."""
+    return ReportedTest(one_line(run.check.description, 200), "failed", unit=WHOLE_COMMAND)
+
+
+class RunResults:
+    """What one run says about any test, including one that it doesn't report."""
+
+    def __init__(self, run: CheckRun | None) -> None:
+        self._run = run if run and run.ended else None
+        self._report = Report()
+        if self._run and self._run.report:
+            self._report = self._run.report
+        elif self._run and self._run.exit_code:
+            self._report = Report(load_errors={"": excerpt(self._run.output, MAX_MESSAGE_CHARS)})
+        self._loaded_units = {test.unit for test in self._report.tests.values()}
+
+    def of(self, test: ReportedTest) -> Result:
+        if not self._run:
+            return "unknown"
+        if test.unit == WHOLE_COMMAND:
+            return "failed" if self._run.exit_code else "passed"
+        if reported := self._report.tests.get(test.id):
+            return reported.outcome
+        return "absent" if self._load_error(test) is None else "failed"
+
+    def reports(self, test: ReportedTest) -> bool:
+        """Whether the run names the test itself. One that stands for a unit or a command counts as named."""
+        return test.id in self._report.tests or test.unit in (WHOLE_COMMAND, test.id)
+
+    def message(self, test: ReportedTest) -> str:
+        """Why the test failed in this run."""
+        if self._run and test.unit == WHOLE_COMMAND:
+            return excerpt(self._run.output, MAX_MESSAGE_CHARS)
+        if reported := self._report.tests.get(test.id):
+            return reported.message
+        return self._load_error(test) or ""
+
+    def _load_error(self, test: ReportedTest) -> str | None:
+        errors = self._report.load_errors
+        if test.unit in errors:
+            return errors[test.unit]
+        return None if test.unit in self._loaded_units else errors.get("")
+
+
+class _CrossedResults:
+    """A crossed run's results. A test that it doesn't cover is untouched, and has its `usual` result."""
+
+    def __init__(self, crossed: CrossedRun | None, usual: RunResults) -> None:
+        self._usual = usual
+        self._crossed = RunResults(crossed.run) if crossed else usual
+        selection = crossed.selection if crossed else None
+        self._is_whole = selection is None
+        self._ids = {test.id for test in selection.tests} if selection else set()
+        self._files = set(selection.files) if selection else set()
+
+    def of(self, test: ReportedTest) -> Result:
+        is_covered = self._is_whole or test.id in self._ids or test.file in self._files
+        return (self._crossed if is_covered else self._usual).of(test)
+
+
+def _all_tests(runs: Sequence[CheckRun]) -> list[ReportedTest]:
+    """The tests of all the runs, and a test for each failure that none of those accounts for.
+
+    `runs` starts with the final run and the starting one.
+    """
+    reports = [run.report for run in runs if run.report]
+    tests: dict[str, ReportedTest] = {}
+    for report in reports:
+        tests |= {test.id: test for test in report.tests.values() if test.id not in tests}
+    known_units = {test.unit for test in tests.values()}
+    for unit in (unit for report in reports for unit in report.load_errors):
+        if unit and unit not in known_units:
+            tests[unit] = ReportedTest(unit, "failed", unit, file=unit if "." in unit else "")
+    has_tests = bool(tests)
+    if not reports or any(_fails_without_a_failing_test(run, has_tests=has_tests) for run in runs[:2]):
+        whole = command_as_test(runs[0])
+        tests[whole.id] = whole
+    return list(tests.values())
+
+
+def _fails_without_a_failing_test(run: CheckRun, *, has_tests: bool) -> bool:
+    """Whether something else made the run fail, such as a linter behind `make test`."""
+    if not run.exit_code:
+        return False
+    report = run.report
+    if report is None or "" in report.load_errors:
+        return not has_tests
+    has_failure = report.load_errors or any(test.outcome == "failed" for test in report.tests.values())
+    # Some runners fail when they find no test. That is not a failing test.
+    return bool(report.tests) and not has_failure
