@@ -29,9 +29,15 @@ class ChangeConsent:
     async def request(self, call: CheckedCall, preview: Preview) -> bool:
         """Return whether the call is allowed. The user is asked if that is needed and possible."""
         objection = self.objection(call)
-        if not isinstance(objection, Ask) or not self.approver:
-            return objection is None
-        decision = await self.approver(call, objection, preview)
+        if isinstance(objection, Ask):
+            return await self.ask(call, objection, preview)
+        return objection is None
+
+    async def ask(self, call: CheckedCall, ask: Ask, preview: Preview) -> bool:
+        """Ask the user, and return whether they approve. It is False if nobody can be asked."""
+        if not self.approver:
+            return False
+        decision = await self.approver(call, ask, preview)
         if decision.choice == "session":
-            self.journal.record("grant", {"scopes": list(objection.scopes)})
+            self.journal.record("grant", {"scopes": list(ask.scopes)})
         return decision.choice != "no"

@@ -7,7 +7,7 @@ from otto.agent.dispatcher import Dispatcher
 from otto.agent.journal import Journal
 from otto.agent.loop import run_loop
 from otto.agent.model_step import ModelStep
-from otto.core.gates import Gate
+from otto.core.gates import Gate, Hold
 from otto.core.models import Reply
 from otto.routing.budget import Budget, FinalCallReserved
 
@@ -98,10 +98,14 @@ class AgentConversation:
         """Ask the gates about the latest answer. If one holds it, tell the model why and return True."""
         for gate in self.gates:
             if hold := gate.before_finish(self.journal.entries):
-                self.journal.record("hold", {"key": hold.key, "text": hold.text})
-                self.journal.note(hold.key, hold.text)
+                self.record_hold(hold)
                 return True
         return False
+
+    def record_hold(self, hold: Hold) -> None:
+        """Log that the latest answer is held, and tell the model why."""
+        self.journal.record("hold", {"key": hold.key, "text": hold.text})
+        self.journal.note(hold.key, hold.text)
 
     def _must_end_with(self, reply: Reply) -> bool:
         return reply.stop == "refusal" or self._exchanges == self.max_exchanges

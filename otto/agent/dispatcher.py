@@ -83,19 +83,8 @@ class Dispatcher:
     def _check(self, call: ToolCall) -> tuple[AgentTool, CheckedCall]:
         """Find the call's tool, check its arguments, and work out what the gates need to know."""
         tool, arguments = resolve_call(call, self.tools)
-        effect = tool.effect(arguments)
-        target = tool.target(arguments)
-        needs = tool.permission_needs(arguments)
-        return tool, CheckedCall(
-            id=call.id,
-            name=tool.spec.name,
-            arguments=arguments,
-            effect=effect,
-            target=target,
-            scopes=tool.scopes(arguments, needs),
-            step=step_number(self.runner.journal.entries, call.id),
-            needs=needs,
-        )
+        step = step_number(self.runner.journal.entries, call.id)
+        return tool, checked_call(tool, arguments, call_id=call.id, step=step)
 
     async def _run_in_parallel(self, batch: Sequence[tuple[AgentTool, CheckedCall]]) -> None:
         try:
@@ -148,6 +137,23 @@ class Dispatcher:
         if decision.choice == "session":
             self.runner.journal.record("grant", {"scopes": list(ask.scopes)})
         return None
+
+
+def checked_call(tool: AgentTool, arguments: Json, *, call_id: str, step: int = 0) -> CheckedCall:
+    """A call with valid arguments, and what the gates need to know about it."""
+    effect = tool.effect(arguments)
+    target = tool.target(arguments)
+    needs = tool.permission_needs(arguments)
+    return CheckedCall(
+        id=call_id,
+        name=tool.spec.name,
+        arguments=arguments,
+        effect=effect,
+        target=target,
+        scopes=tool.scopes(arguments, needs),
+        step=step,
+        needs=needs,
+    )
 
 
 def resolve_call(call: ToolCall, tools: Mapping[str, AgentTool]) -> tuple[AgentTool, Json]:

@@ -22,6 +22,7 @@ from otto.agent.tool_runner import ToolRunner
 from otto.agent.turn_context import TurnContext
 from otto.agent.undo_coverage import prepare_snapshot, undo_question
 from otto.core.gates import CheckedCall, Gate
+from otto.core.steps import JUDGE_JOB
 from otto.core.tools import Access, AgentTool, TurnControl
 from otto.gates.permissions import PermissionGate
 from otto.masking.masker import mask
@@ -188,6 +189,7 @@ def _new_dispatcher(
         model_client=new_model_client(context, "tool"),
         job=job,
         hooks=context.hooks,
+        run_queue=None if job == JUDGE_JOB else context.environment.run_queue,
     )
     return Dispatcher(
         runner=runner,

@@ -12,11 +12,13 @@ from otto.context.compaction_state import CompactionState
 from otto.core.entries import Entry, latest
 from otto.core.tools import AgentTool
 from otto.execution.environment import ExecutionEnvironment
+from otto.execution.run_queue import RunQueue
 from otto.files.workspace import Workspace
 from otto.routing.router import Router
 from otto.routing.seats import WORKER_SEAT
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.tracker import ChangeTracker
+from otto.tools.optional import SessionObjects
 
 if TYPE_CHECKING:
     from otto.core.json_types import ToolSpecJson
@@ -52,6 +54,9 @@ class ToolEnvironment:
     blob_store: BlobStore
     # None where changes aren't recorded: in a container, or with no workspace.
     recorder: ChangeRecorder | None
+    # Keeps Otto's own runs of checks apart, in all of the session's turns.
+    run_queue: RunQueue
+    session_objects: SessionObjects
     # The text that lists the skills in the system prompt.
     skills_listing: str = ""
     # Whether a message may attach files from outside the workspace.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ from otto.core.models import ModelClient
 from otto.core.statuses import CallOutcome
 from otto.core.text import one_line, well_formed
 from otto.core.tools import Access, AgentTool, ToolContext, ToolOutput, TurnControl
+from otto.execution.run_queue import RunQueue
 from otto.masking.masker import mask
 from otto.routing.budget import Budget
 from otto.snapshots.call_changes import CallChanges
@@ -60,6 +62,8 @@ class ToolRunner:
     # The subagent, judge or check that makes the calls. It is empty for the worker.
     job: str = ""
     hooks: ToolHooks | None = None
+    # Otto's own runs of checks, which give way to these calls. The judge's calls have none.
+    run_queue: RunQueue | None = None
     # Makes calls that run in parallel log their results in the order in which they ended.
     result_lock: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
 
@@ -67,7 +71,8 @@ class ToolRunner:
         """Log that the call has started, run it, and log its result however it ends."""
         running = _RunningCall(self, tool, call)
         try:
-            output = await running.execute()
+            async with self._apart_from_runs(tool, call):
+                output = await running.execute()
         except NeedsInput:
             await running.finish("ok", _QUESTION_ENDED_TURN)
             raise
@@ -115,6 +120,12 @@ class ToolRunner:
         text = mask(well_formed(text), self.secrets)
         first_line = text.partition("\n")[0]
         return ToolOutput(text, ok=False, summary=one_line(first_line, 120))
+
+    def _apart_from_runs(self, tool: AgentTool, call: CheckedCall) -> AbstractAsyncContextManager[None]:
+        """A block that no run of a check overlaps, if the call runs code or edits files."""
+        if self.run_queue and (call.needs.runs_code or tool.writes(call.arguments)):
+            return self.run_queue.worker_call(runs_code=call.needs.runs_code)
+        return nullcontext()
 
 
 class _RunningCall:

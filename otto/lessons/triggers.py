@@ -13,7 +13,7 @@ FAILURES_IN_A_ROW = 3
 
 # The holds that count as trouble, by the `key` in their entries. In the sentences, "It" is the model.
 _SIGN_BY_HOLD_KEY = {
-    "evidence": "It answered after changing code, with nothing passing since the change.",
+    "evidence": "It answered without running anything that could show the work.",
     "claimed_action": "It claimed an action that no tool call shows.",
 }
 

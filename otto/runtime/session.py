@@ -19,7 +19,7 @@ from otto.agent.turn_context import TurnContext
 from otto.config.config import Config
 from otto.config.home import Home
 from otto.config.project_secrets import ProjectSecrets
-from otto.config.workspaces import saved_checks
+from otto.config.workspaces import saved_checks, saved_test_commands
 from otto.core.errors import ConfigError, NeedsInput, OttoError, WorkspaceGone
 from otto.core.events import Emit, Event, event_of
 from otto.core.gates import ApprovalDecision
@@ -46,6 +46,7 @@ from otto.turn.session_model import restore_session_models
 from otto.turn.system_prompt import record_context
 from otto.turn.turn import Turn
 from otto.turn.turn_log import TurnLog
+from otto.verification.user_commands import UserCommands
 
 if TYPE_CHECKING:
     from otto.core.event_types import TurnEndEvent
@@ -132,15 +133,14 @@ class AgentSession:
         with self._holding_turn(emit) as turn:
             self.runtime.project_secrets.search_before(prompt)
             options = self.options
-            workspace_checks = self._saved_checks(turn.context)
+            user_commands = self._user_commands(turn.context)
             warnings = self.extensions.start()
             inputs = TurnInputs(
                 prompt=prompt,
                 piped=piped,
                 attachments=attachments,
                 verify=options.verify,
-                checks=options.checks,
-                saved_checks=workspace_checks,
+                user_commands=user_commands,
                 hook_outputs=await self._run_prompt_hooks(prompt, turn.context),
                 warnings=warnings,
                 load_extension_tools=self.extensions.tools,
@@ -352,11 +352,15 @@ class AgentSession:
         environment = self._resources.tool_environment(self.options, config, self.extensions.skills())
         return apply_profile(environment, self.options)
 
-    def _saved_checks(self, context: TurnContext) -> Sequence[str]:
-        """The workspace's saved check commands, if this session can run commands."""
-        if not self.options.workspace or "execute_bash" not in context.tools:
-            return ()
-        return saved_checks(self.runtime.home, self.options.workspace)
+    def _user_commands(self, context: TurnContext) -> UserCommands:
+        """The user's check commands. The workspace's saved ones count only if this session can run commands."""
+        workspace = self.options.workspace
+        if not workspace or "execute_bash" not in context.tools:
+            return UserCommands(self.options.checks)
+        home = self.runtime.home
+        return UserCommands(
+            self.options.checks, saved_checks(home, workspace), saved_test_commands(home, workspace)
+        )
 
     async def _run_prompt_hooks(self, prompt: str, context: TurnContext) -> list[str]:
         """Return what the hooks printed for the model, or raise `OttoError` if one blocks the prompt.

@@ -22,6 +22,7 @@ from otto.core.tools import AgentTool
 from otto.execution.container.environment import ContainerEnvironment
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.jobs import Job, JobTable
+from otto.execution.run_queue import RunQueue
 from otto.execution.sandbox.policy import credential_paths
 from otto.extensions.skills import LoadedSkills
 from otto.files.workspace import Workspace
@@ -68,6 +69,7 @@ class SessionResources:
         self._secrets: Collection[str] = ()
         self._session_objects = SessionObjects()
         self.jobs = self._session_objects.get(JobTable, lambda: JobTable(self._announce_jobs))
+        self._run_queue = RunQueue()
         self._observers = ObserverClient(home.snapshots, log.id)
         self._sandboxes = SessionSandboxes(home, log, environ, announce, self._observers)
         self._containers: dict[str, ContainerExecutor] = {}
@@ -103,6 +105,8 @@ class SessionResources:
             output_folder=self._output_folder,
             blob_store=self._blob_store,
             recorder=recorder,
+            run_queue=self._run_queue,
+            session_objects=self._session_objects,
             skills_listing=skills.listing,
             workspace=workspace,
         )

@@ -17,6 +17,7 @@ from otto.core.text import listing, one_line
 from otto.core.tools import ToolOutput
 from otto.turn.system_prompt import record_plan_mode_change
 from otto.verification.criteria import CriteriaTracker
+from otto.verification.late_receipts import tell_unseen_receipts
 from otto.verification.user_request import means_nothing_to_add
 
 # The limits for one turn on the model's questions to the user, and on changes of mode.
@@ -79,6 +80,7 @@ class TurnController:
         if self._announced_permissions != self._context.permission_mode:
             self._announced_permissions = self._context.permission_mode
             record_plan_mode_change(self._journal, self._announced_permissions)
+        tell_unseen_receipts(self._journal)
         self._criteria.tell_worker()
 
     async def ask(self, question: str, choices: Sequence[str]) -> ToolOutput:
@@ -125,7 +127,7 @@ class TurnController:
             job=call_id,
             mode=MODES[mode],
             task=job,
-            before_change=self._criteria.wait_until_ready,
+            before_change=self._criteria.wait_briefly,
         )
 
     async def _record_steering(self) -> None:
@@ -195,7 +197,7 @@ def _is_failing(entries: Sequence[Entry]) -> bool:
     fix it.
     """
     recent = _entries_in_this_mode(entries)
-    if any(entry.kind == "verdict" for entry in recent):
+    if any(entry.kind == "verdict" and entry.body["status"] == "rejected" for entry in recent):
         return True
     results = [
         entry.body for entry in recent if entry.kind == "tool_result" and entry.body["name"] != "switch_mode"

@@ -52,9 +52,9 @@ async def learn_from_turn(context: TurnContext, turn: int, result: VerificationR
 def _record_outcome(context: TurnContext, result: VerificationResult) -> None:
     """Record whether the model that did the work passed the judge.
 
-    Only a complete verdict counts. A result has a `reason` if the criteria or the verdict were missing.
+    Only a complete verdict counts. `checked` shows nothing either way, so it isn't recorded.
     """
-    if not result.judge or result.status not in ("verified", "rejected") or result.reason:
+    if not result.judge or result.status not in ("verified", "rejected") or not result.is_complete:
         return
     mode_by_seat = {mode.seat: mode.name for mode in MODES.values()}
     segments = [

@@ -17,6 +17,7 @@ from otto.routing.seats import WORKER_SEAT
 from otto.turn.learning import record_relevant_lesson
 from otto.turn.session_model import choose_session_model, restore_session_models
 from otto.turn.system_prompt import record_context
+from otto.verification.user_commands import UserCommands
 
 if TYPE_CHECKING:
     from otto.turn.attachments import Attachments, SuppliedAttachment
@@ -32,11 +33,7 @@ class TurnInputs:
     attachments: Sequence[SuppliedAttachment]
     # Whether the turn gets criteria and a judge.
     verify: bool
-    # Commands that must exit 0 after any answer.
-    checks: Sequence[str]
-    # The workspace's saved checks. They must exit 0 after a task, but are not run if the turn was only a
-    # chat.
-    saved_checks: Sequence[str]
+    user_commands: UserCommands
     # What the user's hooks printed for the model.
     hook_outputs: Sequence[str]
     # Warnings for the user about their extensions.

@@ -16,7 +16,6 @@ from otto.agent.turn_context import TurnContext
 from otto.core.errors import NeedsInput, StoreError
 from otto.core.events import event_of
 from otto.core.statuses import JUDGED_STATUSES, Status
-from otto.core.steps import paths_changed_by, task_steps
 from otto.masking.finding import MASK
 from otto.masking.masker import mask
 from otto.routing.budget import OverBudget
@@ -28,6 +27,8 @@ from otto.turn.turn_log import TurnLog
 from otto.turn.worker import Worker
 from otto.verification.criteria import CriteriaTracker
 from otto.verification.receipt import ReceiptBuilder
+from otto.verification.rework import feedback_for_rework
+from otto.verification.task_checker import TaskChecker
 
 if TYPE_CHECKING:
     from otto.core.entry_bodies import ReceiptBody, TurnDetailFields
@@ -35,9 +36,6 @@ if TYPE_CHECKING:
     from otto.verification.result import VerificationResult
 
 T = TypeVar("T", bound="VerificationResult | None")
-
-# How many times a rejected answer is sent back to the worker.
-MAX_REWORKS = 2
 
 _OVERTAKEN = "The next message came before the receipt."
 
@@ -65,6 +63,7 @@ class Turn:
     def __init__(self, context: TurnContext, log: TurnLog, user_input: PendingUserInput) -> None:
         self.context = context
         self.criteria: CriteriaTracker | None = None
+        self._checker: TaskChecker | None = None
         self.worker: Worker | None = None
         # Whether a message from the user can still reach the worker in this turn.
         self.accepts_steering = False
@@ -83,9 +82,7 @@ class Turn:
             tracker.begin_turn()
         was_cancelled = await self._log_background_changes()
         inputs = replace(inputs, prompt=self._record_prompt(inputs.prompt))
-        self.criteria = CriteriaTracker(
-            self.context, verify=inputs.verify, checks=inputs.checks, saved_checks=inputs.saved_checks
-        )
+        self.criteria = CriteriaTracker(self.context, inputs.user_commands, verify=inputs.verify)
         self.accepts_steering = True
         try:
             ending = _Ending("cancelled", {}) if was_cancelled else await self._work(inputs, self.criteria)
@@ -146,50 +143,45 @@ class Turn:
         """Get an answer and check it. A rejected answer goes back to the worker a limited number of times."""
         self.context = await prepare_turn(self.context, inputs)
         criteria.start()
-        self.worker = Worker(self.context, criteria, self._user_input)
+        checker = TaskChecker(self.context, criteria, inputs.user_commands)
+        self._checker = checker
+        self.worker = Worker(self.context, checker, self._user_input)
         while True:
             self.accepts_steering = True
             self._receipt.answer = await self.worker.answer()
             self.accepts_steering = False
             if criteria.is_pending:
                 await self._unless_overtaken(criteria.wait_until_ready())
-            if self.worker.must_continue():
+            if await self.worker.must_continue():
                 continue
-            if not self._needs_checking(criteria):
+            if not checker.needs_checking():
                 return _unchecked_ending(criteria)
-            result = await self._unless_overtaken(self._check_answer(criteria))
-            rework = result.status == "rejected" and self._may_rework()
-            self._record_verdict(result, rework=rework)
-            if not rework:
+            result = await self._unless_overtaken(self._check_answer(checker))
+            may_rework = not self.context.budget.is_exhausted and not self._next_prompt_waiting.is_set()
+            feedback = (
+                feedback_for_rework(result, self._receipt.results, self._journal.entries)
+                if may_rework
+                else ""
+            )
+            self._record_verdict(result, rework=bool(feedback))
+            if not feedback:
                 return _checked_ending(result)
-            is_last_attempt = len(self._receipt.results) == MAX_REWORKS
-            self._journal.note("rejection", result.feedback(is_last_attempt=is_last_attempt))
+            self._journal.note("rejection", feedback)
 
-    def _needs_checking(self, criteria: CriteriaTracker) -> bool:
-        if paths_changed_by(task_steps(self._journal.entries)):
-            criteria.count_as_work()
-        return bool(criteria.current and (criteria.current["criteria"] or criteria.current["checks"]))
-
-    async def _check_answer(self, criteria: CriteriaTracker) -> VerificationResult:
-        from otto.verification.verifier import Verifier
-
+    async def _check_answer(self, checker: TaskChecker) -> VerificationResult:
         async def find_document_faults() -> list[str]:
             from otto.documents.measurement import measure_saved_document
 
-            return await measure_saved_document(self.context, criteria)
+            return await measure_saved_document(self.context, checker.criteria)
 
-        return await Verifier(self.context, criteria, find_document_faults).verify(self._receipt.answer)
-
-    def _may_rework(self) -> bool:
-        return (
-            len(self._receipt.results) < MAX_REWORKS
-            and not self.context.budget.is_exhausted
-            and not self._next_prompt_waiting.is_set()
-        )
+        return await checker.verify(self._receipt.answer, find_document_faults)
 
     def _record_verdict(self, result: VerificationResult, *, rework: bool) -> None:
         self._receipt.results.append(result)
-        self._journal.record("verdict", {"status": result.status, "criteria": result.marks, "rework": rework})
+        self._journal.record(
+            "verdict",
+            {"status": result.status, "criteria": result.marks, "rework": rework, **result.measured},
+        )
 
     async def _unless_overtaken(self, checking: Coroutine[None, None, T]) -> T:
         """Await `checking`. If the next prompt comes first, leave it running and raise `_Overtaken`."""
@@ -202,6 +194,8 @@ class Turn:
         finally:
             next_prompt.cancel()
         if not task.done():
+            assert self._checker, "an answer is being checked"
+            await self._checker.continue_in_background()
             raise _Overtaken
         return task.result()
 
@@ -209,16 +203,18 @@ class Turn:
         if self._checking:
             self._checking.cancel()
             await asyncio.gather(self._checking, return_exceptions=True)
+        if self._checker:
+            await self._checker.close()
         if self.criteria:
             await self.criteria.close()
 
     async def _record_late_receipt(self, end: TurnEndEvent, criteria: CriteriaTracker) -> Status:
         """Finish checking a turn that was overtaken, log its `receipt`, and return its final status."""
-        assert self._checking, "an overtaken turn was being checked"
+        assert self._checking and self._checker, "an overtaken turn was being checked"
         result = await self._checking
         # There is no result if the turn was overtaken while it still waited for its criteria.
-        if result is None and self._needs_checking(criteria):
-            result = await self._check_answer(criteria)
+        if result is None and self._checker.needs_checking():
+            result = await self._check_answer(self._checker)
         if result:
             self._record_verdict(result, rework=False)
         ending = _checked_ending(result) if result else _unchecked_ending(criteria)
@@ -246,9 +242,7 @@ class Turn:
             return _Ending("needs_input", {}, question=str(error))
         if isinstance(error, OverBudget):
             return _Ending("over_budget", {"reason": str(error)})
-        # If an answer was rejected before the error, that rejection still stands.
-        status: Status = "rejected" if self._receipt.results else "failed"
-        return _Ending(status, {"error": self.context.explain_error(error)})
+        return _Ending(self._receipt.status_after_an_error(), {"error": self.context.explain_error(error)})
 
     def _record_end(self, ending: _Ending) -> TurnEndEvent:
         """Log the `turn_end`. If the log can't be written, announce a failed turn without logging it."""
@@ -262,7 +256,7 @@ class Turn:
             details["unsent"] = list(self._user_input.messages)
             self._user_input.messages.clear()
         try:
-            if ending.status not in ("answered", "verified"):
+            if ending.status not in ("answered", "verified", "checked"):
                 close_open_calls(journal, self.context.tools)
             body = self._receipt.build(ending.status, details, question=ending.question)
             return event_of(journal.record("turn_end", body))

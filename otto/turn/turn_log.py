@@ -62,6 +62,7 @@ class TurnLog:
             or event["type"] == "receipt"
             or event["type"] == "call_started"
             or event["type"] == "call_ended"
+            or event["type"] == "check_progress"
         ):
             late_event = event.copy()
             late_event["late"] = True

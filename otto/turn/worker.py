@@ -21,12 +21,11 @@ from otto.gates.claimed_action import ClaimedActionGate
 from otto.gates.copied_mask import CopiedMaskGate
 from otto.gates.cut_off import CutOffGate
 from otto.gates.empty_reply import MAX_EMPTY_REPLIES, EmptyReplyGate
-from otto.gates.evidence import EvidenceGate
 from otto.gates.irreversible_call import IrreversibleCallGate
 from otto.gates.reminders import ReminderGate
 from otto.gates.stuck import StuckGate
 from otto.turn.control import PendingUserInput, TurnController
-from otto.verification.criteria import CriteriaTracker
+from otto.verification.task_checker import TaskChecker
 
 
 class _DocumentWanted(Exception):
@@ -36,7 +35,9 @@ class _DocumentWanted(Exception):
 class Worker:
     """Gets an answer to the turn's request. It can be asked again after an answer is rejected."""
 
-    def __init__(self, context: TurnContext, criteria: CriteriaTracker, user_input: PendingUserInput) -> None:
+    def __init__(self, context: TurnContext, checker: TaskChecker, user_input: PendingUserInput) -> None:
+        criteria = checker.criteria
+        self._checker = checker
         self._context = context
         self._criteria = criteria
         self._user_input = user_input
@@ -51,7 +52,7 @@ class Worker:
             gates=_worker_gates(context, verify=criteria.verify),
             control=self.controller,
             before_change=self._wait_for_criteria,
-            before_exchange=self.controller.before_exchange,
+            before_exchange=self._before_exchange,
         )
 
     async def answer(self) -> str:
@@ -65,17 +66,28 @@ class Worker:
                 resumed = False
                 if not await self._write_document():
                     continue
-            if not self._user_input.messages:
+            is_held = not self._user_input.messages and await self._hold_for_evidence()
+            if not is_held and not self._user_input.messages:
                 return latest_answer(self._context.journal.entries, allow_partial=False)
 
-    def must_continue(self) -> bool:
+    async def must_continue(self) -> bool:
         """Whether more work is needed, now that the criteria have arrived.
 
         They can arrive after the answer. They may ask for a document, or lead a gate to hold the answer.
         """
         if self._document_started:
             return False
-        return self._is_document_wanted or self._conversation.hold_answer()
+        return self._is_document_wanted or self._conversation.hold_answer() or await self._hold_for_evidence()
+
+    async def _hold_for_evidence(self) -> bool:
+        hold = None if self._document_started else await self._checker.evidence_hold()
+        if hold:
+            self._conversation.record_hold(hold)
+        return hold is not None
+
+    async def _before_exchange(self) -> None:
+        await self.controller.before_exchange()
+        self._checker.prepare()
 
     @property
     def _is_document_wanted(self) -> bool:
@@ -83,7 +95,7 @@ class Worker:
 
     async def _wait_for_criteria(self) -> None:
         """Delay a call that changes something until the criteria say that no document is wanted."""
-        await self._criteria.wait_until_ready()
+        await self._criteria.wait_briefly()
         if self._is_document_wanted:
             raise _DocumentWanted
 
@@ -147,7 +159,7 @@ def _worker_gates(context: TurnContext, *, verify: bool) -> list[Gate]:
     ]
     if verify:
         may_write = context.permission_mode != "plan" and "write_file" in context.tools
-        gates += [ClaimedActionGate(may_write=may_write), EvidenceGate()]
+        gates.append(ClaimedActionGate(may_write=may_write))
         if WALK_TOOL in context.tools:
             blob_store = context.environment.blob_store
             gates += [OwnTestsGate(blob_store), LaunchGate(blob_store)]

@@ -10,7 +10,9 @@ reply, and has no criteria.
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from otto.agent.turn_context import TurnContext
@@ -24,25 +26,30 @@ from otto.verification.criteria_call import (
     ProposedCriteria,
     request_criteria,
 )
+from otto.verification.proofs import WrittenCriterion, written_criteria
+from otto.verification.user_commands import UserCommands
 from otto.verification.user_request import find_unfinished_turn, means_go_on, request_parts
 
 if TYPE_CHECKING:
     from otto.core.entry_bodies import CriteriaAuthor, CriteriaBody, CriteriaKind
+    from otto.core.json_types import Proof
 
-_DEFAULT_CRITERION = "The request is met, and every change to a file was called for by it"
-_HOW_THEY_ARE_CHECKED = (
-    "A judge will check these against your steps, the diff and your answer. If you change code, check it "
-    "afterwards with commands that exit 0 only when it is right."
+# How long after the criteria call began a change to the files still waits for it.
+MAX_WAIT_SECONDS = 20.0
+
+_DEFAULT_CRITERION = WrittenCriterion("The request is met, and every change to a file was called for by it")
+_HOW_THEY_ARE_CHECKED = "A judge will check these against your steps, the diff and your answer."
+_HOW_CODE_IS_CHECKED = (
+    "This program runs the tests itself, on the old files and the new. New behaviour counts once a test or a "
+    "command of yours fails on the old code and passes on the new."
 )
+_KEEP_TESTS = "Add tests freely, but ask before you change or remove one."
 
 
 class CriteriaTracker:
     """Keeps one turn's criteria up to date, logs them, and tells the worker about them."""
 
-    def __init__(
-        self, context: TurnContext, *, verify: bool, checks: Sequence[str], saved_checks: Sequence[str]
-    ) -> None:
-        """`checks` are commands to run after any answer. `saved_checks` are run too, except after a chat."""
+    def __init__(self, context: TurnContext, user_commands: UserCommands, *, verify: bool) -> None:
         self.verify = verify
         self.current: CriteriaBody | None = None
         # The check commands to run. `current` and the log have the same commands, but with secrets masked.
@@ -55,12 +62,13 @@ class CriteriaTracker:
         self.is_document = asyncio.Event()
         self._context = context
         self._journal = context.journal
-        self._checks = checks
-        self._saved_checks = saved_checks
+        self._checks = user_commands.checks
+        self._saved_checks = user_commands.saved_checks
         self._call: asyncio.Task[None] | None = None
+        self._call_began = 0.0
         self._told_to_worker: CriteriaBody | None = None
         # What the model last proposed. A chat has no criteria, but it gets these if it changes files.
-        self._proposed_texts: Sequence[str] = ()
+        self._proposed: Sequence[WrittenCriterion] = ()
         # The criteria of the previous turn, if it stopped before it was finished.
         self._unfinished: CriteriaBody | None = None
 
@@ -80,7 +88,7 @@ class CriteriaTracker:
             if self._checks:
                 self._set("chat", [], "code")
         elif self._unfinished and is_go_on:
-            self._set(self._unfinished["kind"], self._unfinished["criteria"], "earlier")
+            self._set_again(self._unfinished, "earlier")
         else:
             self.rewrite()
 
@@ -92,6 +100,7 @@ class CriteriaTracker:
         if self.verify:
             self._cancel_call()
             parts = [*request_parts(self._journal.entries, self.since), *unlogged_parts]
+            self._call_began = time.monotonic()
             self._call = asyncio.create_task(self._request_and_set(parts))
 
     def edit(self, texts: Sequence[str]) -> None:
@@ -105,7 +114,9 @@ class CriteriaTracker:
             )
         self._cancel_call()
         self.missing_reason = ""
-        self._set("document" if self.is_document.is_set() else "task", texts, "person")
+        kind: CriteriaKind = "document" if self.is_document.is_set() else "task"
+        edits_tests = bool(self.current and self.current.get("edits_tests"))
+        self._set(kind, _with_earlier_proofs(texts, self.current), "person", edits_tests=edits_tests)
 
     def count_as_work(self) -> None:
         """Treat the request as a task, so that it is checked even if it looked like a chat.
@@ -113,7 +124,7 @@ class CriteriaTracker:
         Call this if the turn changed files.
         """
         if self.verify and self.current and self.current["kind"] == "chat":
-            self._set("task", self._proposed_texts or [_DEFAULT_CRITERION], "code")
+            self._set("task", self._proposed or [_DEFAULT_CRITERION], "code")
         elif not self.verify and self._saved_checks:
             self._set("task", [], "code")
 
@@ -129,6 +140,13 @@ class CriteriaTracker:
         if self._call and not self._call.cancelled():
             # This raises the call's `StoreError`, if it had one.
             self._call.result()
+
+    async def wait_briefly(self) -> None:
+        """Wait until the criteria are ready, but not for long: work must go on if their model is down."""
+        seconds_left = self._call_began + MAX_WAIT_SECONDS - time.monotonic()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds_left):
+                await self.wait_until_ready()
 
     async def close(self) -> None:
         self._cancel_call()
@@ -151,7 +169,7 @@ class CriteriaTracker:
         lines = []
         if current["criteria"]:
             numbered = [f"{number}. {text}" for number, text in enumerate(current["criteria"], 1)]
-            lines = [heading, *numbered, _HOW_THEY_ARE_CHECKED]
+            lines = [heading, *numbered, _how_they_are_checked(current)]
         for check in current["checks"]:
             lines.append(f"After your answer this program runs `{check}`, which must exit 0.")
         self._journal.note("criteria", "\n".join(lines))
@@ -185,34 +203,51 @@ class CriteriaTracker:
         except Exception as error:
             problem = "The criteria could not be rewritten" if self.current else "Otto could not get criteria"
             self.missing_reason = f"{problem}. {self._context.explain_error(error)}"
-            if not self.current:
-                self._set("task", self._resumed["criteria"] if self._resumed else [], "code")
+            if not self.current and self._resumed:
+                self._set_again({**self._resumed, "kind": "task"}, "code")
+            elif not self.current:
+                self._set("task", [], "code")
         else:
             self._accept(proposal)
 
     def _accept(self, proposal: ProposedCriteria) -> None:
         kind = proposal.kind
-        texts = proposal.texts
         if self._unfinished and _continues(proposal, self._unfinished):
             self.since = self._unfinished["since"]
             if self._unfinished["kind"] == "document":
                 kind = "document"
         work_under_way = self.current if self.current and self.current["criteria"] else self._resumed
+        self.missing_reason = ""
         if kind == "chat" and work_under_way:
             # Saying "thanks" in the middle of a task doesn't take its criteria away.
-            kind = work_under_way["kind"]
-            texts = work_under_way["criteria"]
-        self._proposed_texts = texts
-        self.missing_reason = ""
-        self._set(kind, [] if kind == "chat" else texts, "judge")
+            self._set_again(work_under_way, "judge")
+            return
+        self._proposed = proposal.criteria
+        self._set(
+            kind, [] if kind == "chat" else proposal.criteria, "judge", edits_tests=proposal.edits_tests
+        )
 
-    def _set(self, kind: CriteriaKind, texts: Sequence[str], by: CriteriaAuthor) -> None:
+    def _set_again(self, earlier: CriteriaBody, by: CriteriaAuthor) -> None:
+        self._set(
+            earlier["kind"], written_criteria(earlier), by, edits_tests=earlier.get("edits_tests", False)
+        )
+
+    def _set(
+        self,
+        kind: CriteriaKind,
+        criteria: Sequence[WrittenCriterion],
+        by: CriteriaAuthor,
+        *,
+        edits_tests: bool = False,
+    ) -> None:
         """Make these the current criteria. They are logged unless only their author differs."""
         saved_checks = () if kind == "chat" else self._saved_checks
         checks = list(dict.fromkeys([*self._checks, *saved_checks]))
         body: CriteriaBody = {
             "kind": kind,
-            "criteria": list(texts),
+            "criteria": [criterion.text for criterion in criteria],
+            "proofs": [criterion.proof for criterion in criteria],
+            "edits_tests": edits_tests,
             "checks": checks,
             "by": by,
             "since": self.since,
@@ -224,6 +259,25 @@ class CriteriaTracker:
             prepare_snapshot(self._context)
         if kind == "document":
             self.is_document.set()
+
+
+def _how_they_are_checked(criteria: CriteriaBody) -> str:
+    sentences = [_HOW_THEY_ARE_CHECKED]
+    if any(one.proof not in ("record", "answer") for one in written_criteria(criteria)):
+        sentences.append(_HOW_CODE_IS_CHECKED)
+        if not criteria.get("edits_tests"):
+            sentences.append(_KEEP_TESTS)
+    return " ".join(sentences)
+
+
+def _with_earlier_proofs(texts: Sequence[str], earlier: CriteriaBody | None) -> list[WrittenCriterion]:
+    """The user's criteria. One that is unchanged keeps its proof.
+
+    If the answer alone could meet all the earlier ones, it can meet the new ones too.
+    """
+    proofs = dict(written_criteria(earlier)) if earlier else {}
+    default: Proof | None = "answer" if set(proofs.values()) == {"answer"} else None
+    return [WrittenCriterion(text, proofs.get(text, default)) for text in texts]
 
 
 def _continues(proposal: ProposedCriteria, unfinished: CriteriaBody) -> bool:

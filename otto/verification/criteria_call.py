@@ -25,6 +25,7 @@ from otto.core.text import one_line
 from otto.routing.budget import CALL_LIMIT_NAME
 from otto.routing.seats import JUDGE_SEAT
 from otto.verification.prompts import load_prompt
+from otto.verification.proofs import PROOFS, WrittenCriterion, written_criteria
 from otto.verification.user_request import earlier_conversation, join_within
 
 if TYPE_CHECKING:
@@ -40,13 +41,20 @@ _MAX_EARLIER_CHARS = 8000
 _PLAN_ONLY = (
     "The agent may only read, so where a change is asked for, done means a sound plan for it in the answer."
 )
+_CRITERION_SCHEMA: Json = {
+    "type": "object",
+    "properties": {"text": {"type": "string"}, "proof": {"type": "string", "enum": list(PROOFS)}},
+    "required": ["text", "proof"],
+}
 
 
 class ProposedCriteria(NamedTuple):
     """The answer to the criteria call."""
 
     kind: CriteriaKind
-    texts: list[str]
+    criteria: list[WrittenCriterion]
+    # Whether the request allows changing or removing tests.
+    edits_tests: bool
     # Whether the request is to go on with the last, unfinished task. It is None if the model didn't say.
     continues: bool | None
 
@@ -97,15 +105,25 @@ def parse_criteria(answer: Json) -> ProposedCriteria:
     """Check the arguments of a `set_criteria` call. An unknown kind counts as a task."""
     written_kind = str(answer.get("kind", "")).strip().lower()
     items = answer.get("criteria") or []
-    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
-        raise InvalidStructuredOutput("`criteria` must be a list of sentences")
-    lines = (one_line(item, MAX_CRITERION_CHARS) for item in items)
-    texts = list(dict.fromkeys(line for line in lines if line))
-    if written_kind != "chat" and not 0 < len(texts) <= MAX_CRITERIA:
+    if not isinstance(items, list):
+        raise InvalidStructuredOutput("`criteria` must be a list")
+    by_text = {criterion.text: criterion for criterion in map(_parse_criterion, items) if criterion.text}
+    if written_kind != "chat" and not 0 < len(by_text) <= MAX_CRITERIA:
         raise InvalidStructuredOutput("a task needs one to five criteria")
     kind = next((kind for kind in _KINDS if kind == written_kind), None) or "task"
     continues = answer["continues"] is True if "continues" in answer else None
-    return ProposedCriteria(kind, texts[:MAX_CRITERIA], continues)
+    criteria = list(by_text.values())[:MAX_CRITERIA]
+    return ProposedCriteria(kind, criteria, answer.get("edits_tests") is True, continues)
+
+
+def _parse_criterion(item: object) -> WrittenCriterion:
+    """One criterion. It may be a bare sentence, and an unknown proof counts as none."""
+    fields = item if isinstance(item, dict) else {"text": item}
+    if not isinstance(fields.get("text"), str):
+        raise InvalidStructuredOutput("each criterion needs `text`, a sentence")
+    written_proof = str(fields.get("proof")).strip().lower()
+    proof = next((proof for proof in PROOFS if proof == written_proof), None)
+    return WrittenCriterion(one_line(fields["text"], MAX_CRITERION_CHARS), proof)
 
 
 def _describe_existing(existing: CriteriaBody, *, is_of_last_task: bool) -> str:
@@ -114,13 +132,17 @@ def _describe_existing(existing: CriteriaBody, *, is_of_last_task: bool) -> str:
     else:
         author = ", set by the person" if existing["by"] == "person" else ""
         label = f"criteria so far{author}; keep each as it is unless the request now differs"
-    return as_data(label, "\n".join(f"- {text}" for text in existing["criteria"]))
+    lines = [f"- {one.text}" + (f" ({one.proof})" if one.proof else "") for one in written_criteria(existing)]
+    if existing.get("edits_tests"):
+        lines.append("edits_tests: true")
+    return as_data(label, "\n".join(lines))
 
 
 def _tool_spec(*, may_continue: bool) -> ToolSpec:
     properties: dict[str, Json] = {
         "kind": {"type": "string", "enum": list(_KINDS)},
-        "criteria": {"type": "array", "items": {"type": "string"}},
+        "criteria": {"type": "array", "items": _CRITERION_SCHEMA},
+        "edits_tests": {"type": "boolean"},
     }
     if may_continue:
         description = "The request is to go on with the unfinished task"

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from otto.agent.direct_runner import DirectToolRunner
 from otto.agent.loop import run_loop
@@ -24,19 +23,15 @@ from otto.agent.turn_context import TurnContext
 from otto.context.tokens import BYTES_PER_TOKEN
 from otto.core.entries import from_otto
 from otto.core.errors import Fault, OttoError, ProviderError
-from otto.core.gates import CheckedCall
-from otto.core.messages import Json, Message, ModelRef, Text, ToolCall, ToolResult
-from otto.core.models import Reply, Request, ToolSpec
-from otto.core.steps import JUDGE_JOB, Step, paths_changed_by, steps_since
-from otto.core.text import listing
-from otto.core.tools import Effect
+from otto.core.messages import Message, ModelRef, Text, ToolCall, ToolResult
+from otto.core.models import Reply, Request
+from otto.core.steps import JUDGE_JOB, Step, steps_since
 from otto.routing.seats import JUDGE_SEAT
+from otto.verification.judge_commands import JudgeBash, may_do_more_than_read
 from otto.verification.judge_input import WorkToJudge, build_judge_input
 from otto.verification.prompts import load_prompt
-from otto.verification.verdict_checks import parse_verdict
-
-if TYPE_CHECKING:
-    from otto.core.json_types import CriterionMark
+from otto.verification.task_runs import TaskRuns
+from otto.verification.verdict import VERDICT_TOOL, Verdict, parse_verdict
 
 # How many times the judge may call tools before it must give its verdict.
 MAX_EXCHANGES = 2
@@ -45,41 +40,29 @@ MAX_INPUT_CHARS = 100_000
 MAX_RESULT_BYTES = 8000
 
 _TOOL_NAMES = ("read_file", "list_files", "search_files", "execute_bash", "phone_screen")
-_MARK_FIELDS: Json = {
-    "met": {"type": "string", "enum": ["yes", "no", "blocked"]},
-    "steps": {"type": "array", "items": {"type": "integer"}},
-    "why": {"type": "string"},
-}
-_MARK_SCHEMA: Json = {"type": "object", "properties": _MARK_FIELDS, "required": list(_MARK_FIELDS)}
-_VERDICT_TOOL = ToolSpec(
-    "give_verdict",
-    "Mark every criterion, in order.",
-    {
-        "type": "object",
-        "properties": {"criteria": {"type": "array", "items": _MARK_SCHEMA}},
-        "required": ["criteria"],
-    },
-)
 _ABOUT_TOOLS = (
-    "Where the record leaves a doubt, you may first use the other tools, in two exchanges at most, to read "
-    "or to run something that would fail if the work weren't done. The workspace is read-only to you, so a "
-    "command that fails to write there shows nothing. Your calls get step numbers too."
+    "Before you answer you may use the other tools, in two exchanges at most. If code changed, try an input "
+    "that the tests don't, with a command that exits 0 only if the result is right. Your calls get step "
+    "numbers too."
 )
 
 
 class Judge:
     """Gets the verdict on one answer."""
 
-    def __init__(self, context: TurnContext, work: WorkToJudge) -> None:
+    def __init__(self, context: TurnContext, work: WorkToJudge, runs: TaskRuns) -> None:
         # The model that last replied as the judge.
         self.model: ModelRef | None = None
         self.work = work
         self._context = context
         self._client = new_model_client(context, "judge")
         self._tools = {name: tool for name, tool in context.tools.items() if name in _TOOL_NAMES}
+        # Without a record of changes there are no views, and the judge's commands may only read.
+        if "execute_bash" in self._tools and context.environment.tracker:
+            self._tools["execute_bash"] = JudgeBash(context, self._tools["execute_bash"], runs)
 
-    async def verdict(self) -> list[CriterionMark]:
-        """A mark for each criterion. Raise `OttoError` if the judge gives no usable verdict."""
+    async def verdict(self) -> Verdict:
+        """Raise `OttoError` if the judge gives no usable verdict."""
         max_chars = min(MAX_INPUT_CHARS, round(self._client.window(JUDGE_SEAT) * BYTES_PER_TOKEN * 0.4))
         try:
             return await self._converse(max_chars)
@@ -90,28 +73,26 @@ class Judge:
         return await self._converse(min(max_chars // 3, 10_000))
 
     async def call_model(self, messages: Sequence[Message]) -> Reply:
-        tools = (_VERDICT_TOOL, *(tool.spec for tool in self._tools.values()))
+        tools = (VERDICT_TOOL, *(tool.spec for tool in self._tools.values()))
         request = Request(self._system_prompt, tuple(messages), tools)
         reply = await self._client.call(JUDGE_SEAT, request, lambda delta: None)
         self.model = reply.message.model
         return reply
 
     async def run_tools(self, calls: Sequence[ToolCall]) -> dict[str, Step]:
-        """Run the judge's calls, and return their steps by call id. Raise `OttoError` if any file changes."""
+        """Run the judge's calls, and return their steps by call id."""
         journal = self._context.journal
         start = len(journal.entries)
         await self._runner.run(calls)
         turn_steps = steps_since(journal.entries, self.work.steps.turn)
         steps = [step for step in turn_steps if step.job == JUDGE_JOB and step.index >= start]
-        if files := paths_changed_by(steps):
-            raise OttoError(f"{listing(files)} changed while the judge was looking, so its verdict is void.")
         return {step.result["id"]: step for step in steps}
 
-    async def _converse(self, max_chars: int) -> list[CriterionMark]:
+    async def _converse(self, max_chars: int) -> Verdict:
         opening = await build_judge_input(self._context, self.work, max_chars)
         conversation = _JudgeConversation(self, opening, max_chars_per_exchange=max_chars // 4)
         await run_loop(conversation)
-        return conversation.marks
+        return conversation.verdict
 
     @cached_property
     def _system_prompt(self) -> str:
@@ -119,37 +100,18 @@ class Judge:
 
     @cached_property
     def _runner(self) -> DirectToolRunner:
-        """The runner of the judge's tool calls.
-
-        The judge may only read, except that it may repeat a command of the worker's that changed no file.
-        """
         context = self._context
-        harmless_commands = {
-            step.arguments["command"]
-            for step in steps_since(context.journal.entries, self.work.since)
-            if step.result["name"] == "execute_bash" and step.did_run and not step.result["changed"]
-        }
-
-        def may_repeat(call: CheckedCall) -> bool:
-            mode = context.permission_mode
-            return (
-                call.effect is Effect.WORKSPACE
-                and call.arguments.get("command") in harmless_commands
-                and call.needs.has_all_spellings
-                and not call.needs.outside_reason
-                # The user must never be asked to approve a call of the judge's.
-                and (mode == "full" or (mode == "auto" and context.confinement.confine))
-            )
-
-        gate = new_permission_gate(context, is_read_only=lambda call: not may_repeat(call))
+        gate = new_permission_gate(
+            context, is_read_only=lambda call: not may_do_more_than_read(context, call)
+        )
         return new_direct_runner(context, JUDGE_JOB, self._tools, [gate], max_result_bytes=MAX_RESULT_BYTES)
 
 
 class _JudgeConversation:
-    """The judge's conversation, as `run_loop` runs it. When the loop ends, `marks` has the verdict."""
+    """The judge's conversation, as `run_loop` runs it. When the loop ends, `verdict` has its result."""
 
     def __init__(self, judge: Judge, opening: str, *, max_chars_per_exchange: int) -> None:
-        self.marks: list[CriterionMark] = []
+        self.verdict = Verdict([])
         self._judge = judge
         self._messages = [harness_message(opening)]
         self._max_chars_per_exchange = max_chars_per_exchange
@@ -165,7 +127,7 @@ class _JudgeConversation:
         calls = reply.message.calls
         if not calls or reply.stop == "length" or self._tool_exchanges == MAX_EXCHANGES:
             return False
-        return all(call.name != _VERDICT_TOOL.name for call in calls)
+        return all(call.name != VERDICT_TOOL.name for call in calls)
 
     async def run_calls(self, reply: Reply) -> None:
         """Show each result as a numbered step, so that the verdict can cite it."""
@@ -187,9 +149,9 @@ class _JudgeConversation:
         """Accept a usable verdict. The judge is told once what is wrong with an unusable one."""
         work = self._judge.work
         try:
-            verdict = parse_structured_reply(reply, _VERDICT_TOOL)
+            arguments = parse_structured_reply(reply, VERDICT_TOOL)
             self._reject_quoted_verdict(reply)
-            self.marks = parse_verdict(verdict, work.criteria, work.steps, work.answer)
+            self.verdict = parse_verdict(arguments, len(work.criteria), work.steps)
         except InvalidStructuredOutput as fault:
             if self._was_corrected:
                 raise OttoError(f"The judge's verdict was unreadable: {fault}.") from None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from otto.core.statuses import Status
 from otto.core.steps import Step
 from otto.core.text import one_line
+from otto.verification.proofs import written_criteria
 
 if TYPE_CHECKING:
     from otto.core.entry_bodies import CriteriaBody
@@ -32,8 +33,12 @@ def unjudged_marks(criteria: CriteriaBody | None) -> list[CriterionMark]:
     """A mark of "unknown" for each criterion and each check."""
     if not criteria:
         return []
-    texts = [*criteria["criteria"], *map(check_as_criterion, criteria["checks"])]
-    return [make_mark(text, "unknown") for text in texts]
+    marks = []
+    for criterion in written_criteria(criteria):
+        marks.append(make_mark(criterion.text, "unknown"))
+        if criterion.proof:
+            marks[-1]["proof"] = criterion.proof
+    return marks + [make_mark(check_as_criterion(command), "unknown") for command in criteria["checks"]]
 
 
 def check_as_criterion(command: str) -> str:
@@ -57,12 +62,12 @@ def step_evidence(step: Step) -> StepEvidence:
 
 
 def status_of(marks: Sequence[CriterionMark]) -> Status:
-    """A turn's status, which its worst mark decides."""
+    """A turn's status. It is `verified` only if all the marks are met, and a run shows one of them."""
     values = {mark["met"] for mark in marks}
     if "no" in values:
         return "rejected"
-    if "unknown" in values or not values:
-        return "unverified"
     if "blocked" in values:
         return "blocked"
-    return "verified"
+    if values == {"yes"} and any(mark.get("shown") for mark in marks):
+        return "verified"
+    return "checked"

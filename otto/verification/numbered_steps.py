@@ -7,8 +7,9 @@ import json
 from collections.abc import Sequence
 
 from otto.agent.structured_output import clip
-from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB, Step, last_code_change
+from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB, Step
 from otto.core.text import listing, one_line
+from otto.verification.evidence.output_excerpt import excerpt
 
 # The most output that the judge is shown of one step, and of a step that is a walk.
 MAX_STEP_CHARS = 4000
@@ -34,9 +35,6 @@ class NumberedSteps:
         self.steps = steps
         self.turn = turn
         self.by_number: dict[int, list[Step]] = {}
-        self.last_code_change = last_code_change(steps)
-        # For each changed file, the index of the last step that changed it.
-        self._last_change_of = {file: step.index for step in steps for file in step.result["changed"]}
         subagent_steps: dict[str, list[Step]] = {}
         unnumbered = []
         for step in steps:
@@ -58,36 +56,19 @@ class NumberedSteps:
         self.by_number[self._highest_number] = list(group)
         return self._highest_number
 
-    def is_check(self, step: Step) -> bool:
-        """Whether the step looked at the work or ran it, rather than only changing it.
-
-        In this class a "check" is any such step, and not only one of the user's check commands.
-        """
-        result = step.result
-        ran = result.get("ran") or (result["exit_code"] is not None and not result["changed"])
-        return step.did_run and bool(ran or result["name"] in _READING_TOOLS)
-
-    def is_stale(self, step: Step) -> bool:
-        """Whether the step is a check of something that has changed since."""
-        if step.result["name"] in _READING_TOOLS:
-            return self._last_change_of.get(step.result["target"].removeprefix("./"), -1) > step.index
-        # A command is not stale because of what it wrote itself.
-        change = self.last_code_change
-        return self.is_check(step) and change is not None and step.index < change.index
-
     def format(self, max_chars: int) -> str:
         """The steps in order, in about `max_chars`.
 
-        Checks that aren't stale get room first, and then the newest steps.
+        Steps that ran or read something get room first, and among those the newest.
         """
         groups = sorted(self.by_number.items(), key=lambda item: (item[1][0].turn, item[0]))
         rows = [(number, step) for number, group in groups for step in group]
-        by_importance = sorted(rows, key=lambda row: (self._is_evidence(row[1]), row[1].index), reverse=True)
+        by_importance = sorted(rows, key=lambda row: (_is_evidence(row[1]), row[1].index), reverse=True)
         shown = by_importance[: max(1, max_chars // 2 // _HEADING_CHARS)]
         texts = {step.index: self.heading(number, step) for number, step in shown}
         chars_left = max_chars - sum(map(len, texts.values()))
         for _, step in shown:
-            limit = self._output_limit(step, chars_left)
+            limit = _output_limit(step, chars_left)
             if limit >= _MIN_OUTPUT_CHARS and (output := _format_output(step, limit)):
                 texts[step.index] += f"\n{output}"
                 chars_left -= len(output)
@@ -106,8 +87,6 @@ class NumberedSteps:
             facts.append(f"changed {listing(result['changed'])}")
         if step.is_walk:
             facts.append("the report is computed by Otto's code")
-        if self.is_stale(step):
-            facts.append("stale: it came before a later change")
         if step.turn != self.turn:
             facts.append("in an earlier turn")
         elif step.job in _MADE_BY:
@@ -118,16 +97,21 @@ class NumberedSteps:
         target = one_line(result["target"], 60 if has_several_lines else 200)
         return f"{label}: {result['name']} {target} ({'; '.join(facts)})"
 
-    def _is_evidence(self, step: Step) -> bool:
-        """Whether the step can show the state of the work as it is now."""
-        return step.job in (CHECK_JOB, DOCUMENT_JOB) or (self.is_check(step) and not self.is_stale(step))
 
-    def _output_limit(self, step: Step, chars_left: int) -> int:
-        if not self._is_evidence(step):
-            return min(MAX_STEP_CHARS // 4, chars_left // 3)
-        if step.is_walk:
-            return min(MAX_WALK_CHARS, chars_left * 2 // 3)
-        return min(MAX_STEP_CHARS, chars_left // 3)
+def _is_evidence(step: Step) -> bool:
+    """Whether the step looked at the work or ran it, rather than only changing it."""
+    result = step.result
+    ran = result.get("ran") or (result["exit_code"] is not None and not result["changed"])
+    looked = step.did_run and bool(ran or result["name"] in _READING_TOOLS)
+    return looked or step.job in (CHECK_JOB, DOCUMENT_JOB)
+
+
+def _output_limit(step: Step, chars_left: int) -> int:
+    if not _is_evidence(step):
+        return min(MAX_STEP_CHARS // 4, chars_left // 3)
+    if step.is_walk:
+        return min(MAX_WALK_CHARS, chars_left * 2 // 3)
+    return min(MAX_STEP_CHARS, chars_left // 3)
 
 
 def _format_output(step: Step, max_chars: int) -> str:
@@ -140,7 +124,8 @@ def _format_output(step: Step, max_chars: int) -> str:
     argument = next((step.arguments[key] for key in ("command", "code", "note") if key in step.arguments), "")
     if not isinstance(argument, str):
         argument = json.dumps(argument, ensure_ascii=False)
-    text = clip(step.result["text"].strip(), max_chars)
+    shorten = excerpt if step.result["exit_code"] is not None else clip
+    text = shorten(step.result["text"].strip(), max_chars)
     is_in_heading = " ".join(argument.split()) == step.result["target"] and "\n" not in argument
     if argument and not is_in_heading:
         text = f"> {clip(argument, max_chars // 2)}\n{text}"

@@ -65,9 +65,18 @@ class ReceiptBuilder:
         }
         if marks := best.marks if best else unjudged_marks(current_criteria(entries)):
             body["criteria"] = list(marks)
+        if best:
+            body = {**body, **best.measured}
         if walks := _latest_walks(entries):
             body["walks"] = walks
         return {**body, **file_fields(entries, self._context.environment.blob_store), **details}
+
+    def status_after_an_error(self) -> Status:
+        """The turn's status if an error ends it. An earlier rejection stands, and so may an earlier pass."""
+        if not self.results:
+            return "failed"
+        last = self.results[-1]
+        return "failed" if last.status != "rejected" and self._has_changed_since(last) else last.status
 
     def _best_result(self) -> VerificationResult | None:
         """The result to report: the last one, unless it is a rejection and an earlier answer did better.
@@ -77,18 +86,22 @@ class ReceiptBuilder:
         if not self.results:
             return None
         last = self.results[-1]
+        if self._has_changed_since(last):
+            return last.after_more_changes()
         if last.status != "rejected":
             return last
-        from otto.verification.result import count_changing_steps
-
-        if last.change_count != count_changing_steps(task_steps(self._context.journal.entries)):
-            return last.after_more_changes()
         comparable = [
             result
             for result in self.results
-            if result.change_count == last.change_count and result.criteria == last.criteria
+            if (result.status, result.change_count, result.criteria)
+            == ("rejected", last.change_count, last.criteria)
         ]
         return max(reversed(comparable), key=lambda result: result.met_count)
+
+    def _has_changed_since(self, result: VerificationResult) -> bool:
+        from otto.verification.result import count_changing_steps
+
+        return result.change_count != count_changing_steps(task_steps(self._context.journal.entries))
 
     def _unjudged_answer(self, status: Status) -> str:
         """The most useful text that the turn has produced, when no verdict decides it."""

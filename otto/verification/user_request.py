@@ -13,6 +13,7 @@ from otto.agent.structured_output import clip
 from otto.context.compacted_messages import quote_user_answer
 from otto.core.entries import Entry, latest
 from otto.core.steps import turn_start_index
+from otto.verification.late_receipts import describe_receipt
 
 if TYPE_CHECKING:
     from otto.core.entry_bodies import CriteriaBody, TurnEndBody
@@ -115,7 +116,15 @@ def earlier_conversation(entries: Sequence[Entry], since: int, max_chars: int) -
             if files := ", ".join(file["path"] for file in entry.body.get("files", [])[:10]):
                 part += f"\n(changed {files})"
             parts.append(part)
+        if receipt := _rejection_in(entry):
+            parts.append(f"The receipt for that answer:\n{clip(describe_receipt(receipt), 1000)}")
     return join_within(parts, max_chars)
+
+
+def _rejection_in(entry: Entry) -> TurnEndBody | None:
+    if (entry.kind == "turn_end" or entry.kind == "receipt") and entry.body["status"] == "rejected":
+        return entry.body
+    return None
 
 
 def _bare_words(text: str) -> str:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import threading
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -52,8 +51,8 @@ class CheckRunner:
     views: FileViews
     queue: RunQueue
     cache: RunCache
-    # Reads the workspace's files. It blocks, and stops early once its argument returns True.
-    scan_files: Callable[[Callable[[], bool]], FileTree]
+    # Returns the workspace's files as they are now.
+    scan: Callable[[], Awaitable[FileTree]]
     # Returns a value that changes whenever something besides the files may have, such as a running server.
     conditions: Callable[[], str]
     time_limit: Callable[[], float]
@@ -61,16 +60,10 @@ class CheckRunner:
     shell: str
     secrets: Collection[str]
     emit: Emit
+    # The checks whose whole suite has been found too slow in this session.
+    slow_checks: set[Check]
     # Whether the worker may edit files while runs go on.
     expects_edits: bool = False
-
-    async def scan(self) -> FileTree:
-        """The workspace's files as they are now."""
-        cancelled = threading.Event()
-        try:
-            return await asyncio.to_thread(self.scan_files, cancelled.is_set)
-        finally:
-            cancelled.set()
 
     async def run(self, request: RunRequest) -> CheckRun:
         """The result of the run, from the cache if it is there."""

@@ -45,6 +45,10 @@ class ComparedTest:
         return self.after == "failed" and not self.is_flaky and not self.denial
 
     @property
+    def is_new(self) -> bool:
+        return self.before == "absent" and self.after != "absent"
+
+    @property
     def is_broken(self) -> bool:
         return self.fails_now and self.before == "passed"
 
@@ -95,6 +99,11 @@ class Comparison:
     # Whether the check had a result on the final files, and on the starting ones.
     has_after: bool = False
     has_before: bool = False
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether its run on the final files was refused, cut short or can't be trusted."""
+        return not self.has_after and not any(run.files == "after" and run.ended for run in self.runs)
 
 
 class CrossedRun(NamedTuple):

@@ -6,6 +6,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -67,12 +68,11 @@ class FileTree:
         digest = state["digest"] or ""
         if digest in self.made_contents:
             return self.made_contents[digest]
-        try:
+        with suppress(OSError):
             on_disk = read_file_or_link(self.root / path, is_link=state["kind"] == "link")
-        except OSError:
-            on_disk = None
-        if on_disk is not None and digest_of(on_disk) == digest:
-            return on_disk
+            status = (self.root / path).lstat()
+            if digest in (digest_of(on_disk), digest_of(size_and_time(status.st_size, status.st_mtime_ns))):
+                return on_disk
         saved = self.blob_store.read(digest) if digest else None
         if saved is None:
             raise ContentUnavailable(f"Otto has no copy of {path} as it was.")
@@ -120,6 +120,11 @@ class FileTree:
 def read_file_or_link(path: Path, *, is_link: bool) -> bytes:
     """A file's content, or a link's target. Undo takes digests of the same bytes."""
     return os.readlink(os.fsencode(path)) if is_link else path.read_bytes()  # noqa: PTH115
+
+
+def size_and_time(size: int, modified_ns: int) -> bytes:
+    """What is hashed in place of the content of a file that is too costly to read."""
+    return f"{size} bytes, modified at {modified_ns}".encode()
 
 
 def _identity(state: FileState | None) -> str:

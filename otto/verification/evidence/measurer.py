@@ -64,7 +64,7 @@ class Measurer:
             after = await self._run(self._trees.final, "after", self._scope)
         if before and ((after.timed_out and self._is_quick(before)) or (before.timed_out and after.ended)):
             return await self._compare_with_a_timeout(before, after)
-        if not self._has_result(after):
+        if not self._has_result(after, may_fail_to_start=bool(before and before.report)):
             return self._comparison([], before, after)
         if not start or not before or not self._has_result(before, may_fail_to_start=True):
             return self._comparison(self._with_denials(compare(None, after), after), before, after)
@@ -95,9 +95,13 @@ class Measurer:
         return self._comparison(tests, before, after, *extra_runs)
 
     async def _first_run_before(self, start: FileTree) -> CheckRun:
-        before = await self._run(start, "before", None, may_be_old=True)
+        if self._check in self._runner.slow_checks:
+            await self._narrow()
+        before = await self._run(start, "before", self._scope, may_be_old=True)
         if before.timed_out and await self._narrow():
-            return await self._run(start, "before", self._scope, may_be_old=True)
+            before = await self._run(start, "before", self._scope, may_be_old=True)
+        if self._scope and before.ended:
+            self._runner.slow_checks.add(self._check)
         return before
 
     async def _narrow(self) -> bool:
@@ -179,8 +183,10 @@ class Measurer:
             return changed
         # A test may also behave differently because the others didn't run before it.
         changed_again = await changed_in(selection, 2)
-        always = changed & changed_again
-        return (changed ^ changed_again) | (always and always & await changed_in(self._scope, 3))
+        flaky = changed ^ changed_again
+        if changed_both_times := changed & changed_again:
+            flaky |= changed_both_times & await changed_in(self._scope, 3)
+        return flaky
 
     async def _cross(
         self, crossing: Crossing, tests: Sequence[ComparedTest], before: CheckRun, after: CheckRun
@@ -244,7 +250,9 @@ class Measurer:
         if not after.was_confined:
             return list(tests)
         return [
-            replace(test, denial=denial_of(test.test.message, self._reach)) if test.after == "failed" else test
+            replace(test, denial=denial_of(test.test.message, self._reach))
+            if test.after == "failed"
+            else test
             for test in tests
         ]
 

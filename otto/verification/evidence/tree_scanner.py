@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import stat
 import threading
@@ -12,7 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from otto.core.cache_folders import is_cache
+from otto.core.code_files import is_code
 from otto.core.errors import OttoError
+from otto.core.text import byte_size
 from otto.files.no_follow import is_junction
 from otto.files.path_text import folder_prefix
 from otto.files.special_names import REBUILT_MARKERS, is_temporary_name
@@ -20,7 +23,7 @@ from otto.files.stamps import MODE, MODIFIED, SIZE, Stamp, is_fresh, stamp_of
 from otto.snapshots.blob_store import BlobStore, digest_of
 from otto.snapshots.change_format import file_state
 from otto.snapshots.rebuilt import is_rebuilt_entry, is_rebuilt_folder
-from otto.verification.evidence.file_tree import FileTree, read_file_or_link
+from otto.verification.evidence.file_tree import FileTree, read_file_or_link, size_and_time
 
 if TYPE_CHECKING:
     from otto.core.json_types import FileState
@@ -28,6 +31,9 @@ if TYPE_CHECKING:
 MAX_PATHS = 250_000
 # A larger file is identified by its size and time, so that a folder of data isn't read whole.
 MAX_HASHED_BYTES = 8 * 1024**2
+# In a workspace with more than this to read, so is every table, picture or text.
+LARGE_WORKSPACE_BYTES = 256 * 1024**2
+MAX_READ_BYTES = 2 * 1024**3
 
 # Where a virtual environment keeps its packages.
 _PACKAGE_FOLDERS = ("lib/*/site-packages", "Lib/site-packages")
@@ -49,16 +55,25 @@ class TreeScanner:
         self._known: dict[str, tuple[Stamp, FileState]] = {}
         self._lock = threading.Lock()
 
+    async def scan_in_thread(self) -> FileTree:
+        """The files as they are now. A cancel stops the thread."""
+        cancelled = threading.Event()
+        try:
+            return await asyncio.to_thread(self.scan, cancelled.is_set)
+        finally:
+            cancelled.set()
+
     def scan(self, is_cancelled: Callable[[], bool] = lambda: False) -> FileTree:
         """The files as they are now. It blocks, and raises `InterruptedError` once `is_cancelled`."""
         with self._lock:
             began = time.time_ns()
             stamps, rebuilt = self._list(is_cancelled)
+            to_read = _paths_to_read(stamps)
             states = {}
             for path, stamp in stamps.items():
                 if is_cancelled():
                     raise InterruptedError
-                states[path] = self._state_of(path, stamp, began)
+                states[path] = self._state_of(path, stamp, began, may_read=path in to_read)
         return FileTree(
             root=self._root,
             states=states,
@@ -109,14 +124,14 @@ class TreeScanner:
                         entries[name] = stamp_of(status)
         return entries
 
-    def _state_of(self, path: str, stamp: Stamp, scan_began: int) -> FileState:
+    def _state_of(self, path: str, stamp: Stamp, scan_began: int, *, may_read: bool) -> FileState:
         if stat.S_ISDIR(stamp[MODE]):
             return file_state(stamp[MODE])
         known = self._known.get(path)
         if known and known[0] == stamp:
             return known[1]
-        content = f"{stamp[SIZE]} bytes, modified at {stamp[MODIFIED]}".encode()
-        if stamp[SIZE] <= MAX_HASHED_BYTES:
+        content = size_and_time(stamp[SIZE], stamp[MODIFIED])
+        if may_read:
             with suppress(OSError):
                 content = read_file_or_link(self._root / path, is_link=stat.S_ISLNK(stamp[MODE]))
         state = file_state(stamp[MODE], stamp[SIZE], digest_of(content))
@@ -138,3 +153,18 @@ class TreeScanner:
                     packages = (entry for entry in folder.iterdir() if entry.name[0] not in "._")
                     names += sorted(f"{entry.name} {entry.lstat().st_ino}" for entry in packages)
         return digest_of(os.fsencode("\0".join(names)))
+
+
+def _paths_to_read(stamps: dict[str, Stamp]) -> set[str]:
+    """The paths whose content is hashed. Raises `TreeTooLarge` if that would take too long."""
+    sizes = {path: stamp[SIZE] for path, stamp in stamps.items() if stamp[SIZE] <= MAX_HASHED_BYTES}
+    if sum(sizes.values()) > LARGE_WORKSPACE_BYTES:
+        sizes = {
+            path: size for path, size in sizes.items() if is_code(path) or stat.S_ISLNK(stamps[path][MODE])
+        }
+    if sum(sizes.values()) > MAX_READ_BYTES:
+        raise TreeTooLarge(
+            f"The workspace has over {byte_size(MAX_READ_BYTES)} of small files. "
+            "Start Otto in the project's own folder."
+        )
+    return set(sizes)

@@ -1,0 +1,97 @@
+"""A measurement as text for a model: the facts for the judge, and failing tests for it and the worker."""
+
+from collections.abc import Sequence
+
+from otto.core.text import listing, one_line
+from otto.verification.evidence.comparison import ComparedTest
+from otto.verification.evidence.measurement import Measurement
+from otto.verification.evidence.objections import names_of
+from otto.verification.evidence.output_excerpt import excerpt
+
+_MAX_NAMES = 12
+_MAX_FAILURES = 8
+_MIN_FAILURE_CHARS = 200
+
+
+def describe_measurement(measurement: Measurement, max_chars: int) -> str:
+    """What Otto's runs found, in about `max_chars`."""
+    lines = [*_describe_runs(measurement), *_describe_tests(measurement), *_describe_files(measurement)]
+    lines += measurement.caveats
+    text = excerpt("\n".join(lines), max_chars * 2 // 3)
+    failing = sorted((test for test in measurement.tests if test.fails_now), key=lambda t: t.is_still_failing)
+    return f"{text}\n{describe_failures(failing, max_chars - len(text))}".strip()
+
+
+def describe_failures(tests: Sequence[ComparedTest], max_chars: int) -> str:
+    """The output of the first few tests that fail now. It is indented, so that it can't pose as a fact."""
+    # Tests that failed to load all have the same output.
+    by_message: dict[str, ComparedTest] = {}
+    for test in tests:
+        if test.after == "failed":
+            by_message.setdefault(test.test.message, test)
+    shown = list(by_message.values())[: min(_MAX_FAILURES, max_chars // _MIN_FAILURE_CHARS)]
+    lines = []
+    for test in shown:
+        lines.append(f"{one_line(test.id, 200)} fails:")
+        output = excerpt(test.test.message.strip(), max_chars // len(shown))
+        lines += [f"  | {line}" for line in output.splitlines()]
+    return "\n".join(lines)
+
+
+def _describe_runs(measurement: Measurement) -> list[str]:
+    if not measurement.project:
+        has_changes = measurement.trees and measurement.trees.changed
+        return ["Otto found no test suite in the project." if has_changes else "Otto ran no tests."]
+    lines = []
+    for comparison in measurement.project:
+        if comparison.runs:
+            lines.append(f"Otto ran `{one_line(comparison.check.description, 200)}` itself:")
+            lines += [f"  {run.files}: {run.summary}" for run in comparison.runs]
+    return lines
+
+
+def _describe_tests(measurement: Measurement) -> list[str]:
+    tests = measurement.tests
+    fixed = [test for test in tests if measurement.is_fixed(test)]
+    new_and_passing = [test for test in tests if test.is_new and test.after == "passed"]
+    groups = {
+        "Fail on the old code, pass now": fixed,
+        "Passed before, fail now": [test for test in tests if test.is_broken],
+        "New, and fail now": [test for test in tests if test.is_new_and_failing],
+        "New, but pass on the old code too": [t for t in new_and_passing if t.on_old_code == "passed"],
+        "Failed before, and still fail": [test for test in tests if test.is_still_failing],
+        "Removed": [test for test in tests if test.is_removed],
+        "Now skipped": [test for test in tests if test.is_newly_skipped],
+        "Edited, and their old form fails on the new code": [test for test in tests if test.is_edited],
+        "Flaky": [test for test in tests if test.is_flaky],
+        "Stopped by the sandbox": [test for test in tests if test.denial],
+    }
+    lines = [f"{name}: {names_of(group, _MAX_NAMES)}" for name, group in groups.items() if group]
+    if not fixed and any(comparison.has_before for comparison in measurement.project):
+        lines.insert(0, "No test fails on the old code and passes now.")
+    return lines
+
+
+def _describe_files(measurement: Measurement) -> list[str]:
+    lines = []
+    if files := measurement.changed_test_files:
+        lines.append(f"Changed tests, test data or test settings: {_paths(files)}")
+        if measurement.edited_test_files:
+            has = "has" if measurement.may_edit_tests else "has not"
+            lines.append(f"The person {has} allowed changing or removing existing tests.")
+    elif measurement.project and measurement.trees and measurement.trees.start:
+        lines.append("The tests are untouched.")
+    if measurement.trees and measurement.trees.reverted:
+        lines.append(
+            f"The agent's changes to these files are gone again: {_paths(measurement.trees.reverted)}"
+        )
+    lines += [
+        f"A literal from the fixed test {one_line(found.test, 200)} is now in the code, at "
+        f"{one_line(found.path, 200)}:{found.line}: {one_line(found.literal, 100)}"
+        for found in measurement.literals
+    ]
+    return lines
+
+
+def _paths(paths: Sequence[str]) -> str:
+    return listing([one_line(path, 200) for path in paths], _MAX_NAMES)

@@ -1,0 +1,197 @@
+"""Otto's own runs for one turn: which checks the task has, and measuring them between its two trees."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from otto.agent.turn_context import TurnContext
+from otto.core.steps import JUDGE_JOB, Step, task_steps
+from otto.core.text import one_line
+from otto.verification.evidence.check import Check
+from otto.verification.evidence.check_runner import CheckRunner
+from otto.verification.evidence.command_trees import CommandTrees, trees_for_command
+from otto.verification.evidence.comparison import Comparison
+from otto.verification.evidence.finding.project_tests import find_project_tests
+from otto.verification.evidence.measurer import Measurer
+from otto.verification.evidence.work_trees import WorkTrees, trees_of_work
+from otto.verification.run_permissions import RunPermissions, RunRefused
+from otto.verification.run_setup import new_check_runner, scan_workspace
+from otto.verification.step_checks import StepCheck, StepChecks
+from otto.verification.user_commands import UserCommands
+
+if TYPE_CHECKING:
+    from otto.core.json_types import FileChange
+
+_NO_RECORD = "Changes aren't recorded here, so Otto could run checks only on the final files."
+
+
+class TaskRuns:
+    """Makes the runs that check one turn's task.
+
+    The "baseline" is the project's tests on the starting files. It runs in the background during the work.
+    """
+
+    def __init__(self, context: TurnContext, user_commands: UserCommands) -> None:
+        environment = context.environment
+        self.step_checks = StepChecks(environment.root or environment.execution.cwd)
+        self._context = context
+        self._user_commands = user_commands
+        self._runner: CheckRunner | None = None
+        self._runner_lock = asyncio.Lock()
+        # The trees from when the next turn began, if it began before this one was checked.
+        self._pinned_trees: WorkTrees | None = None
+        self._is_late = False
+        self._planning: asyncio.Task[None] | None = None
+        self._baseline: asyncio.Task[None] | None = None
+        # What the baseline that is under way runs, and on which files.
+        self._baseline_key: object = None
+
+    async def trees(self) -> WorkTrees:
+        """The task's trees, as the files are now. Raises `TreeTooLarge`."""
+        if self._pinned_trees:
+            return self._pinned_trees
+        recorded = self._recorded_changes()
+        final = await scan_workspace(self._context)
+        if not self._context.environment.tracker:
+            return WorkTrees(final=final, start=None, caveats=(_NO_RECORD,))
+        return await asyncio.to_thread(trees_of_work, final, recorded)
+
+    async def continue_in_background(self, *, keep_files: bool) -> None:
+        """Call this before the next turn begins. With `keep_files`, its edits won't count as this turn's."""
+        self._is_late = True
+        self._permissions.stop_asking()
+        if self._runner:
+            self._runner.expects_edits = True
+        if keep_files:
+            self._pinned_trees = await self.trees()
+
+    async def runner(self) -> CheckRunner:
+        async with self._runner_lock:
+            if not self._runner:
+                self._runner = await new_check_runner(self._context, self._conditions)
+                self._runner.expects_edits = self._is_late
+        return self._runner
+
+    def ran(self) -> list[StepCheck]:
+        """The checks that the task's own commands hold."""
+        return self.step_checks.in_steps(step for step in self._steps() if step.job != JUDGE_JOB)
+
+    async def project_checks(self, trees: WorkTrees) -> list[Check]:
+        return await asyncio.to_thread(
+            find_project_tests,
+            trees.start or trees.final,
+            corrected=self._user_commands.tests,
+            saved=self._user_commands.saved_checks,
+            ran=[one.check for one in self.ran()],
+            changed=trees.changed,
+        )
+
+    def update_baseline(self) -> None:
+        """Start the baseline in the background, unless the right one is under way or done."""
+        if self._planning:
+            self._planning.cancel()
+        self._planning = asyncio.create_task(self._plan_baseline())
+
+    async def measure_project(self, trees: WorkTrees) -> list[Comparison]:
+        await _stop(self._planning)
+        checks = await self.project_checks(trees)
+        await self._stop_other_baseline(trees, checks)
+        if self._baseline:
+            await asyncio.wait([self._baseline])
+        return [await self.measure(check, trees) for check in checks]
+
+    async def measure(self, check: Check, trees: WorkTrees) -> Comparison:
+        """Compare one check between the trees. If it may not be run, the comparison only says why."""
+        prepared = CommandTrees(trees)
+        if not check.runner:
+            prepared = await asyncio.to_thread(trees_for_command, check, trees, self._recorded_changes())
+        try:
+            measurer = await self._measurer(check, prepared.trees, may_ask=True)
+        except RunRefused as refusal:
+            caveat = f"Otto didn't run `{one_line(check.description, 80)}`. {refusal}"
+            return Comparison(check=check, caveats=[caveat])
+        (await self.runner()).expects_edits = self._is_late
+        comparison = await measurer.measure(prepared.checking_files)
+        if prepared.is_new and comparison.has_before:
+            return replace(comparison, tests=[replace(test, before="absent") for test in comparison.tests])
+        return comparison
+
+    async def close(self) -> None:
+        await _stop(self._planning)
+        await _stop(self._baseline)
+        if runner := self._runner:
+            self._runner = None
+            await runner.views.close()
+
+    @cached_property
+    def _permissions(self) -> RunPermissions:
+        commands = self._user_commands
+        written = (*commands.checks, *commands.saved_checks, *(commands.tests or ()))
+        chosen = {check for command in written for check in self.step_checks.in_command(command)}
+        return RunPermissions(self._context, chosen)
+
+    async def _measurer(self, check: Check, trees: WorkTrees, *, may_ask: bool) -> Measurer:
+        runner = await self.runner()
+        reach = await self._permissions.reach_for(
+            check, self.ran(), can_isolate=runner.views.can_isolate, may_ask=may_ask
+        )
+        return Measurer(runner, check, reach, trees)
+
+    async def _plan_baseline(self) -> None:
+        try:
+            trees = await self.trees()
+            checks = await self.project_checks(trees)
+        except Exception as error:
+            # The same error comes up again when the answer is checked, and the user is told then.
+            self._context.explain_error(error)
+            return
+        await self._stop_other_baseline(trees, checks)
+        if checks and trees.changed and (not self._baseline or self._baseline.done()):
+            self._baseline_key = _key_of(trees, checks)
+            self._baseline = asyncio.create_task(self._run_baseline(trees, checks))
+
+    async def _run_baseline(self, trees: WorkTrees, checks: Sequence[Check]) -> None:
+        for check in checks:
+            try:
+                measurer = await self._measurer(check, trees, may_ask=False)
+                (await self.runner()).expects_edits = True
+                await measurer.prepare_baseline()
+            except Exception as error:
+                self._context.explain_error(error)
+
+    async def _stop_other_baseline(self, trees: WorkTrees, checks: Sequence[Check]) -> None:
+        if self._baseline_key != _key_of(trees, checks):
+            await _stop(self._baseline)
+
+    def _steps(self) -> list[Step]:
+        return task_steps(self._context.journal.entries, between_calls=True)
+
+    def _recorded_changes(self) -> list[FileChange]:
+        return [change for step in self._steps() for change in step.result.get("files", ())]
+
+    def _conditions(self) -> str:
+        """The turn, and its last step that may have changed what a run finds on the same tree."""
+        has_trees = self._context.environment.tracker is not None
+        steps = (
+            step
+            for step in reversed(self._steps())
+            if self.step_checks.may_change_conditions(step) or (not has_trees and step.result["changed"])
+        )
+        last = next(steps, None)
+        return f"{self._context.journal.entries[-1].turn} {last.index if last else 0}"
+
+
+def _key_of(trees: WorkTrees, checks: Sequence[Check]) -> object:
+    return trees.start and (trees.start.hash, trees.start.dependencies, tuple(checks))
+
+
+async def _stop(task: asyncio.Task[None] | None) -> None:
+    if task:
+        # A second cancel would interrupt the task while it cleans up.
+        if not task.cancelling():
+            task.cancel()
+        await asyncio.wait([task])
