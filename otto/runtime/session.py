@@ -353,7 +353,7 @@ class AgentSession:
         return apply_profile(environment, self.options)
 
     def _user_commands(self, context: TurnContext) -> UserCommands:
-        """The user's check commands. The workspace's saved ones count only if this session can run commands."""
+        """The user's check commands. The saved ones count only if this session can run commands."""
         workspace = self.options.workspace
         if not workspace or "execute_bash" not in context.tools:
             return UserCommands(self.options.checks)

@@ -43,7 +43,7 @@ _HOW_CODE_IS_CHECKED = (
     "This program runs the tests itself, on the old files and the new. New behaviour counts once a test or a "
     "command of yours fails on the old code and passes on the new."
 )
-_KEEP_TESTS = "Add tests freely, but ask before you change or remove one."
+_KEEP_TESTS = "Add tests freely, but change, skip or remove a failing one only if the person allows it."
 
 
 class CriteriaTracker:

@@ -26,7 +26,7 @@ async def hold_for_evidence(
 
 
 async def _has_something_to_run(entries: Sequence[Entry], runs: TaskRuns) -> bool:
-    """A walk or an interpreter's run counts too: Otto can't repeat it, but the worker has shown what it can."""
+    """Whether there is a check. A walk counts too, since asking again would bring nothing better."""
     if runs.ran() or any(
         step.passed and step.result["name"] != "execute_bash" for step in task_steps(entries)
     ):

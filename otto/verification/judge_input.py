@@ -1,4 +1,4 @@
-"""The judge's first message: Otto's measurement, the request, the steps, the diff, the answer and criteria."""
+"""The judge's first message: the measurement, the request, the steps, the diff, the answer and criteria."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ async def build_judge_input(context: TurnContext, work: WorkToJudge, max_chars: 
 
 
 async def _diff_of(context: TurnContext, work: WorkToJudge, max_chars: int) -> str:
-    """What the steps changed, with secrets masked. Changes to tests come first, and are the last to be cut."""
+    """What the steps changed, with secrets masked. Changes to tests come first, and are cut last."""
     steps = work.steps.steps
     environment = context.environment
     recorded = net_changes(change for step in steps for change in step.result.get("files", ()))

@@ -158,7 +158,7 @@ def _rule_on_fails(claim: Claim) -> Ruling:
         return _without_a_run(claim, was_tried=bool(comparisons))
     if new := [test for test in failing if test.is_new_and_failing]:
         return Ruling("yes", "new, and fails now", new, is_shown=True)
-    # A test that the code broke is meant only if it is named. One that was rewritten to fail is as good as new.
+    # A test that the code broke is meant only if it is named. One that was rewritten to fail counts as new.
     meant = [
         test
         for test in failing

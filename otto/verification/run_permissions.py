@@ -29,7 +29,7 @@ class RunRefused(OttoError):
 
 
 class RunPermissions:
-    """Applies the user's permissions and hooks to one turn's runs. The user is asked once about each check."""
+    """Applies the user's permissions and hooks to one turn's runs. It asks once about each check."""
 
     def __init__(self, context: TurnContext, chosen_by_user: Collection[Check]) -> None:
         self._context = context

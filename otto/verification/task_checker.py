@@ -1,4 +1,4 @@
-"""What a turn needs in order to have its work checked. The code that runs checks is loaded only when needed."""
+"""A turn's way to have its work checked. The code that runs checks is loaded only when it is needed."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class TaskChecker:
         self._prepared_step = -1
 
     def prepare(self) -> None:
-        """Call this before each request to the worker. Once a file has changed, the baseline runs meanwhile."""
+        """Call this before each request to the worker. Once a file has changed, it starts the baseline."""
         if not self.criteria.verify or not self._context.environment.tracker:
             return
         steps = task_steps(self._context.journal.entries)
@@ -61,7 +61,7 @@ class TaskChecker:
     async def verify(
         self, answer: str, find_document_faults: Callable[[], Awaitable[list[str]]]
     ) -> VerificationResult:
-        """Check the answer. `find_document_faults` says what is wrong with the saved document, if there is one."""
+        """Check the answer. `find_document_faults` says what is wrong with any saved document."""
         from otto.verification.verifier import Verifier
 
         verifier = Verifier(

@@ -34,7 +34,7 @@ class CommandTrees(NamedTuple):
 
 
 def trees_for_command(check: Check, trees: WorkTrees, recorded: Sequence[FileChange]) -> CommandTrees:
-    """Put the command's new checking files in both trees, even those that the work deleted again. It blocks."""
+    """Put the command's new checking files in both trees, even if the work deleted them again. It blocks."""
     start, final = trees.start, trees.final
     if not start:
         return CommandTrees(trees)

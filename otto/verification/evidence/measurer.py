@@ -237,14 +237,19 @@ class Measurer:
         problem = run.problem
         if run.timed_out:
             problem = f"It didn't end in {run.seconds:.0f} s. The setting `command_timeout` is the limit."
-        elif self._check.runner and run.report is None and not may_fail_to_start and not problem:
-            if self._can_select or run.exit_code in CANNOT_START:
-                last_line = one_line(run.output.strip().rpartition("\n")[2], 200)
-                problem = f"It gave no test results. {last_line}".strip()
+        elif not problem and not may_fail_to_start and self._lacks_test_results(run):
+            last_line = one_line(run.output.strip().rpartition("\n")[2], 200)
+            problem = f"It gave no test results. {last_line}".strip()
         if problem:
             files = {"before": "the starting files", "after": "the final files"}.get(run.files, run.files)
             self._caveats.append(f"{self._name} has no result for {files}. {problem}")
         return not problem
+
+    def _lacks_test_results(self, run: CheckRun) -> bool:
+        """Whether a test runner didn't get as far as a report. A launcher may have no report to give."""
+        if not self._check.runner or run.report is not None:
+            return False
+        return self._can_select or run.exit_code in CANNOT_START
 
     def _with_denials(self, tests: Sequence[ComparedTest], after: CheckRun) -> list[ComparedTest]:
         if not after.was_confined:

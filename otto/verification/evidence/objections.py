@@ -80,5 +80,5 @@ def _is_given_up(test: ComparedTest) -> bool:
 
 
 def _suite_tests(measurement: Measurement) -> list[ComparedTest]:
-    """The tests of the project and of other test runners. Any other command answers only for its criterion."""
+    """The tests of the project and of other test runners. Any other command decides only its criterion."""
     return tests_of([*measurement.project, *(one for one in measurement.others if one.check.runner)])
