@@ -81,6 +81,7 @@ def test_every_parser_gives_a_sound_result_or_a_clear_error():
 SMALLEST_RUNS = {
     "code_map": ("--files 20", "rag retry after a timeout error"),
     "completion": ("--files 100", "Paths that all nearly match"),
+    "checking": ("--tests 2 --rounds 1 --runner pytest", "The target is"),
     "long_turn": ("--calls 5", "calls from    5"),
     "responsiveness": ("--runs 1", "Search in those"),
     "sandbox": ("--rounds 1 --deny *.pem", "Target, under"),

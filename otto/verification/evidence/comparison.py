@@ -168,7 +168,10 @@ class RunResults:
             return "failed" if self._run.exit_code else "passed"
         if reported := self._report.tests.get(test.id):
             return reported.outcome
-        return "absent" if self._load_error(test) is None else "failed"
+        if self._load_error(test) is not None:
+            return "failed"
+        stands_for_a_loaded_unit = test.id == test.unit and test.unit in self._loaded_units
+        return "passed" if stands_for_a_loaded_unit else "absent"
 
     def reports(self, test: ReportedTest) -> bool:
         """Whether the run names the test itself. One that stands for a unit or a command counts as named."""
@@ -214,24 +217,18 @@ def _all_tests(runs: Sequence[CheckRun]) -> list[ReportedTest]:
     tests: dict[str, ReportedTest] = {}
     for report in reports:
         tests |= {test.id: test for test in report.tests.values() if test.id not in tests}
-    known_units = {test.unit for test in tests.values()}
-    for unit in (unit for report in reports for unit in report.load_errors):
-        if unit and unit not in known_units:
+    for index, run in enumerate(runs):
+        results = RunResults(run)
+        failed_units = {test.unit for test in tests.values() if results.of(test) == "failed"}
+        failed_units.discard(WHOLE_COMMAND)
+        load_errors = run.report.load_errors if run.report else {}
+        for unit in sorted(load_errors.keys() - failed_units - {""}):
             tests[unit] = ReportedTest(unit, "failed", unit, file=unit if "." in unit else "")
-    has_tests = bool(tests)
-    if not reports or any(_fails_without_a_failing_test(run, has_tests=has_tests) for run in runs[:2]):
-        whole = command_as_test(runs[0])
-        tests[whole.id] = whole
+            failed_units.add(unit)
+        # Something else can make a run fail, such as a linter behind `make test`. But some runners also fail
+        # when they find no test, and a crossed run may be only a part of the suite.
+        found_nothing = run.report is not None and not run.report.tests and not run.report.load_errors
+        if not reports or (index < 2 and run.exit_code and not failed_units and not found_nothing):
+            whole = command_as_test(runs[0])
+            tests[whole.id] = whole
     return list(tests.values())
-
-
-def _fails_without_a_failing_test(run: CheckRun, *, has_tests: bool) -> bool:
-    """Whether something else made the run fail, such as a linter behind `make test`."""
-    if not run.exit_code:
-        return False
-    report = run.report
-    if report is None or "" in report.load_errors:
-        return not has_tests
-    has_failure = report.load_errors or any(test.outcome == "failed" for test in report.tests.values())
-    # Some runners fail when they find no test. That is not a failing test.
-    return bool(report.tests) and not has_failure

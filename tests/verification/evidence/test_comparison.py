@@ -62,6 +62,16 @@ def test_a_failure_that_no_test_explains_is_the_commands_own():
     assert results(run(tests), run(tests, exit_code=2))["make test"] == ("passed", "failed")
 
 
+def test_an_error_outside_a_files_passing_tests_breaks_that_file():
+    tests = {"a.js::x": "passed", "b.js::y": "failed"}
+    assert results(run(tests), run(tests, unloaded=["a.js"]))["a.js"] == ("passed", "failed")
+
+
+def test_an_error_outside_every_file_breaks_the_command():
+    tests = {"a.js::x": "passed"}
+    assert results(run(tests), run(tests, unloaded=[""]))["make test"] == ("passed", "failed")
+
+
 def test_finding_no_tests_is_not_a_failing_test():
     assert results(run({}, exit_code=5), run({}, exit_code=5)) == {}
 
