@@ -119,11 +119,12 @@ def parse_criteria(answer: Json) -> ProposedCriteria:
 def _parse_criterion(item: object) -> WrittenCriterion:
     """One criterion. It may be a bare sentence, and an unknown proof counts as none."""
     fields = item if isinstance(item, dict) else {"text": item}
-    if not isinstance(fields.get("text"), str):
+    text = fields.get("text")
+    if not isinstance(text, str):
         raise InvalidStructuredOutput("each criterion needs `text`, a sentence")
     written_proof = str(fields.get("proof")).strip().lower()
     proof = next((proof for proof in PROOFS if proof == written_proof), None)
-    return WrittenCriterion(one_line(fields["text"], MAX_CRITERION_CHARS), proof)
+    return WrittenCriterion(one_line(text, MAX_CRITERION_CHARS), proof)
 
 
 def _describe_existing(existing: CriteriaBody, *, is_of_last_task: bool) -> str:

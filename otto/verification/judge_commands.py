@@ -12,6 +12,7 @@ from otto.core.tools import AgentTool, Effect, PermissionNeeds, ToolContext, Too
 from otto.tools.base import field, schema, text_argument
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.check_runner import RunRequest
+from otto.verification.evidence.views.base import Reach
 from otto.verification.task_runs import TaskRuns
 
 
@@ -58,7 +59,7 @@ class JudgeBash(AgentTool):
         except OttoError as error:
             raise ToolError(f"Not run. {error}") from None
         runner = await self._runs.runner()
-        reach = "sandboxed" if self._context.confinement.confine else "unconfined"
+        reach: Reach = "sandboxed" if self._context.confinement.confine else "unconfined"
         run = await runner.run(
             RunRequest(check=check, reach=reach, tree=trees.final, files="after", is_plain=True)
         )

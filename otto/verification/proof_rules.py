@@ -82,7 +82,7 @@ def _rule_on_fixed(claim: Claim) -> Ruling:
     if fixed := _fixed(claim, named) or _fixed(claim, tests_of(running_code)):
         return Ruling("yes", FIXED, fixed, is_shown=True)
     never_passed = [test for test in _failing(cited_tests) if test.before != "passed"]
-    if failing := never_passed or measurement.related_failures:
+    if failing := never_passed or list(measurement.related_failures):
         return _unmet(failing)
     if measurement.trees and measurement.trees.reverted:
         files = listing([one_line(path, 80) for path in measurement.trees.reverted], 3)

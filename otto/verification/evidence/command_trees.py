@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from otto.code.file_types import is_code
 from otto.snapshots.change_format import unescape_name
 from otto.verification.evidence.check import Check
-from otto.verification.evidence.finding.command_line import named_files, scripts_run
+from otto.verification.evidence.finding.named_files import named_files, scripts_run
 from otto.verification.evidence.test_files.paths import is_test_path
 from otto.verification.evidence.work_trees import WorkTrees
 
@@ -35,9 +35,9 @@ class CommandTrees(NamedTuple):
 
 def trees_for_command(check: Check, trees: WorkTrees, recorded: Sequence[FileChange]) -> CommandTrees:
     """Put the command's new checking files in both trees, even if the work deleted them again. It blocks."""
-    start, final = trees.start, trees.final
-    if not start:
+    if not trees.start:
         return CommandTrees(trees)
+    start, final = trees.start, trees.final
     named = named_files(check, final.root)
     scripts = scripts_run(check, final.root)
     changes_other_code = any(is_code(path) and path not in scripts for path in trees.changed)

@@ -40,7 +40,7 @@ class CopyPaths:
 
     def redirect_command(self, command: str, home: Path) -> str:
         """Shell text, with each path replaced by its copy, also where it is escaped or starts with `~`."""
-        spellings = {}
+        spellings: dict[str, str] = {}
         for real, copy in self.copies.items():
             as_written = {real.as_posix(): copy.as_posix()}
             if real.is_relative_to(home):
