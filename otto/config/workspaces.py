@@ -1,7 +1,7 @@
 """Reads and edits workspaces.json, which has a record for each workspace under its real path.
 
-A record holds the workspace's checks, test commands and permission rules, and whether the user trusts its hooks
-and MCP servers.
+A record holds the workspace's checks, test commands and permission rules, and whether the user trusts its
+hooks and MCP servers.
 """
 
 import json

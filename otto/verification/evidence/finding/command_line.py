@@ -1,8 +1,8 @@
 """Finding the checks in a shell command line.
 
 The line is read from left to right. A test runner or a search is a check of its own, and so is each run of
-assertions that are joined by `&&`. A check keeps the earlier commands that it needs, such as `export`. It never
-keeps an edit to the workspace, because running that again would redo the work that is being checked.
+assertions that are joined by `&&`. A check keeps the earlier commands that it needs, such as `export`. It
+never keeps an edit to the workspace, because running that again would redo the work that is being checked.
 """
 
 import re

@@ -64,7 +64,7 @@ def relative_path(path: str, folder: str) -> str:
 
 
 def with_relative_path(word: str, folder: WorkingFolder, root: Path) -> str:
-    """The word, made relative if it is an absolute path in the workspace, so that it is right in a copy too."""
+    """The word, made relative if it is an absolute path in the workspace, so that it works in a copy."""
     text = unquoted(word)
     path = workspace_path(word, folder, root) if Path(text).is_absolute() else None
     if path is None or folder.moves_away:

@@ -143,7 +143,7 @@ def _is_declared(check: Check, declared: Sequence[Check]) -> bool:
 
 
 def _adds_to_runner(check: Check, declared: Sequence[Check], tree: FileTree) -> bool:
-    """Whether a check is a launcher that does more than start a runner, which Otto can start and narrow itself."""
+    """Whether a check is a launcher that does more than start a runner that Otto can start itself."""
     parts = launched_checks(check, tree)
     return is_launcher(check) and not (
         len(parts) == 1 and any(_is_same_command(parts[0], own) for own in declared if not is_launcher(own))

@@ -78,7 +78,7 @@ def is_grep(words: Sequence[str]) -> bool:
 
 def without_quiet_flag(words: Sequence[str]) -> list[str]:
     """A grep command's words without `-q`, which may be one of several letters, as in `-qi`."""
-    kept = []
+    kept: list[str] = []
     for index, word in enumerate(words):
         if word == "--":
             return [*kept, *words[index:]]

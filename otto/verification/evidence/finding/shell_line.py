@@ -135,7 +135,7 @@ class _LineReader:
             return [item for child in node.children for item in self._items(child)]
         if node.type == "redirected_statement":
             body = node.child_by_field_name("body")
-            items = self._items(body) if body else [ShellCommand([":"])]
+            items: list[ShellCommand | str] = self._items(body) if body else [ShellCommand([":"])]
             last = [item for item in items if isinstance(item, ShellCommand)][-1]
             for child in node.named_children:
                 if child != body:

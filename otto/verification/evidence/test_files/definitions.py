@@ -8,7 +8,7 @@ MAX_TEST_LINES = 400
 
 
 def source_of_test(test: ReportedTest, text: str) -> str:
-    """The lines that define a test, with its decorators. It is all the text if the test can't be found in it."""
+    """The lines that define a test, with its decorators. If it can't be found, all the text."""
     lines = text.splitlines()
     for pattern in _definition_patterns(test):
         starts = [index for index, line in enumerate(lines) if pattern.search(line)]

@@ -15,7 +15,7 @@ from otto.verification.evidence.file_tree import FileTree
 # A search for importers stops after it has parsed this many files.
 MAX_PARSED_FILES = 2000
 
-# The parsers of these languages are optional. Without one, any quoted word on an import's line may be a module.
+# Some languages' parsers are optional. Without one, any quoted word on an import's line may be a module.
 _QUOTED_IMPORT = re.compile(r"""(?m)(?:\bfrom|\bimport|\brequire|^\t\w*)[ (]*["']([^"'\n]+)["']""")
 
 

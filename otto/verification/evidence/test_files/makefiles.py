@@ -28,7 +28,7 @@ class MakeRule(NamedTuple):
 
 
 def commands_of_targets(text: str, targets: Sequence[str]) -> list[str]:
-    """The shell commands that make runs for the targets and their direct prerequisites, as far as they are plain."""
+    """The commands of the targets and their direct prerequisites, with plain variables filled in."""
     variables = {"MAKE": "make", "CURDIR": "."} | {
         name: value.strip() for name, value in _VARIABLE.findall(text)
     }

@@ -5,8 +5,9 @@ import re
 from otto.code.file_types import is_code
 
 _TEST_FOLDER = re.compile(
-    r"""(?x) (unit|integration|functional|e2e|acceptance)?[-_]?tests? | test[-_]?(data|suite|utils?|helpers?|support)
-    | __(tests?|snapshots|mocks|fixtures)__ | e2e | cypress | \w+\.(Unit|Integration)?Tests | .+\.(ts|js)-snapshots"""
+    r"""(?x) (unit|integration|functional|e2e|acceptance)?[-_]?tests?
+    | test[-_]?(data|suite|utils?|helpers?|support) | __(tests?|snapshots|mocks|fixtures)__ | e2e | cypress
+    | \w+\.(Unit|Integration)?Tests | .+\.(ts|js)-snapshots"""
 )
 _TEST_FILE = re.compile(
     r"""(?x) (tests?|test_.*|.*_tests?) \. (py|rs|rb|c|cc|cpp|sh|lua|exs|dart|php|zig)
@@ -16,13 +17,14 @@ _TEST_FILE = re.compile(
 )
 # Files that set tests up, or that can stand in for a part of the runner.
 _SETUP_FILE = re.compile(
-    r"""(?x) conftest\.py | \.?pytest\.(ini|toml) | noxfile\.py | (sitecustomize|usercustomize|pytest|unittest)\.py
+    r"""(?x) conftest\.py | \.?pytest\.(ini|toml) | noxfile\.py
+    | (sitecustomize|usercustomize|pytest|unittest)\.py
     | (jest|vitest|playwright|cypress|karma|ava)[.\w-]*\.(config|conf|setup|workspace|projects)\.[.\w]+
     | (setup[-_.]?[tT]ests?|(tests?|jest|vitest)[-_.]?([sS]etup|[uU]tils?|[hH]elpers?)) \. \w+
     | \.mocharc\.\w+ | \.taprc | \.rspec | phpunit\.xml(\.dist)? | nextest\.toml | \.env\.test
     | run[-_]?tests?(\.\w+)? | .*\.(snap|snapshot|golden|expected|ambr)"""
 )
-# Under these names, the files that aren't code are often what tests compare with, but may be the product's own.
+# Data with such a name is often what tests compare with, but it may be the product's own.
 _DATA_NAME = re.compile(r"(?i)(^|[/_.-])(fixtures?|goldens?|expected|snapshots?|(test)?cases|test)([/_.-]|$)")
 
 
@@ -61,5 +63,5 @@ def is_setup_file(path: str) -> bool:
 
 
 def may_be_test_data(path: str) -> bool:
-    """Whether a file outside the test folders is named like what tests compare with, such as `expected.txt`."""
+    """Whether a file is named like what tests compare with, such as `expected.txt`."""
     return not is_code(path) and bool(_DATA_NAME.search(path))

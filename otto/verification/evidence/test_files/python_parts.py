@@ -56,7 +56,8 @@ class _LineOffsets:
 
     def start_of(self, node: ast.stmt) -> int:
         decorators = node.decorator_list if isinstance(node, _DEFINITIONS) else []
-        return self._starts[min(one.lineno for one in (node, *decorators)) - 1] + node.col_offset
+        first_line = decorators[0].lineno if decorators else node.lineno
+        return self._starts[first_line - 1] + node.col_offset
 
     def indent_of(self, node: ast.stmt) -> bytes | None:
         """The white space before a statement, or None if it doesn't start its line."""
@@ -71,7 +72,7 @@ class _LineOffsets:
 def _doctests(
     owner: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, name: str, lines: _LineOffsets
 ) -> Iterator[FilePart]:
-    """A part for each docstring, or for the place where one could be. Its form is empty if it has no example."""
+    """A part for each docstring, or for the place where one could be. With no example, its form is empty."""
     key = f"docstring of {name}"
     if (docstring := ast.get_docstring(owner)) is not None:
         first = owner.body[0]

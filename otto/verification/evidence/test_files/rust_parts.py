@@ -1,4 +1,4 @@
-"""Finding the tests in a Rust file: items that only tests compile, test functions and documentation examples."""
+"""Finding the tests in a Rust file: test functions, test-only items and documentation examples."""
 
 import re
 import time

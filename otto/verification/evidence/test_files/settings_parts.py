@@ -13,7 +13,8 @@ KeyPath = tuple[str, ...]
 
 _CARGO_TARGET_KEYS = ("test", "doctest", "harness")
 _TEST_KEYS = {
-    "pyproject.toml": "tool.pytest tool.tox tool.coverage project.entry-points.pytest11 tool.hatch.envs.hatch-test",
+    "pyproject.toml": "tool.pytest tool.tox tool.coverage tool.hatch.envs.hatch-test "
+    "project.entry-points.pytest11",
     "Cargo.toml": "test dev-dependencies profile.test package.autotests workspace.default-members "
     + " ".join(f"lib.{key}" for key in _CARGO_TARGET_KEYS),
     "package.json": "jest mocha ava tap vitest",

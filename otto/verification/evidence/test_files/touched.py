@@ -15,7 +15,7 @@ _FOLDER_MODULES = ("__init__", "index", "mod", "lib")
 
 
 def touched_test_files(tree: FileTree, changed: Sequence[str], *, transitive: bool) -> list[str]:
-    """The test files that changed, that import or name a changed file, or that are named after one. It blocks.
+    """The test files that changed, import or name a changed file, or are named after one. It blocks.
 
     With `transitive`, those that import a changed file through other files count too.
     """
