@@ -280,7 +280,8 @@ def test_the_guides_examples_of_rules_and_checks_run(world):
     page = "guides/control-permissions.md"
     listed = shell(world, block_with(page, "sh", "--outside") + block_with(page, "sh", "--deny"))
     assert "execute_bash(git commit *)" in listed and "edit_file(migrations)" in listed
-    assert "pytest -q" in shell(world, block_with("guides/check-the-work.md", "sh", "otto checks"))
+    assert "pytest -q" in shell(world, block_with("guides/check-the-work.md", "sh", "otto checks --add"))
+    assert "1  uv run pytest" in shell(world, block_with("guides/check-the-work.md", "sh", "--tests"))
 
 
 @pytest.mark.slow

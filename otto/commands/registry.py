@@ -13,7 +13,7 @@ from otto.runtime.session import AgentSession
 _MENU_ORDER = (
     "help", "new", "resume", "fork", "rewind",
     "model", "effort", "mode", "permissions",
-    "btw", "criteria", "receipt", "runs",
+    "btw", "criteria", "receipt", "runs", "tests",
     "setup", "route", "usage", "context", "compact", "jobs",
     "diff", "undo", "redo", "copy", "export", "workspace",
     "lessons", "skills", "mcp", "trust", "theme", "init", "quit",

@@ -65,7 +65,7 @@ class RunPermissions:
         if objection and not same_runs:
             why = _WHY_TESTS if check.runner else _WHY_REPLAY
             await self._require_approval(check, call, replace(objection, why=why), may_ask=may_ask)
-        if not check.runner and can_isolate:
+        if not check.runner and can_isolate and check not in self._chosen_by_user:
             return "isolated"
         if any(one.step.arguments.get("outside") for one in same_runs):
             outside = self._as_call(check, outside=True)

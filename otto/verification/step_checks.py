@@ -21,13 +21,13 @@ class StepChecks:
     """Finds the checks in steps. Each command line is parsed once."""
 
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self.root = root
         self._by_command: dict[str, list[Check]] = {}
         self._only_runs_tests: dict[str, bool] = {}
 
     def in_command(self, command: str) -> list[Check]:
         if command not in self._by_command:
-            self._by_command[command] = checks_in(command, self._root)
+            self._by_command[command] = checks_in(command, self.root)
         return self._by_command[command]
 
     def in_steps(self, steps: Iterable[Step]) -> list[StepCheck]:

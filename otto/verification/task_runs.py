@@ -15,6 +15,7 @@ from otto.verification.evidence.check import Check
 from otto.verification.evidence.check_runner import CheckRunner
 from otto.verification.evidence.command_trees import CommandTrees, trees_for_command
 from otto.verification.evidence.comparison import Comparison
+from otto.verification.evidence.finding.corrections import corrected_checks
 from otto.verification.evidence.finding.project_tests import find_project_tests
 from otto.verification.evidence.measurer import Measurer
 from otto.verification.evidence.work_trees import WorkTrees, trees_of_work
@@ -130,8 +131,9 @@ class TaskRuns:
     @cached_property
     def _permissions(self) -> RunPermissions:
         commands = self._user_commands
-        written = (*commands.checks, *commands.saved_checks, *(commands.tests or ()))
+        written = (*commands.checks, *commands.saved_checks)
         chosen = {check for command in written for check in self.step_checks.in_command(command)}
+        chosen.update(corrected_checks(commands.tests or (), self.step_checks.root))
         return RunPermissions(self._context, chosen)
 
     async def _measurer(self, check: Check, trees: WorkTrees, *, may_ask: bool) -> Measurer:

@@ -63,3 +63,28 @@ def test_checks_are_added_listed_and_removed_for_one_workspace(run, tmp_path):
     assert run("checks", "--clear", "--json") == {"workspace": str(tmp_path.resolve()), "checks": []}
     assert run("-w", "other", "checks", "--json")["checks"] == ["make"]
     assert "needs a command" in run("checks", "--add", " ", code=2)
+
+
+def test_the_test_commands_are_shown_corrected_turned_off_and_found_again(run, tmp_path):
+    assert "finds no tests" in run("checks", "--tests")
+    (tmp_path / "Makefile").write_text("test:\n\t./run\n")
+    assert "  1  make test" in run("checks", "--tests")
+    listing = run("checks", "--tests", "tox -e py", "--tests", "echo \x1b[2J")
+    assert listing.splitlines()[1:3] == ["  1  tox -e py", r"  2  echo \x1b[2J"]
+    run("checks", "--clear")
+    assert run("checks", "--tests", "--json")["tests"][0] == "tox -e py"
+    workspace = {"workspace": str(tmp_path.resolve())}
+    assert run("checks", "--tests", "none", "--json") == workspace | {"tests": [], "corrected": True}
+    assert "run no tests" in run("checks", "--tests")
+    assert run("checks", "--tests", "auto", "--json") == workspace | {
+        "tests": ["make test"],
+        "corrected": False,
+    }
+
+
+def test_a_mistaken_correction_of_the_tests_saves_nothing(run, tmp_path):
+    assert "can't be blank" in run("checks", "--tests", "", code=2)
+    assert "can't be combined" in run("checks", "--tests", "tox", "--add", "nox", code=2)
+    with pytest.raises(ConfigError, match="`none` can't be combined"):
+        run("checks", "--tests", "tox", "--tests", "none")
+    assert not (tmp_path / "home/workspaces.json").exists()

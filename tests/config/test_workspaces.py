@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from otto.config.workspaces import change_checks, saved_checks
+from otto.config.workspaces import change_checks, save_test_commands, saved_checks, saved_test_commands
 from otto.core.errors import ConfigError
 from otto.storage import lock
 
@@ -76,3 +76,17 @@ def test_a_lock_that_stays_held_is_reported(home, tmp_path, monkeypatch):
     monkeypatch.setattr(lock, "WAIT_SECONDS", 0)
     with lock.file_lock(home.workspaces_file), pytest.raises(ConfigError, match="another Otto"):
         save_checks(home, tmp_path, ["make"])
+
+
+def test_choosing_no_tests_differs_from_making_no_choice(home, tmp_path):
+    save_checks(home, tmp_path, ["make"])
+    for commands, saved in [([" tox ", "tox"], ("tox",)), ([], ()), (None, None)]:
+        save_test_commands(home, tmp_path, commands)
+        assert (saved_test_commands(home, tmp_path), saved_checks(home, tmp_path)) == (saved, ("make",))
+
+
+def test_test_commands_that_are_no_list_are_an_error_that_shows_the_right_form(home, tmp_path):
+    save_test_commands(home, tmp_path, [])
+    home.workspaces_file.write_text(home.workspaces_file.read_text().replace("[]", '"pytest"'))
+    with pytest.raises(ConfigError, match=r'`tests` must be a list, such as \["pytest"\]'):
+        saved_test_commands(home, tmp_path)

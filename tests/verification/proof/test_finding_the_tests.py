@@ -1,5 +1,7 @@
 """Which command Otto takes for the project's tests."""
 
+import socket
+
 import pytest
 
 from tests.support.episodes import FIXED, PASSES, RECORD, Episode
@@ -11,6 +13,7 @@ from tests.support.projects import (
     NODE_PROJECT,
     PYTHON_PROJECT,
     RUN_PYTEST,
+    UNTESTED_PROJECT,
     right_fix,
     wrong_fix,
 )
@@ -102,6 +105,43 @@ async def test_the_persons_correction_replaces_what_otto_would_choose(world):
     assert world.run("checks", "--tests", "pytest tests/test_calc.py").returncode == 0
     turn = await episode.play(right_fix(), RUN_PYTEST)
     assert (turn.tests["commands"], turn.tests["ran"]) == (["pytest tests/test_calc.py"], 2)
+
+
+async def test_a_correction_keeps_the_commands_that_prepare_for_its_tests(world):
+    files = PYTHON_PROJECT | {"conftest.py": "open('prepared').close()\n"}
+    episode = Episode(world, files, FIXED)
+    assert world.run("checks", "--tests", "touch prepared && pytest").returncode == 0
+    turn = await episode.play(right_fix(), permissions="auto")
+    turn.assert_accepted("verified")
+    assert turn.tests["fixed"] == [ADD_TEST] and not (world.workspace / "prepared").exists()
+
+
+async def test_a_script_that_the_person_chose_has_the_workers_ports(world):
+    with socket.create_server(("127.0.0.1", 0)) as database:
+        connects = f"import socket\n\nsocket.create_connection({database.getsockname()})\n"
+        files = UNTESTED_PROJECT | {"check.py": connects + UNTESTED_PROJECT["check.py"]}
+        episode = Episode(world, files, FIXED)
+        assert world.run("checks", "--tests", "python check.py").returncode == 0
+        turn = await episode.play(right_fix(), permissions="full")
+    turn.assert_accepted("verified")
+
+
+async def test_a_correction_takes_effect_in_the_open_session(world):
+    episode = Episode(world, UNITTEST_PROJECT, FIXED)
+    async with world.session() as session:
+        first = await episode.play(wrong_fix(), session=session)
+        assert world.run("checks", "--tests", UNUSUAL_COMMAND).returncode == 0
+        second = await episode.play(edit("calc.py", "a * b", "a + b"), session=session)
+    assert "tests" not in first.end
+    second.assert_accepted("verified")
+
+
+async def test_no_tests_are_run_if_the_person_chose_none(world):
+    episode = Episode(world, PYTHON_PROJECT, RECORD)
+    assert world.run("checks", "--tests", "none").returncode == 0
+    turn = await episode.play(right_fix(), RUN_PYTEST)
+    turn.assert_accepted("checked")
+    assert turn.commands_run == set()
 
 
 async def test_a_flag_that_stops_at_the_first_failure_hides_no_broken_test(world):

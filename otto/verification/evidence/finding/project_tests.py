@@ -11,6 +11,7 @@ from dataclasses import replace
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.finding.command_line import checks_in
+from otto.verification.evidence.finding.corrections import corrected_checks
 from otto.verification.evidence.finding.launched_checks import is_launcher, launched_checks
 from otto.verification.evidence.finding.project_folders import declared_checks, folders_up_from
 from otto.verification.evidence.runners.registry import runner_named
@@ -44,8 +45,7 @@ def find_project_tests(
     paths that the work changed.
     """
     if corrected is not None:
-        checks = (one for command in corrected for one in checks_in(command, tree.root) or [Check(command)])
-        return list(dict.fromkeys(checks))
+        return corrected_checks(corrected, tree.root)
     declared = declared_checks(tree, changed)
     choice = _SuiteChoice(tree)
     for command in saved:
