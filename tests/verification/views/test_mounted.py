@@ -16,7 +16,7 @@ from otto.execution.sandbox.denied_search import DeniedFileSearch
 from otto.verification.evidence.views.base import ViewUnavailable
 from tests.execution.processes import eventually, is_running
 from tests.execution.sandbox.home_helpers import put_script
-from tests.execution.sandbox.sandbox_rig import python_command
+from tests.execution.sandbox.sandbox_rig import python_command, require_backend
 from tests.support import needs
 from tests.verification.views.view_rig import ViewRig, content_of
 
@@ -265,3 +265,34 @@ async def test_there_are_no_mounted_views_of_a_workspace_in_another_group(rig):
         pytest.skip("needs a second group")
     os.chown(rig.work, -1, min(others))
     assert await mounted_views_for(rig.workspace) is None
+
+
+def test_a_folder_with_another_file_system_inside_is_not_covered(tmp_path):
+    require_backend("bubblewrap")
+    for name in ("plain", "with volume/node_modules"):
+        (tmp_path / name).mkdir(parents=True)
+    code = (
+        "import sys, pathlib; from otto.verification.evidence.views.covered_folders import can_cover; "
+        "print([can_cover([pathlib.Path(path)]) for path in sys.argv[1:]])"
+    )
+    argv = [
+        "bwrap",
+        "--unshare-user",
+        "--dev-bind",
+        "/",
+        "/",
+        "--tmpfs",
+        tmp_path / "with volume/node_modules",
+    ]
+    argv += [sys.executable, "-c", code, tmp_path / "plain", tmp_path / "with volume"]
+    assert subprocess.check_output(argv, text=True, cwd=Path(__file__).parents[3]) == "[True, False]\n"
+
+
+@every_reach
+async def test_undo_records_nothing_of_a_run(rig, reach):
+    rig.write({"node_modules/a": "a", "file": "text"})
+    rig.tracker.begin_turn()
+    async with rig.tracker.observing() as changes:
+        await rig.as_worker("touch by-worker")
+        await rig.ok("rm file && touch by-run node_modules/b", reach=reach)
+    assert ([change["path"] for change in changes.files], changes.rebuilt) == (["by-worker"], [])

@@ -60,9 +60,12 @@ class ViewRig:
         if not self._execution:
             name = BACKEND_BY_KIND[self.kind]
             backend = SandboxBackend("none") if name == "none" else require_backend(name)
-            observer = None if self.kind == "mounts" else self.tracker.observers
             sandbox = Sandbox(
-                self.environ, backend, lambda *_: None, lasting_temp=self.temp, observer=observer
+                self.environ,
+                backend,
+                lambda *_: None,
+                lasting_temp=self.temp,
+                observer=self.tracker.observers,
             )
             host = HostExecutor(self.environ)
             self._execution = SandboxEnvironment(self.work, host, lambda: sandbox, lambda: self.policy)
