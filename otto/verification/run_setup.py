@@ -53,6 +53,7 @@ async def new_check_runner(context: TurnContext, conditions: Callable[[], str]) 
         tracker=environment.tracker,
         session_temp=context.home.session_temp(session),
         storage=context.home.cache / "views",
+        session_began_ns=_session_began_ns(context),
     )
     return CheckRunner(
         views=await views_for(workspace),
@@ -74,6 +75,12 @@ def _memory(context: TurnContext) -> _WorkspaceMemory:
     environment = context.environment
     root = environment.root or environment.execution.cwd
     hidden = environment.workspace.hidden if environment.workspace else ()
+    began_ns = _session_began_ns(context)
     return environment.session_objects.get(
-        (_WorkspaceMemory, root), lambda: _WorkspaceMemory(TreeScanner(root, environment.blob_store, hidden))
+        (_WorkspaceMemory, root),
+        lambda: _WorkspaceMemory(TreeScanner(root, environment.blob_store, hidden, began_ns)),
     )
+
+
+def _session_began_ns(context: TurnContext) -> int:
+    return int(context.journal.entries[0].at * 10**9)

@@ -117,6 +117,8 @@ class CheckRunner:
             scratch=view.scratch,
             variables=dict(view.variables),
         )
+        # Views vouch only for the compiled files that lie beside their sources.
+        place.variables.pop("PYTHONPYCACHEPREFIX", None)
         command = check.command
         if not request.is_plain:
             command = await asyncio.to_thread(prepare_command, check, request.selection, place)

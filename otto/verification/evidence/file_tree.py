@@ -40,6 +40,8 @@ class FileTree:
     # A value that changes when a dependency is installed or removed in a rebuilt path.
     dependencies: str
     blob_store: BlobStore
+    # When each file that is newer than its modification time says really got there. See `arrival_times.py`.
+    arrival_times: Mapping[str, int] = field(default_factory=dict)
     # Content that Otto put together itself, by digest.
     made_contents: Mapping[str, bytes] = field(default_factory=dict)
 

@@ -23,6 +23,7 @@ from otto.files.stamps import MODE, MODIFIED, SIZE, Stamp, is_fresh, stamp_of
 from otto.snapshots.blob_store import BlobStore, digest_of
 from otto.snapshots.change_format import file_state
 from otto.snapshots.rebuilt import is_rebuilt_entry, is_rebuilt_folder
+from otto.verification.evidence.arrival_times import ArrivalTimes
 from otto.verification.evidence.file_tree import FileTree, read_file_or_link, size_and_time
 
 if TYPE_CHECKING:
@@ -46,13 +47,16 @@ class TreeTooLarge(OttoError):
 class TreeScanner:
     """Scans one workspace. It remembers digests, so a later scan reads only the files that have changed."""
 
-    def __init__(self, root: Path, blob_store: BlobStore, hidden: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, root: Path, blob_store: BlobStore, hidden: Sequence[Path] = (), session_began_ns: int = 0
+    ) -> None:
         """`hidden` are the paths that commands can't see, such as Otto's home. Trees leave them out."""
         self._root = root
         self._prefix = folder_prefix(root)
         self._blob_store = blob_store
         self._hidden = {path.as_posix() for path in (*hidden, blob_store.folder)}
         self._known: dict[str, tuple[Stamp, FileState]] = {}
+        self._arrival_times = ArrivalTimes(root, session_began_ns)
         self._lock = threading.Lock()
 
     async def scan_in_thread(self) -> FileTree:
@@ -74,12 +78,14 @@ class TreeScanner:
                 if is_cancelled():
                     raise InterruptedError
                 states[path] = self._state_of(path, stamp, began, may_read=path in to_read)
+            arrival_times = self._arrival_times.update(stamps, began)
         return FileTree(
             root=self._root,
             states=states,
             rebuilt=tuple(sorted(rebuilt)),
             dependencies=self._dependencies(rebuilt),
             blob_store=self._blob_store,
+            arrival_times=arrival_times,
         )
 
     def _list(self, is_cancelled: Callable[[], bool]) -> tuple[dict[str, Stamp], list[str]]:

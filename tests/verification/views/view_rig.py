@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from otto.execution.sandbox.backends import SandboxBackend
 from otto.execution.sandbox.environment import SandboxEnvironment
 from otto.execution.sandbox.policy import SandboxPolicy
 from otto.execution.sandbox.session import Sandbox
+from otto.files.stamps import TICK_NS
 from otto.snapshots.blob_store import BlobStore, digest_of
 from otto.snapshots.tracker import ChangeTracker
 from otto.verification.evidence.tree_scanner import MAX_HASHED_BYTES, TreeScanner
@@ -50,7 +52,7 @@ class ViewRig:
         self.policy = SandboxPolicy((self.work, self.extra), hidden=(self.otto_home,))
         self.blobs = BlobStore(self.otto_home / "blobs")
         self.tracker = ChangeTracker(self.blobs, self.work, [self.extra], [self.otto_home])
-        self._scanner = TreeScanner(self.work, self.blobs, [self.otto_home])
+        self.begin_session()
         self._execution = None
         self._views = None
 
@@ -80,7 +82,15 @@ class ViewRig:
             tracker=self.tracker,
             session_temp=self.temp,
             storage=self.storage,
+            session_began_ns=self._began_ns,
         )
+
+    def begin_session(self):
+        """Make all that is on disk older than the session. Call it before the first view."""
+        time.sleep(TICK_NS / 10**9)
+        self._began_ns = time.time_ns()
+        self._scanner = TreeScanner(self.work, self.blobs, [self.otto_home], self._began_ns)
+        time.sleep(TICK_NS / 10**9)
 
     async def views(self):
         self._views = self._views or await views_for(self.workspace)

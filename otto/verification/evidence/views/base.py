@@ -43,6 +43,8 @@ class ViewedWorkspace:
     session_temp: Path
     # A folder in Otto's home for the views' own files. It may not exist yet.
     storage: Path
+    # Compiled files from after this time may be the worker's own, so no run uses them.
+    session_began_ns: int
 
 
 @dataclass(frozen=True, kw_only=True)

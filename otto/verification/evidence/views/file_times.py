@@ -2,7 +2,8 @@
 
 import time
 from contextlib import suppress
-from pathlib import Path
+
+from otto.verification.evidence.file_tree import FileTree
 
 _SECOND_NS = 10**9
 # The gap between the times of two restored files.
@@ -17,14 +18,14 @@ def fresh_times(times_on_disk: dict[str, int]) -> dict[str, int]:
     # order is reversed here, and make builds it again.
     for rank, path in enumerate(sorted(times_on_disk, key=lambda path: -times_on_disk[path])):
         times[path] = now + rank * _STEP_NS
-        # Python trusts its compiled file if the source has the same size, and a time in the same second.
+        # Python and mypy trust their caches if the source has the same size, and a time in the same second.
         if path.endswith(".py") and times[path] // _SECOND_NS == times_on_disk[path] // _SECOND_NS:
             times[path] += _SECOND_NS
     return times
 
 
-def modified_at(path: Path) -> int:
-    """The path's modification time in nanoseconds, or 0 if nothing is there."""
+def time_on_disk(on_disk: FileTree, path: str) -> int:
+    """When the path got its content in the workspace, in nanoseconds. It is 0 if nothing is there."""
     with suppress(OSError):
-        return path.lstat().st_mtime_ns
+        return on_disk.arrival_times.get(path) or (on_disk.root / path).lstat().st_mtime_ns
     return 0

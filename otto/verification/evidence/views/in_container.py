@@ -43,6 +43,7 @@ class ContainerView:
         argv = ["env", *changed, self._executor.shell, "-c", command]
         try:
             await self._send_scratch()
+            await self._remove_compiled_files()
             process = await self._executor.spawn(argv, self.root / folder)
         except OSError as error:
             raise unavailable(error) from error
@@ -58,6 +59,15 @@ class ContainerView:
             await self._fetch()
         except OSError as error:
             self._problem = f"Its report could not be read from the container ({error.strerror or error})."
+
+    async def _remove_compiled_files(self) -> None:
+        """Nothing here says which of the project's compiled Python files match their sources."""
+        skipped = ["-name", ".git", "-o", "-name", "node_modules", "-o", "-path", "*/lib/python[23].*"]
+        compiled = ["-path", "*/__pycache__/*.pyc", "-exec", "rm", "-f", "{}", "+"]
+        argv = ["find", self.root.as_posix(), "-xdev", "(", *skipped, ")", "-prune", "-o", *compiled]
+        # A small image may have no `find`, and a folder may be unreadable.
+        with suppress(OSError):
+            await _output_of(self._executor, argv)
 
     async def _send_scratch(self) -> None:
         self._sent = set(self.scratch.rglob("*"))

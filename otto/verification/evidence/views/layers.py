@@ -17,7 +17,7 @@ from otto.core.cache_folders import is_cache
 from otto.snapshots.change_format import is_folder
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.tree_scanner import MAX_HASHED_BYTES
-from otto.verification.evidence.views.file_times import fresh_times, modified_at
+from otto.verification.evidence.views.file_times import fresh_times, time_on_disk
 
 if sys.platform == "linux":
     from otto.execution.sandbox.supervisor_client import Mount
@@ -38,20 +38,23 @@ def overlay_on(folder: Path, layers: Path, *, is_optional: bool = False) -> Moun
     return Mount(str(folder), str(folder), layer, is_optional)
 
 
-def overlay_showing(tree: FileTree, on_disk: FileTree, layers: Path) -> Mount:
-    """A mount that shows `tree` in the workspace. Its layer holds only the paths that differ."""
+def overlay_showing(tree: FileTree, on_disk: FileTree, layers: Path, caches: Collection[str]) -> Mount:
+    """A mount that shows `tree` in the workspace, without `caches`. Its layer holds only what differs."""
     mount = overlay_on(tree.root, layers)
     layer = Path(mount.layer)
     differing = tree.paths_that_differ(on_disk)
     # What lay in a folder that is gone, or is now a file, needs no whiteout of its own.
     needed = [path for path in differing if _has_folder_for(tree, path)]
-    folders = {str(folder) for path in needed for folder in PurePosixPath(path).parents[:-1]}
-    written = sorted({*folders, *(path for path in needed if path in tree.states)})
+    needed += [path for path in on_disk.arrival_times if path in tree.states]
+    shown = (*needed, *caches)
+    folders = {str(folder) for path in shown for folder in PurePosixPath(path).parents[:-1]}
+    written = sorted(path for path in {*folders, *needed} if path in tree.states)
     _write(tree, written, layer)
-    for path in needed:
+    for path in shown:
         if path not in tree.states:
+            (layer / path).parent.mkdir(exist_ok=True)
             make_whiteout(layer / path)
-    _finish(tree, written, differing, layer)
+    _finish(tree, on_disk, written, layer)
     return mount
 
 
@@ -77,7 +80,7 @@ def frozen_copy_of(tree: FileTree, on_disk: FileTree, layers: Path) -> list[Moun
             mounts.append(overlay_on(source, layers))
         else:
             shutil.copy2(source, copy / path, follow_symlinks=False)
-    _finish(tree, written, tree.paths_that_differ(on_disk), copy)
+    _finish(tree, on_disk, written, copy)
     shutil.copymode(tree.root, copy)
     return mounts
 
@@ -124,9 +127,10 @@ def _write(tree: FileTree, paths: Iterable[str], target: Path) -> None:
                 file.write(tree.read(path))
 
 
-def _finish(tree: FileTree, written: list[str], differing: Collection[str], target: Path) -> None:
+def _finish(tree: FileTree, on_disk: FileTree, written: list[str], target: Path) -> None:
     """Set the modes and times of the `written` paths. Those that match the disk keep the disk's times."""
-    times = {path: modified_at(tree.root / path) for path in written}
+    times = {path: time_on_disk(on_disk, path) for path in written}
+    differing = tree.paths_that_differ(on_disk)
     restored = times.keys() & set(differing)
     # A folder that lost or gained an entry has changed too, as cargo's build scripts expect.
     restored |= times.keys() & {path.rpartition("/")[0] for path in differing}

@@ -14,6 +14,7 @@ from otto.execution.sandbox.environment import SandboxEnvironment
 from otto.execution.sandbox.policy import SandboxPolicy
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.views.base import ViewedWorkspace, ViewRequest, ViewUnavailable, unavailable
+from otto.verification.evidence.views.compiled_python import untrusted_compiled_files
 from otto.verification.evidence.views.denied_files import without_denied_files
 from otto.verification.evidence.views.uninterrupted import uninterrupted
 
@@ -162,7 +163,8 @@ class MountedViews:
         may_copy = request.expects_edits and self._may_copy_workspace()
         if may_copy and (copy := frozen_copy_of(tree, request.on_disk, layers)):
             return copy, True
-        return [overlay_showing(tree, request.on_disk, layers)], False
+        caches = untrusted_compiled_files(request, self._workspace.session_began_ns)
+        return [overlay_showing(tree, request.on_disk, layers, caches)], False
 
     def _may_copy_workspace(self) -> bool:
         hidden = [path for path in self._execution.policy.hidden if os.path.lexists(path)]

@@ -12,7 +12,7 @@ from otto.files.path_text import home_folder
 from otto.snapshots.change_format import is_folder
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.views.base import ViewRequest
-from otto.verification.evidence.views.file_times import fresh_times, modified_at
+from otto.verification.evidence.views.file_times import fresh_times, time_on_disk
 from otto.verification.evidence.views.without_mounts.dependencies import (
     add_rebuilt_path,
     installs_may_differ,
@@ -106,7 +106,8 @@ def _add_neighbours(plan: CopyPlan, layout: CopyLayout, root: Path) -> None:
 
 
 def _add_tree(plan: CopyPlan, layout: CopyLayout, tree: FileTree, on_disk: FileTree) -> None:
-    restored = fresh_times({path: modified_at(tree.root / path) for path in tree.paths_that_differ(on_disk)})
+    differing = {path: time_on_disk(on_disk, path) for path in tree.paths_that_differ(on_disk)}
+    restored = {**on_disk.arrival_times, **fresh_times(differing)}
     root = str(layout.root)
     plan.entries[root] = PlannedEntry("folder")
     for path, state in tree.states.items():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from otto.storage.folders import remove_tree
 from otto.verification.evidence.views.base import FileView, ViewedWorkspace, ViewRequest, unavailable
+from otto.verification.evidence.views.compiled_python import untrusted_compiled_files
 from otto.verification.evidence.views.uninterrupted import uninterrupted
 from otto.verification.evidence.views.without_mounts.area import ViewArea
 from otto.verification.evidence.views.without_mounts.commands import (
@@ -49,7 +50,7 @@ class ViewsWithoutMounts:
                 cleanup.push_async_callback(asyncio.to_thread, _remove_quietly, area.scratch)
                 if not workspace.tracker:
                     view = await uninterrupted(self._open_unrecorded(request, area, cleanup))
-                elif await self._may_run_in_place(request):
+                elif await self._prepare_to_run_in_place(request):
                     trial = partial(self._paths_changed_in_copy, request, area, folder)
                     view = await in_place.enter_async_context(
                         open_in_place(workspace, request, area, trial, is_observed=self._is_observed(request))
@@ -79,15 +80,31 @@ class ViewsWithoutMounts:
         execution = self._workspace.execution
         return is_confined(execution, request.reach) and execution.confinement.reports_writes
 
-    async def _may_run_in_place(self, request: ViewRequest) -> bool:
-        """Whether the request allows it, and all that the command changes could be put back."""
+    async def _prepare_to_run_in_place(self, request: ViewRequest) -> bool:
+        """Returns False unless the request allows it, and all that the command changes could be put back."""
         if not request.may_run_in_place or request.expects_edits or request.reach == "isolated":
             return False
         # A background job's changes belong to the turn, and couldn't be told from the command's.
         if request.tree.hash != request.on_disk.hash or has_running_commands(self._workspace.execution):
             return False
+        # Only a copy can give a file the time that build tools need to see.
+        if request.on_disk.arrival_times:
+            return False
         assert self._workspace.tracker
-        return self._is_observed(request) or not await self._workspace.tracker.undo_obstacle(None)
+        if not self._is_observed(request) and await self._workspace.tracker.undo_obstacle(None):
+            return False
+        return await asyncio.to_thread(self._remove_untrusted_compiled_files, request)
+
+    def _remove_untrusted_compiled_files(self, request: ViewRequest) -> bool:
+        """Returns False if one stays. Python makes these files again, so they hold nobody's work."""
+        for path in untrusted_compiled_files(request, self._workspace.session_began_ns):
+            if not path.endswith(".pyc"):
+                return False
+            try:
+                (self._workspace.root / path).unlink(missing_ok=True)
+            except OSError:
+                return False
+        return True
 
     async def _open_unrecorded(
         self, request: ViewRequest, area: ViewArea, cleanup: AsyncExitStack
