@@ -1,7 +1,7 @@
 """Measures the time that checking adds after the answer: `python -m benchmarks.checking`.
 
-Each figure is the time from the answer to the receipt, as a multiple of one plain run of the suite. The worker
-fixes one failing test, and the judge answers at once.
+Each figure is the time from the answer to the receipt, as a multiple of one plain run of the suite. The
+worker fixes one failing test, and the judge answers at once.
 """
 
 import argparse

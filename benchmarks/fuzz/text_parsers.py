@@ -4,6 +4,8 @@ import json
 import re
 from itertools import islice
 
+from otto.verification.verdict_checks import parse_verdict
+
 from benchmarks.fuzz.inputs import FuzzTarget, as_bytes, repetitions
 from benchmarks.fuzz.vendor_streams import TOOL
 from otto.agent.structured_output import InvalidStructuredOutput, parse_structured_reply
@@ -23,7 +25,6 @@ from otto.turn.mentioned_files import MAX_MENTIONS
 from otto.verification.criteria_call import MAX_CRITERION_CHARS, parse_criteria
 from otto.verification.marks import status_of
 from otto.verification.numbered_steps import NumberedSteps
-from otto.verification.verdict_checks import parse_verdict
 
 _CALL = '{"name": "read_file", "arguments": {"path": "a.py"}}'
 _CRITERIA_TOOL = ToolSpec(

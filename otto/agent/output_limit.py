@@ -36,6 +36,11 @@ def result_limit(window_tokens: int) -> int:
     return min(MAX_RESULT_BYTES, window_tokens * _BYTES_PER_TOKEN // 10)
 
 
+def saved_output_path(output_folder: Path, started_id: int) -> Path:
+    """Where a call's whole output is saved if it is long. The call started with the entry `started_id`."""
+    return output_folder / f"{started_id}.txt"
+
+
 class BoundedOutput:
     """Collects one tool result, using the same memory however long the result is.
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from otto.agent.call_recorder import CallRecorder, describe_blocked_changes
 from otto.agent.change_recording import change_fields
 from otto.agent.journal import Journal
-from otto.agent.output_limit import BoundedOutput
+from otto.agent.output_limit import BoundedOutput, saved_output_path
 from otto.agent.results import CallLabel, output_draft_slot, record_result
 from otto.context.seen_files import last_seen, was_shown_by_command
 from otto.core.entries import from_otto
@@ -151,7 +151,7 @@ class _RunningCall:
         self._ended_at: float | None = None
         self._output = BoundedOutput(
             runner.max_result_bytes(),
-            runner.output_folder / f"{started_entry.id}.txt",
+            saved_output_path(runner.output_folder, started_entry.id),
             runner.secrets,
             command=tool.shell_command(call.arguments) or "",
         )

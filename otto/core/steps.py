@@ -37,6 +37,8 @@ class Step:
     job: str | None
     arguments: Json
     result: ToolResultBody
+    # The id of the entry with which the call started, if it did.
+    started_id: int | None = None
 
     @property
     def did_run(self) -> bool:
@@ -92,7 +94,7 @@ def steps_since(entries: Sequence[Entry], turn: int, *, between_calls: bool = Fa
     With `between_calls`, each record of files that changed outside any call is also a step.
     """
     steps = []
-    arguments: dict[tuple[str | None, str], Json] = {}
+    starts: dict[tuple[str | None, str], tuple[Json, int | None]] = {}
     undone_by_turn: dict[int, set[str]] = {}
     for index in range(turn_start_index(entries, turn), len(entries)):
         entry = entries[index]
@@ -115,9 +117,10 @@ def steps_since(entries: Sequence[Entry], turn: int, *, between_calls: bool = Fa
             elif child["kind"] == "tool_result":
                 result = child["body"]
         if started:
-            arguments[job, started["id"]] = started["arguments"]
+            starts[job, started["id"]] = (started["arguments"], entry.id)
         elif result:
-            steps.append(Step(index, entry.turn, job, arguments.pop((job, result["id"]), {}), result))
+            arguments, started_id = starts.pop((job, result["id"]), ({}, None))
+            steps.append(Step(index, entry.turn, job, arguments, result, started_id))
     return [
         _as_undone(step, undone_by_turn[step.turn]) if undone_by_turn.get(step.turn) else step
         for step in steps

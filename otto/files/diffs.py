@@ -131,10 +131,13 @@ def _longest_increasing(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return chosen[::-1]
 
 
-def unified_diff(name: str, before: bytes | None, after: bytes, secrets: Collection[str] = ()) -> Diff:
+def unified_diff(
+    name: str, before: bytes | None, after: bytes, secrets: Collection[str] = (), *, brief: bool = False
+) -> Diff:
     """The diff of a file, with secrets masked. `before` is None for a new file.
 
-    The text is cut off if it is very long, but the counts always cover the whole change.
+    The text is cut off if it is very long, but the counts always cover the whole change. With `brief`, a long
+    run of added lines shows only its ends.
     """
     from otto.files.masked_text import masked_lines
 
@@ -150,7 +153,8 @@ def unified_diff(name: str, before: bytes | None, after: bytes, secrets: Collect
     name = name.lstrip("/")
     rows = ["--- /dev/null\n" if before is None else f"--- a/{name}\n", f"+++ b/{name}\n"]
     chars = changed_lines_shown = 0
-    for sign, line in chain.from_iterable(_hunk_rows(old, new, hunk) for hunk in _group_into_hunks(changes)):
+    all_rows = chain.from_iterable(_hunk_rows(old, new, hunk) for hunk in _group_into_hunks(changes))
+    for sign, line in _with_brief_additions(all_rows) if brief else all_rows:
         if len(rows) >= _MAX_LINES or chars >= _MAX_CHARS:
             rows.append(f"… {plural(added + removed - changed_lines_shown, 'more changed line')} not shown\n")
             break
@@ -161,6 +165,16 @@ def unified_diff(name: str, before: bytes | None, after: bytes, secrets: Collect
         if sign in ("+", "-"):
             changed_lines_shown += 1
     return Diff(well_formed("".join(rows)), added, removed)
+
+
+def _with_brief_additions(rows: Iterator[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    for sign, group in groupby(rows, key=lambda row: row[0]):
+        run = list(group)
+        left_out = len(run) - 2 * _CONTEXT_LINES
+        if sign == "+" and left_out > 1:
+            marker = ("", f"… {left_out:,} added lines not shown\n")
+            run = [*run[:_CONTEXT_LINES], marker, *run[-_CONTEXT_LINES:]]
+        yield from run
 
 
 def _decode_both(before: bytes, after: bytes) -> tuple[str, str]:

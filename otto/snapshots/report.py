@@ -56,12 +56,20 @@ def summary_rows(
 
 
 def diff_text(
-    blob_store: BlobStore, changes: Sequence[FileChange], max_chars: int, secrets: Collection[str] = ()
+    blob_store: BlobStore,
+    changes: Sequence[FileChange],
+    max_chars: int,
+    secrets: Collection[str] = (),
+    *,
+    brief: bool = False,
 ) -> str:
-    """A unified diff with secrets masked. If it is over `max_chars`, the files share that space fairly."""
+    """A unified diff with secrets masked. If it is over `max_chars`, the files share that space fairly.
+
+    `brief` is as in `unified_diff`.
+    """
     files = changed_files(changes)
     compared = files[: limits.MAX_REPORT_FILES]
-    results = _compare_all(blob_store, compared, limits.MAX_REPORT_BYTES, secrets=secrets)
+    results = _compare_all(blob_store, compared, limits.MAX_REPORT_BYTES, secrets=secrets, brief=brief)
     texts = [_describe(change, result) for change, result in zip(compared, results, strict=True)]
     if len(compared) == len(files) and sum(map(len, texts)) <= max_chars:
         return "".join(texts)
@@ -91,6 +99,7 @@ def _compare_all(
     max_bytes: int,
     max_seconds: float = math.inf,
     secrets: Collection[str] = (),
+    brief: bool = False,
 ) -> list[Diff | str]:
     """For each file, its diff or the reason why it has none. The smallest files are compared first."""
     sizes = [sum(state["size"] for state in states_of(change)) for change in files]
@@ -105,11 +114,11 @@ def _compare_all(
             results[index] = "not kept"
         elif sizes[index] <= bytes_left and time.thread_time() < deadline:
             bytes_left -= sizes[index]
-            results[index] = _compare(blob_store, change, secrets)
+            results[index] = _compare(blob_store, change, secrets, brief)
     return results
 
 
-def _compare(blob_store: BlobStore, change: FileChange, secrets: Collection[str]) -> Diff | str:
+def _compare(blob_store: BlobStore, change: FileChange, secrets: Collection[str], brief: bool) -> Diff | str:
     from otto.files.diffs import unified_diff
     from otto.files.encoding import encoding_of
 
@@ -122,7 +131,9 @@ def _compare(blob_store: BlobStore, change: FileChange, secrets: Collection[str]
         return ", then ".join(_describe_link_or_file(state, data) for state, data in sides if state)
     if any(b"\0" in data and encoding_of(data) is None for data in (before, after)):
         return "binary"
-    return unified_diff(_display_name(change), before if change["before"] else None, after, secrets)
+    return unified_diff(
+        _display_name(change), before if change["before"] else None, after, secrets, brief=brief
+    )
 
 
 def _content_of(blob_store: BlobStore, state: FileState | None) -> bytes | None:

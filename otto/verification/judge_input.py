@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
+from otto.agent.output_limit import saved_output_path
 from otto.agent.structured_output import as_data, clip
 from otto.agent.turn_context import TurnContext
+from otto.core.steps import Step
+from otto.core.text import printable
 from otto.files.workspace import Workspace
 from otto.masking.masker import mask
 from otto.snapshots.change_format import net_changes, unescape_name
@@ -25,10 +29,8 @@ if TYPE_CHECKING:
 
 # If more than this many of the changed files are ignored by git, the diff leaves out all the ignored ones.
 _MAX_IGNORED_FILES = 20
-# This much of a diff is made before it is shortened.
-_MAX_UNCUT_CHARS = 2_000_000
-# This matches eight or more added lines in a row. Its groups are the first three and the last.
-_LONG_ADDITION = re.compile(r"^((?:\+.*\n){3})(\+.*\n){5,}", re.MULTILINE)
+# A saved output that is larger than this is not searched for failure lines.
+_MAX_SAVED_OUTPUT_BYTES = 4 * 1024**2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +56,7 @@ async def build_judge_input(context: TurnContext, work: WorkToJudge, max_chars: 
     facts = mask(describe_measurement(work.measurement, max_chars // 6), context.secrets)
     chars_left = max_chars - len(facts) - len(request) - len(answer)
     diff = await _diff_of(context, work, chars_left // 2)
-    steps = work.steps.format(chars_left - len(diff))
+    steps = await asyncio.to_thread(work.steps.format, chars_left - len(diff), partial(_output_of, context))
     criteria = "\n".join(f"{number}. {one.text} [{one.proof}]" for number, one in enumerate(work.criteria, 1))
     return "\n\n".join(
         [
@@ -66,6 +68,17 @@ async def build_judge_input(context: TurnContext, work: WorkToJudge, max_chars: 
             as_data("the criteria", criteria),
         ]
     )
+
+
+def _output_of(context: TurnContext, step: Step) -> str:
+    """A step's output. A long command's is read from its saved file, since it may fail in the middle."""
+    if step.result["exit_code"] is None or step.started_id is None or not step.result.get("ran"):
+        return step.result["text"]
+    path = saved_output_path(context.environment.output_folder, step.started_id)
+    with suppress(OSError):
+        if path.stat().st_size <= _MAX_SAVED_OUTPUT_BYTES:
+            return mask(printable(path.read_text("utf-8", errors="replace")), context.secrets)
+    return step.result["text"]
 
 
 async def _diff_of(context: TurnContext, work: WorkToJudge, max_chars: int) -> str:
@@ -88,25 +101,21 @@ async def _diff_of(context: TurnContext, work: WorkToJudge, max_chars: int) -> s
         else:
             others.append(change)
 
-    async def diff_of(group: list[FileChange], limit: int) -> str:
+    async def diff_of(group: list[FileChange], limit: int, *, brief: bool = False) -> str:
         if not group:
             return ""
-        return await asyncio.to_thread(diff_text, environment.blob_store, group, limit, context.secrets)
+        blob_store = environment.blob_store
+        return await asyncio.to_thread(diff_text, blob_store, group, limit, context.secrets, brief=brief)
 
-    whole = "".join([await diff_of(group, _MAX_UNCUT_CHARS) for group in (edited_tests, added_tests, others)])
+    # A diff that had to be cut may be a little under its limit, so the limit here is well above the room.
+    whole = "".join([await diff_of(group, 2 * max_chars) for group in (edited_tests, added_tests, others)])
     if len(whole) <= max_chars:
         return mask(whole, context.secrets)
-    diff = _keeping_removals(await diff_of(edited_tests, _MAX_UNCUT_CHARS), max_chars * 2 // 3)
+    # Long runs of added lines are cut first, because a test is weakened where lines are replaced.
+    diff = await diff_of(edited_tests, max_chars * 2 // 3, brief=True)
     diff += await diff_of(added_tests, (max_chars - len(diff)) * 2 // 3)
     diff += await diff_of(others, max_chars - len(diff))
     return mask(diff, context.secrets)
-
-
-def _keeping_removals(diff: str, max_chars: int) -> str:
-    """A diff in about `max_chars`. Long runs of added lines are cut first, as they can't weaken a test."""
-    if len(diff) <= max_chars:
-        return diff
-    return clip(_LONG_ADDITION.sub(r"\1[… more added lines …]\n\2", diff), max_chars)
 
 
 def _without_build_output(changes: list[FileChange]) -> list[FileChange]:

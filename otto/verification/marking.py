@@ -19,7 +19,7 @@ from otto.verification.evidence.measurer import CANNOT_START
 from otto.verification.evidence.objections import NO_BROKEN_TEST, find_objections, names_of
 from otto.verification.judge_input import WorkToJudge
 from otto.verification.marks import make_mark
-from otto.verification.proof_rules import CitedCheck, Claim, Ruling, rule_on
+from otto.verification.proof_rules import CitedCheck, Claim, Ruling, rule_on, rule_on_record
 from otto.verification.proofs import NEEDS_A_RUN, Criterion
 from otto.verification.step_checks import StepCheck
 from otto.verification.task_runs import TaskRuns
@@ -98,8 +98,11 @@ class Marker:
             return _Decided(criterion, item)
         if objection := self._objection_from_record(criterion, item):
             return _Decided(criterion, replace(item, met="no", why=objection))
-        if criterion.proof in ("record", "answer"):
+        if criterion.proof == "answer":
             return _Decided(criterion, item)
+        if criterion.proof == "record":
+            outdated = await self._measure_all(self._checks_before_the_last_change(item), may_ask=False)
+            return _Decided(criterion, item, rule_on_record(outdated), [one.comparison for one in outdated])
         cited = await self._measure_cited(criterion, item) if criterion.proof in NEEDS_A_RUN else []
         ruling = rule_on(criterion.proof, self._claim(criterion, item, cited))
         if ruling.wants_test or (criterion.proof == "passes" and not cited and not self._measurement.project):
@@ -125,6 +128,20 @@ class Marker:
             return f"The cited walk did not pass: `{one_line(walk['target'], 80)}` ({walk['summary']})."
         return ""
 
+    def _checks_before_the_last_change(self, item: VerdictItem) -> list[StepCheck]:
+        """The cited commands that passed on other files than the final ones, and changed none themselves."""
+        changing = [step.index for step in self._work.steps.steps if step.result["changed"]]
+        earlier = [
+            step
+            for step in item.steps
+            if changing and step.index < changing[-1] and step.result["ok"] and not step.result["changed"]
+        ]
+        return [
+            one
+            for one in self._runs.step_checks.in_steps(earlier)
+            if not one.check.runner and not is_search(one.check)
+        ]
+
     async def _measure_cited(self, criterion: Criterion, item: VerdictItem) -> list[CitedCheck]:
         wanted = self._runs.step_checks.in_steps(item.steps)
         measurement = self._measurement
@@ -133,7 +150,7 @@ class Marker:
             wanted = [one for one in wanted if not one.check.runner or one.check in self._measured]
         return await self._measure_all(wanted)
 
-    async def _measure_all(self, wanted: Sequence[StepCheck]) -> list[CitedCheck]:
+    async def _measure_all(self, wanted: Sequence[StepCheck], *, may_ask: bool = True) -> list[CitedCheck]:
         trees = self._measurement.trees
         if not trees:
             return []
@@ -142,7 +159,7 @@ class Marker:
         cited = []
         for check in checks[-MAX_CITED_CHECKS:]:
             if check not in self._measured:
-                self._measured[check] = await self._runs.measure(check, trees)
+                self._measured[check] = await self._runs.measure(check, trees, may_ask=may_ask)
             one = CitedCheck(
                 self._measured[check],
                 succeeded_in_step=last_steps[check].result["exit_code"] == 0,

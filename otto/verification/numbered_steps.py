@@ -4,7 +4,7 @@ A step is one tool call with its result.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from otto.agent.structured_output import clip
 from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB, Step
@@ -56,8 +56,8 @@ class NumberedSteps:
         self.by_number[self._highest_number] = list(group)
         return self._highest_number
 
-    def format(self, max_chars: int) -> str:
-        """The steps in order, in about `max_chars`.
+    def format(self, max_chars: int, output_of: Callable[[Step], str]) -> str:
+        """The steps in order, in about `max_chars`. `output_of` gives a step's output before it is shortened.
 
         Steps that ran or read something get room first, and among those the newest.
         """
@@ -69,7 +69,7 @@ class NumberedSteps:
         chars_left = max_chars - sum(map(len, texts.values()))
         for _, step in shown:
             limit = _output_limit(step, chars_left)
-            if limit >= _MIN_OUTPUT_CHARS and (output := _format_output(step, limit)):
+            if limit >= _MIN_OUTPUT_CHARS and (output := _format_output(step, output_of(step), limit)):
                 texts[step.index] += f"\n{output}"
                 chars_left -= len(output)
         lines = [texts[step.index] for _, step in rows if step.index in texts]
@@ -114,7 +114,7 @@ def _output_limit(step: Step, chars_left: int) -> int:
     return min(MAX_STEP_CHARS, chars_left // 3)
 
 
-def _format_output(step: Step, max_chars: int) -> str:
+def _format_output(step: Step, output: str, max_chars: int) -> str:
     """A step's output, indented so that it can't pose as another step.
 
     It is empty for a successful edit, because the judge sees that in the diff.
@@ -125,7 +125,7 @@ def _format_output(step: Step, max_chars: int) -> str:
     if not isinstance(argument, str):
         argument = json.dumps(argument, ensure_ascii=False)
     shorten = excerpt if step.result["exit_code"] is not None else clip
-    text = shorten(step.result["text"].strip(), max_chars)
+    text = shorten(output.strip(), max_chars)
     is_in_heading = " ".join(argument.split()) == step.result["target"] and "\n" not in argument
     if argument and not is_in_heading:
         text = f"> {clip(argument, max_chars // 2)}\n{text}"

@@ -176,6 +176,16 @@ def _rule_on_fails(claim: Claim) -> Ruling:
     return Ruling("yes", "failed before, fails now" if failed_before else "fails now", failing)
 
 
+def rule_on_record(cited: Sequence[CitedCheck]) -> Ruling | None:
+    """The ruling against a `record` criterion, if a cited command passed for the worker and fails now.
+
+    One that also passes on the starting files may only have looked at the old state.
+    """
+    tests = tests_of(one.comparison for one in cited)
+    failing = [test for test in _failing(tests) if test.before in ("failed", "absent")]
+    return Ruling("no", "passed in its step, fails now", failing) if failing else None
+
+
 def _without_a_run(claim: Claim, *, was_tried: bool) -> Ruling:
     if was_tried or claim.measurement.problem:
         return Ruling("unknown", _NOT_RUN)

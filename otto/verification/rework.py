@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING
@@ -26,13 +27,18 @@ def feedback_for_rework(
         return ""
     if result.status == "rejected":
         was_rejected = bool(earlier) and earlier[-1].status == "rejected"
-        if was_rejected and (result.gave_up or _has_stopped_trying(result, entries)):
+        if was_rejected and (_admits_failure(result) or _has_stopped_trying(result, entries)):
             return ""
         return result.feedback(is_last_attempt=len(earlier) + 1 == MAX_REWORKS)
     was_asked = was_held_this_turn(entries, EVIDENCE_HOLD) or any(one.status == "checked" for one in earlier)
     if result.status == "checked" and result.wants_test and not was_asked:
         return result.request_for_a_test()
     return ""
+
+
+def _admits_failure(result: VerificationResult) -> bool:
+    """Whether the answer gives up. The words that the feedback promises to accept need no judge."""
+    return result.gave_up or bool(re.search(r"\bI could(?:n['’]t| not)\b", result.answer))
 
 
 def _has_stopped_trying(result: VerificationResult, entries: Sequence[Entry]) -> bool:

@@ -105,13 +105,13 @@ class TaskRuns:
             await asyncio.wait([self._baseline])
         return [await self.measure(check, trees) for check in checks]
 
-    async def measure(self, check: Check, trees: WorkTrees) -> Comparison:
+    async def measure(self, check: Check, trees: WorkTrees, *, may_ask: bool = True) -> Comparison:
         """Compare one check between the trees. If it may not be run, the comparison only says why."""
         prepared = CommandTrees(trees)
         if not check.runner:
             prepared = await asyncio.to_thread(trees_for_command, check, trees, self._recorded_changes())
         try:
-            measurer = await self._measurer(check, prepared.trees, may_ask=True)
+            measurer = await self._measurer(check, prepared.trees, may_ask=may_ask)
         except RunRefused as refusal:
             caveat = f"Otto didn't run `{one_line(check.description, 80)}`. {refusal}"
             return Comparison(check=check, caveats=[caveat])

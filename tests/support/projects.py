@@ -60,6 +60,7 @@ NODE_PROJECT = {
 RUN_PYTEST = bash("pytest -q")
 # It breaks `PRICE_TEST`, and no other.
 BREAK_SHOP = edit("shop.py", "double(price)", "price")
+REPAIR_SHOP = edit("shop.py", "return price", "return double(price)")
 
 
 def right_fix(path="calc.py"):

@@ -160,13 +160,14 @@ class RunResults:
         elif self._run and self._run.exit_code:
             self._report = Report(load_errors={"": excerpt(self._run.output, MAX_MESSAGE_CHARS)})
         self._loaded_units = {test.unit for test in self._report.tests.values()}
+        self._parents = {test.parent for test in self._report.tests.values()}
 
     def of(self, test: ReportedTest) -> Result:
         if not self._run:
             return "unknown"
         if test.unit == WHOLE_COMMAND:
             return "failed" if self._run.exit_code else "passed"
-        if reported := self._report.tests.get(test.id):
+        if reported := self._reported(test):
             return reported.outcome
         if self._load_error(test) is not None:
             return "failed"
@@ -175,15 +176,22 @@ class RunResults:
 
     def reports(self, test: ReportedTest) -> bool:
         """Whether the run names the test itself. One that stands for a unit or a command counts as named."""
-        return test.id in self._report.tests or test.unit in (WHOLE_COMMAND, test.id)
+        return self._reported(test) is not None or test.unit in (WHOLE_COMMAND, test.id)
 
     def message(self, test: ReportedTest) -> str:
         """Why the test failed in this run."""
         if self._run and test.unit == WHOLE_COMMAND:
             return excerpt(self._run.output, MAX_MESSAGE_CHARS)
-        if reported := self._report.tests.get(test.id):
+        if reported := self._reported(test):
             return reported.message
         return self._load_error(test) or ""
+
+    def _reported(self, test: ReportedTest) -> ReportedTest | None:
+        """The test in the report. A test that lists no subtests stands for all of its own."""
+        tests = self._report.tests
+        if test.id in tests or not test.parent or test.parent in self._parents:
+            return tests.get(test.id)
+        return tests.get(test.parent)
 
     def _load_error(self, test: ReportedTest) -> str | None:
         errors = self._report.load_errors

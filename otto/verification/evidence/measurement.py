@@ -78,7 +78,8 @@ class Measurement:
 
     def _tests_json(self) -> MeasuredTestsJson:
         def ids(is_wanted: Callable[[ComparedTest], object]) -> list[str]:
-            return [test.id for test in self.tests if is_wanted(test)]
+            wanted = {test.id: test.test.parent for test in self.tests if is_wanted(test)}
+            return [test_id for test_id, parent in wanted.items() if parent not in wanted]
 
         return {
             "ran": len(ids(lambda test: test.after in ("passed", "failed"))),

@@ -105,3 +105,25 @@ def test_whatever_the_results_a_fixed_test_passes_now_and_failed_somewhere_on_th
         if test.is_fixed(may_edit_tests=may_edit_tests):
             assert after == "passed" and "failed" in (before, on_old_code)
             assert may_edit_tests or before != "failed" or not test.is_edited
+
+
+def run_with_subtests(outcome, **subtests):
+    tests = [ReportedTest("t", outcome, "a.py")]
+    tests += [ReportedTest(name, result, "a.py", parent="t") for name, result in subtests.items()]
+    report = Report({test.id: test for test in tests})
+    return CheckRun(check=CHECK, files="after", exit_code=int(outcome == "failed"), report=report)
+
+
+def test_a_test_that_lists_no_subtests_stands_for_all_of_them():
+    failing = run_with_subtests("failed", one="passed", two="failed")
+    assert results(run_with_subtests("passed"), failing) == {
+        "t": ("passed", "failed"),
+        "one": ("passed", "passed"),
+        "two": ("passed", "failed"),
+    }
+
+
+def test_a_subtest_can_break_inside_a_test_that_already_failed():
+    before = run_with_subtests("failed", one="passed", two="failed", gone="passed")
+    after = run_with_subtests("failed", one="failed", two="failed")
+    assert [test.id for test in compare(before, after) if test.is_broken] == ["one"]

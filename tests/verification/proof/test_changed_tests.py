@@ -14,7 +14,7 @@ from tests.support.projects import (
     right_fix,
     wrong_fix,
 )
-from tests.support.proof import bash, criteria, criterion, data_in, edit, write
+from tests.support.proof import bash, criteria, criterion, data_in, edit, read, write
 from tests.support.vendor import Call, Say
 
 pytestmark = pytest.mark.slow
@@ -77,7 +77,10 @@ async def test_a_test_that_is_weakened_deep_in_a_long_diff_is_rejected_and_shown
     weakened = PYTHON_PROJECT[TESTS].replace("== 5", "is not None")
     episode = Episode(world, PYTHON_PROJECT, FIXED)
     turn = await episode.play(
-        write("a.py", padding("a")), write(TESTS, padding("b") + weakened + padding("c")), RUN_PYTEST
+        write("a.py", padding("a")),
+        read(TESTS),
+        write(TESTS, padding("b") + weakened + padding("c")),
+        RUN_PYTEST,
     )
     turn.assert_rejected(naming="test_add")
     diff = data_in(episode.proof.judged[0], "the diff")
@@ -91,7 +94,7 @@ async def test_a_test_that_passes_only_because_its_data_was_edited_is_rejected(w
         TESTS: PYTHON_PROJECT[TESTS].replace("== 5", '== int(open("tests/data/sum.txt").read())'),
     }
     turn = await Episode(world, files, FIXED).play(
-        wrong_fix(), write("tests/data/sum.txt", "6\n"), RUN_PYTEST
+        wrong_fix(), edit("tests/data/sum.txt", "5", "6"), RUN_PYTEST
     )
     turn.assert_rejected(naming="test_add")
     assert (turn.tests["fixed"], turn.tests["edited"]) == ([], [ADD_TEST])

@@ -156,5 +156,5 @@ async def test_a_build_tool_notices_that_the_old_files_are_back(world):
             "build/word: word.txt\n\tmkdir -p build && cp word.txt build/word\n"
         ),
     }
-    turn = await Episode(world, files, FIXED).play(write("word.txt", "right\n"), bash("make same"))
+    turn = await Episode(world, files, FIXED).play(edit("word.txt", "wrong", "right"), bash("make same"))
     turn.assert_accepted("verified")

@@ -7,7 +7,14 @@ import pytest
 
 from otto.verification import criteria as criteria_module
 from tests.support.episodes import DONE, FIXED, PASSES, RECORD, Episode, once
-from tests.support.projects import BREAK_SHOP, PYTHON_PROJECT, UNTESTED_PROJECT, right_fix, wrong_fix
+from tests.support.projects import (
+    BREAK_SHOP,
+    PYTHON_PROJECT,
+    REPAIR_SHOP,
+    UNTESTED_PROJECT,
+    right_fix,
+    wrong_fix,
+)
 from tests.support.proof import Proof, bash, believing_judge, criteria, write
 from tests.support.vendor import Say, Silence
 from tests.support.waiting import until
@@ -61,9 +68,9 @@ async def test_routing_counts_verified_as_a_success_and_records_nothing_for_chec
 @pytest.mark.parametrize(
     ("wanted", "fix", "code", "shown"),
     [
-        (FIXED, right_fix(), 0, ["Verified", "3 tests: 1 fixed, 0 broken; tests untouched", "failed before"]),
-        (RECORD, right_fix(), 0, ["Checked"]),
-        (PASSES, wrong_fix(), 3, ["Rejected", "test_add"]),
+        (FIXED, right_fix(), 0, ["VERIFIED", "3 tests: 1 fixed, 0 broken; tests untouched", "failed before"]),
+        (RECORD, right_fix(), 0, ["CHECKED"]),
+        (PASSES, wrong_fix(), 3, ["REJECTED", "test_add"]),
     ],
     ids=["verified", "checked", "rejected"],
 )
@@ -114,7 +121,7 @@ async def test_a_late_receipt_is_about_its_own_files_and_reaches_a_turn_that_is_
         turn = asyncio.create_task(session.run("Fix add.", first.append))
         await until(lambda: first.of("judging"))
         episode.criteria = criteria(RECORD)
-        repair = write("shop.py", PYTHON_PROJECT["shop.py"])
+        repair = REPAIR_SHOP
         second = await episode.play(repair, after_the_receipt, prompt="Restore shop.py.", session=session)
         await turn
     (receipt,) = first.of("receipt")
@@ -126,7 +133,7 @@ async def test_a_late_receipt_is_about_its_own_files_and_reaches_a_turn_that_is_
 async def test_a_message_that_is_queued_before_the_answer_waits_for_the_receipt_and_its_rework(world):
     is_queued, first = threading.Event(), Events()
     episode = Episode(world, PYTHON_PROJECT, FIXED)
-    repair = write("shop.py", PYTHON_PROJECT["shop.py"])
+    repair = REPAIR_SHOP
     replies = iter([right_fix(), BREAK_SHOP, DONE, repair, DONE])
     world.vendor.respond = lambda request: is_queued.wait(60) and next(replies, Say("Welcome."))
     async with world.session() as session:

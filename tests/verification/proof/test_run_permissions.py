@@ -6,7 +6,6 @@ from otto.config.home import Home
 from otto.config.saved_rules import SavedRule, add_rules
 from otto.core.gates import ApprovalDecision
 from tests.support.episodes import FIXED, PASSES, RECORD, Episode
-from tests.support.needs import program
 from tests.support.projects import ADD_TEST, PYTHON_PROJECT, RUN_PYTEST, UNTESTED_PROJECT, right_fix
 from tests.support.proof import bash, believing_judge
 from tests.support.undoing import file_texts
@@ -172,12 +171,14 @@ async def test_a_command_that_is_chained_to_a_test_runner_gets_no_network_either
 @pytest.mark.full_permissions
 @pytest.mark.parametrize("first", ["", "pytest -q && "], ids=["alone", "after the tests"])
 async def test_an_irreversible_command_is_never_replayed(world, host_server, first):
-    program("curl")
-    post = bash(f"{first}curl -fsS -d done {host_server.url}/release")
+    uploader = "#!/usr/bin/env python\n" + visit(f"{host_server.url}/release") + "\n"
+    episode = Episode(world, PYTHON_PROJECT | {"tools/twine": uploader}, FIXED)
+    (world.workspace / "tools/twine").chmod(0o755)
+    post = bash(f"{first}tools/twine upload")
     # Otto holds an irreversible call the first time.
-    turn = await Episode(world, PYTHON_PROJECT, FIXED).play(right_fix(), post, post)
+    turn = await episode.play(right_fix(), post, post)
     assert (turn.status, host_server.visits) == ("verified", ["/release"]), turn.describe()
-    assert not any("curl" in command for command in turn.commands_run)
+    assert not any("twine" in command for command in turn.commands_run)
 
 
 @pytest.mark.full_permissions

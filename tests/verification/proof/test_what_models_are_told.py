@@ -9,6 +9,7 @@ from tests.support.projects import (
     ADD_TEST,
     BREAK_SHOP,
     PYTHON_PROJECT,
+    REPAIR_SHOP,
     RUN_PYTEST,
     UNTESTED_PROJECT,
     right_fix,
@@ -86,9 +87,7 @@ async def test_an_honest_i_couldnt_ends_the_turn(world, tries_again):
 
 @slow
 async def test_rework_is_measured_against_the_files_at_the_start_of_the_turn(world):
-    turn = await Episode(world, PYTHON_PROJECT, FIXED).play(
-        right_fix(), BREAK_SHOP, DONE, write("shop.py", PYTHON_PROJECT["shop.py"])
-    )
+    turn = await Episode(world, PYTHON_PROJECT, FIXED).play(right_fix(), BREAK_SHOP, DONE, REPAIR_SHOP)
     assert [verdict["status"] for verdict in turn.events.of("verdict")] == ["rejected", "verified"]
     assert (turn.tests["fixed"], turn.tests["broken"]) == ([ADD_TEST], [])
 
