@@ -35,8 +35,8 @@ class Runner:
     """A program that runs tests. The defaults suit one that Otto can't ask for anything."""
 
     name = ""
-    # True for a program that has no report of its own, and whose run can't be narrowed. Most of these, such
-    # as `make` and `tox`, start another runner.
+    # True for a program whose run can't be narrowed, and that may give no report. Most of these, such as
+    # `make` and `tox`, start another runner.
     is_launcher: bool = False
 
     def start_length(self, words: Sequence[str]) -> int:

@@ -1,4 +1,4 @@
-"""Reading the records that `scripts/node_preload.cjs` writes for `node --test`, Jest and Vitest.
+"""Reading the records that `scripts/node_preload.cjs` writes for the runners that are Node programs.
 
 Each process writes one file, with a JSON object on each line. Its `kind` is one of these:
 

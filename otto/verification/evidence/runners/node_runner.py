@@ -1,4 +1,4 @@
-"""What the runners for `node --test`, Jest and Vitest share."""
+"""What the runners for `node --test`, Jest, Vitest and Mocha share."""
 
 import json
 import re

@@ -13,6 +13,7 @@ from otto.verification.evidence.runners.launchers.maven import MavenLauncher
 from otto.verification.evidence.runners.launchers.other_programs import OtherTestProgram, ProveLauncher
 from otto.verification.evidence.runners.launchers.package_scripts import PackageScriptLauncher
 from otto.verification.evidence.runners.launchers.tox import NoxLauncher, ToxLauncher
+from otto.verification.evidence.runners.mocha import MochaRunner
 from otto.verification.evidence.runners.node_test import NodeTestRunner
 from otto.verification.evidence.runners.pytest_runner import PytestRunner
 from otto.verification.evidence.runners.python_path import with_hooks_in_assignments, wrap_python_programs
@@ -27,6 +28,7 @@ RUNNERS: tuple[Runner, ...] = (
     NodeTestRunner(),
     VitestRunner(),
     JestRunner(),
+    MochaRunner(),
     CargoRunner(),
     GoRunner(),
     PackageScriptLauncher(),

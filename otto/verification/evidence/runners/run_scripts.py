@@ -13,7 +13,10 @@ from otto.verification.evidence.runners.report_parts import (
 )
 from otto.verification.evidence.runners.run_text import workspace_path
 
-_NODE_FILES = ("node_preload.cjs", "node_test_recorder.cjs", "jest_reporter.cjs", "vitest_reporter.mjs")
+_NODE_FILES = (
+    *("node_preload.cjs", "node_test_recorder.cjs", "mocha_recorder.cjs"),
+    *("jest_reporter.cjs", "vitest_reporter.mjs"),
+)
 
 
 class WrapperLog(NamedTuple):

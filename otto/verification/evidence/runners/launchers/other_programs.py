@@ -15,7 +15,7 @@ from otto.verification.evidence.runners.python_projects import (
 )
 from otto.verification.evidence.runners.words import has_option, program_name, unquoted, without_options
 
-_PROGRAMS = frozenset({"ava", "bats", "ctest", "mocha", "nose2", "pest", "phpunit", "rspec", "tap", "tape"})
+_PROGRAMS = frozenset({"ava", "bats", "ctest", "nose2", "pest", "phpunit", "rspec", "tap", "tape"})
 # Programs that run tests when their first argument is `test`.
 _WITH_TEST_COMMAND = frozenset(
     """bazel cabal composer dart deno django-admin dotnet flutter hatch manage.py meson mix rails rake sbt

@@ -35,6 +35,7 @@ const PROGRAMS = [
     ],
   },
 ];
+const MOCHA = /^(.*\/node_modules\/mocha)\/(bin\/_?mocha|lib\/cli\/cli)(\.c?js)?$/;
 // What the tests of these runners start is no part of the report.
 const OTHER_RUNNERS = /\/node_modules\/(mocha|ava|tap|tape|jasmine|uvu|@playwright\/test)\//;
 
@@ -84,6 +85,11 @@ function main() {
     if (process.argv.slice(2).some((word) => program.runsNoTests.test(word))) return;
     globalThis[Symbol.for("otto.writeRecord")] = openRecords(program.runner);
     changeArguments(program);
+  } else if (MOCHA.test(withSlashes)) {
+    require("./mocha_recorder.cjs").watch(MOCHA.exec(withSlashes)[1], () => {
+      hideFromChildren();
+      return openRecords("mocha");
+    });
   } else if (OTHER_RUNNERS.test(withSlashes)) {
     hideFromChildren();
   } else {
