@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from otto.sessions.archive import VERSION as EXPORT_VERSION
+from tests.support.proof import Proof, bash, believing_judge, criteria, criterion
 from tests.support.released_homes import FIXTURES, install, read_everything
 from tests.support.undoing import file_texts
 from tests.support.vendor import Say
@@ -30,6 +32,7 @@ def differences(old, new, path=""):
 
 def test_every_listing_shows_what_the_release_showed(world, saved):
     printed_by_release = json.loads((saved / "printed.json").read_text("utf-8"))
+    printed_by_release["sessions --export last --to -"]["version"] = EXPORT_VERSION
     assert differences(printed_by_release, read_everything(world)) == []
 
 
@@ -42,6 +45,21 @@ def test_the_session_goes_on_with_its_history_its_settings_and_its_hooks(world, 
     for text in ("Fix the greeting.", "Start a list.", "The home hook ran.", "The workspace hook ran."):
         assert text in request.all_text
     assert json.loads(done.stdout.splitlines()[-1])["cost"] > 0
+
+
+def test_receipts_without_measurements_are_still_shown(world, saved):
+    done = world.run("sessions", "--export", "last", "--to", str(saved / "session.md"))
+    assert done.returncode == 0, done.stderr
+    assert "The request is met" in (saved / "session.md").read_text("utf-8")
+    with world.terminal("chat", "--resume", "last") as terminal:
+        terminal.expect("VERIFIED: 2 of 2 met")
+
+
+async def test_a_new_task_in_the_session_is_measured(world, saved):
+    Proof(world, criteria(criterion("fixed", "It says Hi")), believing_judge(2))
+    world.vendor.script(bash("echo 'echo Hi' > greet.sh"), bash("grep -q Hi greet.sh"), Say("Done."))
+    end = (await world.turn("Say Hi instead.", resume="last")).end
+    assert (end["status"], end["criteria"][0]["measured"]) == ("verified", "failed before, passes now")
 
 
 def test_the_turns_are_redone_and_undone(world, saved):

@@ -25,7 +25,7 @@ from otto.sessions.session_rows import (
 
 # The `format` and `version` fields of an export, and the size of the largest one that can be imported.
 FORMAT = "otto-session"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 256 * 1024 * 1024
 
 # A session's id becomes part of file names, so an imported id is kept only if Otto could have made it.

@@ -101,7 +101,8 @@ def _as_current_version(data: Any) -> Any:
         raise _ImportRefused(
             f"is version {version}, from a newer Otto; this one reads up to {VERSION}. Upgrade Otto."
         )
-    if version == VERSION:
+    # Version 3 only added fields and values, so a file of version 2 is valid as it is.
+    if version >= 2:
         return data
     if "pending" not in data or not has_session:
         raise _ImportRefused(_NOT_AN_EXPORT)

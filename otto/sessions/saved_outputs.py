@@ -15,6 +15,9 @@ from otto.sessions.entry_rows import BODY_SQL
 from otto.sessions.spans import OrphanedEntry
 from otto.storage.folders import remove_tree
 
+# The folder, within a session's own, that has the results of Otto's runs of checks.
+RUN_RESULTS_FOLDER = "runs"
+
 
 def remove_outputs(
     db: sqlite3.Connection, outputs: Path, deleted: Collection[str], orphans: Sequence[OrphanedEntry]
@@ -44,6 +47,9 @@ def _remove_unused_files(db: sqlite3.Connection, folder: Path, removed_ids: set[
     if not needed and not session_exists:
         remove_tree(folder)
         return
+    # Nothing says which turn a result is from, and a missing one only means that its check runs again.
+    if (folder / RUN_RESULTS_FOLDER).is_dir():
+        remove_tree(folder / RUN_RESULTS_FOLDER)
     for file in list(folder.iterdir()):
         names = {file.name, file.stem.partition("-")[0]}
         # A session that still exists may be saving a file whose entry isn't written yet.

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from otto.agent.turn_context import TurnContext
+from otto.sessions.saved_outputs import RUN_RESULTS_FOLDER
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.check_runner import CheckRunner
 from otto.verification.evidence.file_tree import FileTree
@@ -58,7 +59,7 @@ async def new_check_runner(context: TurnContext, conditions: Callable[[], str]) 
     return CheckRunner(
         views=await views_for(workspace),
         queue=environment.run_queue,
-        cache=RunCache(environment.output_folder / "runs"),
+        cache=RunCache(environment.output_folder / RUN_RESULTS_FOLDER),
         scan=partial(scan_workspace, context),
         conditions=conditions,
         time_limit=lambda: min(

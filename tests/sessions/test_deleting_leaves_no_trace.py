@@ -16,6 +16,7 @@ from otto.config.home import Home
 from otto.core.errors import StoreError
 from otto.runtime.deleting import delete_session
 from otto.sessions import removal, reserve
+from otto.sessions.saved_outputs import RUN_RESULTS_FOLDER
 from tests.extensions.mcp.helpers import configure_servers, misbehaving_server
 from tests.servers.acp.editor import open_editor
 from tests.sessions.helpers import add_turn, open_store, prompts_of, query, restore_fixture, save_session
@@ -169,7 +170,8 @@ def test_deleting_a_rewound_branch_removes_only_its_own_files(store, tmp_path):
         kept, dropped, unlogged = (folder / name for name in ("größe-turn-1.md", "stdin-2.txt", "mcp-3.png"))
         add_turn(log, "first", f"Saved in {kept}.")
         add_turn(log, "second", f"Saved in {dropped}, and see {kept}")
-        for file in (kept, dropped, unlogged):
+        (run_results := folder / RUN_RESULTS_FOLDER).mkdir()
+        for file in (kept, dropped, unlogged, run_results / "result.json"):
             file.touch()
         store.delete(log.rewind(3))
         assert set(folder.iterdir()) == {kept, unlogged}

@@ -119,7 +119,7 @@ async def test_an_imported_session_sends_the_history_that_the_original_would(wor
         (b'{"a":' + b"[" * 100_000, "too deep"),
         ([], "not an Otto session"),
         ({"version": 1, "pins": {}}, "not an Otto session"),
-        ({"format": "otto-session", "version": 3}, "newer Otto"),
+        ({"format": "otto-session", "version": 4}, "newer Otto"),
         ({"format": "otto-session", "version": "2"}, "whole number"),
         ({"format": "otto-session", "version": 2}, "`session`"),
         (VERSION_1_EXPORT | {"chunks": [{"words": "lost?"}]}, "item 1 of `chunks`"),
