@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 class ChildLog:
     """A log that is kept in memory, and passes each new entry to the function `forward`.
 
-    `forward` gets the entry before it has an id. It may copy the entry to the session's log, and returns the
-    id that the entry takes.
+    `forward` gets the entry before it has an id. It may change the body and copy the entry to the session's
+    log, and returns the id that the entry takes.
     """
 
     def __init__(
@@ -36,9 +36,9 @@ class ChildLog:
 
     @entry_writer
     def append(self, kind: Kind, body: Mapping[str, object], clears_drafts: Sequence[str] = ()) -> Entry:
-        stored = stored_form(body)
-        entry_id = self._forward(make_entry(0, self._turn, kind, stored))
-        entry = make_entry(entry_id, self._turn, kind, stored, time.time())
+        forwarded = make_entry(0, self._turn, kind, stored_form(body))
+        entry_id = self._forward(forwarded)
+        entry = make_entry(entry_id, self._turn, kind, stored_form(forwarded.body), time.time())
         self.entries.append(entry)
         for slot in clears_drafts:
             self._drafts.pop(slot, None)

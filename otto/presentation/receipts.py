@@ -251,13 +251,17 @@ def step_result(step: StepEvidence) -> str:
 
 
 def uncited_walks(end: EndEvent) -> list[WalkStepEvidence]:
-    """The turn's walks that no criterion shows as its evidence."""
+    """The turn's walks that no criterion shows as its evidence. One that is stale is listed in any case."""
     cited = {
         (step.get("turn"), step.get("job"), step["step"])
         for mark in end.get("criteria") or ()
         for step in mark.get("evidence") or ()
     }
-    return [walk for walk in end.get("walks") or () if (walk["turn"], walk["job"], walk["step"]) not in cited]
+    return [
+        walk
+        for walk in end.get("walks") or ()
+        if walk.get("stale") or (walk["turn"], walk["job"], walk["step"]) not in cited
+    ]
 
 
 # The files.
