@@ -13,7 +13,7 @@ from otto.core.gates import ApprovalDecision
 from otto.documents.markdown_stats import count_words
 from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.progress_items import OutlineItem, SectionProgressItem
-from tests.support.proof import Proof, bash, criteria, mark, verdict, write
+from tests.support.proof import Proof, bash, criteria, criterion, mark, verdict, write
 from tests.support.undoing import lift_snapshot_time_limits
 from tests.support.vendor import Call, Fail, Raw, Say, Silence
 from tests.support.waiting import TIMEOUT_SECONDS, until
@@ -146,7 +146,7 @@ async def test_a_document_is_outlined_written_by_sections_saved_and_judged_from_
     end = events.end
     text = read_document(world)
     assert (end["status"], end["text"]) == (
-        "verified",
+        "checked",
         "**The Light** is in `light.md`: 3,608 words in 3 sections.",
     )
     assert end["calls"] == 3 + 1 + 3 and [file["path"] for file in end["files"]] == ["light.md"]
@@ -179,7 +179,7 @@ async def test_42000_words_take_54_calls_at_worst_and_requests_do_not_grow(world
     )
     end = (await world.turn(PROMPT)).end
     text = read_document(world)
-    assert end["status"] == "verified" and end["calls"] <= 54 and len(world.vendor.requests) <= 54
+    assert end["status"] == "checked" and end["calls"] <= 54 and len(world.vendor.requests) <= 54
     assert headings(text)[1:] == [f"Chapter {n + 1}" for n in range(sections)]
     assert abs(count_words(text) - sections * section_words) < 500
     drafts = [len(request.all_text) for request in script.section_requests if not is_revision(request)]
@@ -228,7 +228,7 @@ async def test_a_short_section_is_revised_once_and_later_sections_make_up_the_mi
         and len(script.section_requests) == 4
     )
     assert [section["words"] for section in stage_events(events, "section")] == [720, 1440, 1440]
-    assert events.end["status"] == "verified"
+    assert events.end["status"] == "checked"
 
 
 async def test_headings_are_repaired_without_another_request(world):
@@ -240,7 +240,7 @@ async def test_headings_are_repaired_without_another_request(world):
     script = DocumentScript(
         world.connect(), writer=lambda request: Say(replies[section_task(request).number - 1])
     )
-    assert (await world.turn(PROMPT)).end["status"] == "verified" and len(script.section_requests) == 3
+    assert (await world.turn(PROMPT)).end["status"] == "checked" and len(script.section_requests) == 3
     text = read_document(world)
     assert headings(text) == ["The Light", "Chapter 1", "Chapter 2", "Chapter 3", "not a heading"]
     assert "### Aside" in text and text.endswith("\n```\n") and not re.search("Sure|soon|\x1b|markdown", text)
@@ -292,7 +292,7 @@ async def test_a_reply_cut_off_by_the_output_limit_is_continued(world):
 
     script = DocumentScript(world.connect(), writer=writer)
     end = (await world.turn(PROMPT)).end
-    assert end["status"] == "verified" and len(script.section_requests) == 9
+    assert end["status"] == "checked" and len(script.section_requests) == 9
     assert count_words(read_document(world)) == 3608 and "unfini" not in read_document(world)
 
 
@@ -313,7 +313,7 @@ async def test_requests_fit_a_small_window_whether_or_not_it_is_known(world, is_
         writer=writer,
     )
     end = (await world.turn(f"{PROMPT}\n{prose(1500, 'pasted')}")).end
-    assert end["status"] == "verified" and all(
+    assert end["status"] == "checked" and all(
         PROMPT in request.all_text for request in script.section_requests
     )
     if is_window_known:
@@ -333,7 +333,7 @@ async def test_sections_fit_a_published_output_limit(world):
     script = DocumentScript(world.connect(), outline(2, 2000))
     models = {"data": [{"id": "fake-model", "max_completion_tokens": 2048}]}
     world.vendor.list_models = lambda api, query: Raw(json.dumps(models), content_type="application/json")
-    assert (await world.turn(PROMPT)).end["status"] == "verified"
+    assert (await world.turn(PROMPT)).end["status"] == "checked"
     assert "at most 850 words a section" in script.outline_requests[0].all_text
     assert [section_task(request).headings for request in script.section_requests] == [
         ["Chapter 1"],
@@ -355,7 +355,7 @@ async def test_length_is_counted_in_languages_without_spaces(world):
     script = DocumentScript(
         world.connect(), outline(["第一章", "第二章"], 2000, path="", title="灯台"), writer=writer
     )
-    assert (await world.turn("灯台の歴史を4000字で書いて")).end["status"] == "verified"
+    assert (await world.turn("灯台の歴史を4000字で書いて")).end["status"] == "checked"
     assert len(script.section_requests) == 2 and "灯台: 岬にある" in script.section_requests[1].all_text
     assert headings(read_document(world, "灯台.md")) == ["灯台", "第一章", "第二章"]
     assert [count_words(text) for text in ("ภาษาไทย" * 40, "a — b | 漢字 c", "한국어 단어")] == [70, 5, 2]
@@ -388,7 +388,7 @@ async def test_named_sources_are_read_first_by_a_job_that_cannot_write(world):
     )
     script_source_reader(world, look, Say("NOTES: a keeper's log."))
     end = (await world.turn("Write a history from log.txt.")).end
-    assert (end["status"], end["calls"]) == ("verified", 3 + 2 + 1 + 2)
+    assert (end["status"], end["calls"]) == ("checked", 3 + 2 + 1 + 2)
     assert read_document(world, "log.txt").startswith("Entry 0") and [f["path"] for f in end["files"]] == [
         "log-2.txt"
     ]
@@ -473,7 +473,7 @@ async def test_a_document_that_cannot_go_in_the_workspace_is_kept_and_measured(w
     end = (await world.turn(PROMPT, **options)).end
     (kept,) = (world.home / "outputs").glob("*/*.md")
     assert count_words(kept.read_text()) == 3608 and not list(world.workspace.iterdir())
-    assert end["status"] == "verified" and str(kept) in end["text"] and why in end["text"]
+    assert end["status"] == "checked" and str(kept) in end["text"] and why in end["text"]
     assert "Chapter 3 (1,200 words)" in script.judged[0].all_text
 
 
@@ -482,7 +482,7 @@ async def test_with_no_workspace_a_document_goes_to_the_output_folder_beside_wha
     world.env["OTTO_OUTPUT_DIR"] = str(tmp_path / "out")
     ends = [(await world.turn(PROMPT, workspace=None)).end for _ in range(2)]
     files = list((tmp_path / "out").iterdir())
-    assert [end["status"] for end in ends] == ["verified"] * 2
+    assert [end["status"] for end in ends] == ["checked"] * 2
     assert [count_words(file.read_text()) for file in files] == [3608] * 2
 
 
@@ -500,7 +500,7 @@ async def test_the_write_asks_for_permission_like_any_other(world):
 async def test_plan_mode_stops_at_the_outline(world):
     script = DocumentScript(world.connect())
     end = (await world.turn(PROMPT, permissions="plan")).end
-    assert (end["status"], end["calls"], script.section_requests) == ("verified", 4, [])
+    assert (end["status"], end["calls"], script.section_requests) == ("checked", 4, [])
     assert "3. **Chapter 3** (1,200 words) What happens in Chapter 3." in end["text"]
     assert not list(world.workspace.iterdir())
     await world.turn("write it", resume="last")
@@ -535,7 +535,7 @@ async def test_a_stopped_document_is_kept_and_resumes_at_the_unfinished_section(
     assert end["status"] == how and "2 of 4 sections" in end["text"] and str(kept) in end["text"]
     assert headings(kept.read_text())[-1] == "Chapter 2"
     events = await world.turn("go on", resume="last")
-    assert (events.end["status"], events.end["calls"]) == ("verified", 3)
+    assert (events.end["status"], events.end["calls"]) == ("checked", 3)
     assert [section_task(request).number for request in script.section_requests] == [
         3,
         4,
@@ -597,7 +597,7 @@ async def test_resuming_after_the_file_is_saved_only_judges_it_again(world):
         await turn
         (world.workspace / "light.md").write_text(f"{read_document(world)}\nMy own ending.\n")
         end = await session.run("go on", lambda event: None)
-    assert (end["status"], end["calls"]) == ("verified", 1) and read_document(world).endswith(
+    assert (end["status"], end["calls"]) == ("checked", 1) and read_document(world).endswith(
         "My own ending.\n"
     )
     assert [file.name for file in world.workspace.iterdir()] == ["light.md"]
@@ -618,7 +618,7 @@ async def test_malformed_entries_are_skipped_by_the_workflow_and_can_still_be_dr
             session.log.append("document", body)
         end = await session.run("go on", lambda event: None)
         items = TranscriptModel(session.log.entries).items
-    assert end["status"] == "verified" and [
+    assert end["status"] == "checked" and [
         section_task(request).number for request in script.section_requests
     ] == [3]
     assert all(
@@ -656,7 +656,7 @@ async def test_what_the_user_says_meanwhile_reaches_the_next_section_verbatim(wo
         world, script, lambda s: s.steer(instruction) if how == "steer" else s.edit_criteria([instruction])
     )
     assert [instruction in request.all_text for request in script.section_requests] == [False, False, True]
-    assert events.end["status"] == "verified" and len(script.outline_requests) == 2
+    assert events.end["status"] == "checked" and len(script.outline_requests) == 2
 
 
 async def test_steering_can_change_the_outline_and_redo_a_section(world):
@@ -671,7 +671,7 @@ async def test_steering_can_change_the_outline_and_redo_a_section(world):
     assert [section_task(request).words for request in script.section_requests[2:]] == [
         1500,
         1500,
-    ] and events.end["status"] == "verified"
+    ] and events.end["status"] == "checked"
     assert (
         "Keeper 1" in script.section_requests[2].all_text
         and "Keeper 2" not in script.section_requests[2].all_text
@@ -679,7 +679,8 @@ async def test_steering_can_change_the_outline_and_redo_a_section(world):
 
 
 async def test_steering_that_cancels_the_document_returns_the_turn_to_the_worker(world):
-    script = DocumentScript(world.connect(), criteria_replies=[DOCUMENT_CRITERIA, criteria("It is a haiku")])
+    haiku = criteria(criterion("answer", "It is a haiku"))
+    script = DocumentScript(world.connect(), criteria_replies=[DOCUMENT_CRITERIA, haiku])
     world.vendor.intercept(
         lambda request: "workflow has stopped" in request.all_text and Say("Lamp on a wet rock.")
     )
@@ -687,7 +688,7 @@ async def test_steering_that_cancels_the_document_returns_the_turn_to_the_worker
         await run_with_interruption(world, script, lambda session: session.steer("Stop, just a haiku"))
     ).end
     assert (end["status"], end["text"], len(script.section_requests)) == (
-        "verified",
+        "checked",
         "Lamp on a wet rock.",
         2,
     )

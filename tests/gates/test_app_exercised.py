@@ -8,7 +8,7 @@ import pytest
 from otto.gates.app_detection import app_kind, command_trials
 from otto.presentation import receipts, wording
 from otto.tui.transcript.receipt_item import ReceiptItem
-from tests.support.proof import Proof, bash, criteria, mark, verdict, write
+from tests.support.proof import Proof, bash, criteria, criterion, mark, verdict, write
 from tests.support.vendor import Call, Say
 
 PYTHON = quote(sys.executable)
@@ -155,7 +155,7 @@ async def test_the_judge_gets_the_report_and_the_receipt_its_count(world):
     shown = proof.judged[0].all_text
     assert "(3 of 3 steps passed; the report is computed by Otto" in shown
     assert all(line in shown for line in events.of("tool_result")[1]["text"].splitlines())
-    assert events.end["status"] == "verified" and len(proof.worked) == 3
+    assert events.end["status"] == "checked" and len(proof.worked) == 3
     for text in ("\n".join(receipts.as_lines(events.end)), receipts.as_markdown(events.end)):
         assert text.count("3 of 3 steps passed") == 1
 
@@ -165,13 +165,14 @@ async def test_the_judge_gets_the_report_and_the_receipt_its_count(world):
     [
         ([BUILD, BAD, USE], [1, 2], "did not pass", "(0 of 1 step passed)"),
         ([BUILD, walk(on="4"), USE], [2], "did not pass", "but nothing was shown)"),
-        ([BUILD, GOOD, write("twice.py", f"{CLI}\n"), USE], [2], "Stale", "(1 of 1 step passed)"),
+        ([BUILD, GOOD, write("twice.py", f"{CLI}\n"), USE], [2], "", "passed · stale)"),
         ([BUILD, BAD, USE], [3], "", "(0 of 1 step passed)"),
         ([BUILD, GOOD, write("twice.py", f"{CLI}\n"), USE], [4], "", "passed · stale)"),
     ],
 )
-async def test_a_failed_or_stale_walk_supports_no_mark_and_is_never_hidden(world, steps, cited, why, shown):
-    events, _ = await run_judged_turn(world, *steps, marks=mark("yes", *cited), text="It runs with no error")
+async def test_a_failed_walk_supports_no_mark_and_a_stale_one_is_labelled(world, steps, cited, why, shown):
+    wanted = criterion("passes", "It runs with no error")
+    events, _ = await run_judged_turn(world, *steps, marks=mark("yes", *cited), text=wanted)
     [found] = events.end["criteria"]
     assert found["met"] == ("no" if why else "yes") and why in found["why"]
     assert shown in "\n".join(receipts.as_lines(events.end))

@@ -10,7 +10,7 @@ from otto.core.gates import ApprovalDecision
 from otto.execution.sandbox.backends import find_backend
 from tests.support import needs
 from tests.support.asking import attended, bash, outcomes
-from tests.support.proof import Proof, criteria, mark, verdict
+from tests.support.proof import Proof, criteria, criterion, mark, verdict
 from tests.support.vendor import Call, Say
 
 PYTHON = quote(sys.executable)
@@ -174,9 +174,11 @@ async def test_a_host_port_is_closed_until_it_is_allowed(world):
 async def test_the_judge_can_run_its_own_test_but_cannot_edit(world, mode):
     (world.workspace / "a.txt").write_text("kept")
     look = Say(calls=[bash(f"{PYTHON} -c 'print(6 * 7)'"), bash("echo changed > a.txt")])
-    proof = Proof(world, criteria("The answer is right"), [look, verdict(mark("yes", 1))])
+    proof = Proof(
+        world, criteria(criterion("answer", "The answer is right")), [look, verdict(mark("yes", 1))]
+    )
     events = await attended(world, [], permissions=mode)
-    assert events.end["status"] == "verified" and not events.of("approval_request")
+    assert events.end["status"] == "checked" and not events.of("approval_request")
     assert "42" in proof.judged[1].results[0] and (world.workspace / "a.txt").read_text() == "kept"
 
 

@@ -1,4 +1,4 @@
-"""The gates for irreversible calls, evidence, false claims, being stuck and reminders."""
+"""The gates for irreversible calls, false claims, being stuck and reminders."""
 
 import sys
 
@@ -46,36 +46,6 @@ def test_a_tool_that_declares_no_effect_is_held():
             raise AssertionError
 
     assert IrreversibleCallGate().before_tool([], CheckedCall("1", "send", {}, Silent().effect({}), "", ()))
-
-
-@pytest.mark.parametrize(
-    ("steps", "held"),
-    [
-        ([write("a.py", "")], True),
-        ([bash("echo > a.py")], True),
-        ([write("a.py", "1 / 0"), bash(RUN)], True),
-        ([write("a.py", ""), bash(RUN), write("a.py", "1")], True),
-        ([write("a.py", ""), bash("cat a.py && ls")], True),
-        ([write("a.py", ""), bash(RUN)], False),
-        ([bash(f"echo > a.py && {RUN}")], False),
-        ([bash(f"\"{sys.executable}\" -c \"open('sums.json', 'w')\"")], False),
-        ([write("notes.md", "x")], False),
-    ],
-)
-async def test_an_answer_after_a_code_change_with_nothing_passing_is_held_once(world, steps, held):
-    assert await hold_keys_of_turn(world, *steps, Say("Done.")) == ["evidence"] * held
-
-
-async def test_nothing_to_run_is_accepted_and_the_answer_is_kept(world):
-    Proof(world.connect(), criteria("done"), verdict(mark("yes", 1)))
-    world.vendor.script(
-        write("a.ini", "x"), Say("The setting is now on, as you asked."), Say("Nothing to run.")
-    )
-    end = (await world.turn()).end
-    assert (end["status"], end["text"]) == (
-        "verified",
-        "The setting is now on, as you asked.\n\nNothing to run.",
-    )
 
 
 @pytest.mark.no_verify

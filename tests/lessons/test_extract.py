@@ -76,7 +76,7 @@ def test_ordinary_work_refusals_and_outages_are_not_trouble(steps):
     ("steps", "expected"),
     [
         ([verdict("rejected", MET, UNMET), verdict("rejected", UNMET)], "Nothing ran after the edit."),
-        ([hold("evidence")], "nothing passing"),
+        ([hold("evidence")], "without running anything"),
         ([hold("claimed_action")], "claimed"),
         ([("mode", {"escalated": True})], "stronger model"),
         ([call(note="Stuck: three writes.")], "three writes"),

@@ -194,7 +194,7 @@ async def test_a_writing_delegate_asks_like_its_parent_and_its_steps_are_judged(
         len(events.of("approval_request")) == 1 and "It changed a.txt, b.txt" in proof.worked[-1].results[-1]
     )
     assert "Within step 2: write_file b.txt" in proof.judged[0].all_text
-    assert (events.end["status"], events.end["files_changed"]) == ("verified", 2)
+    assert (events.end["status"], events.end["files_changed"]) == ("checked", 2)
 
 
 async def test_a_stop_reaches_the_delegate(world):

@@ -13,32 +13,12 @@ from tests.support.projects import (
     right_fix,
 )
 from tests.support.proof import bash, criteria, criterion, edit, read
+from tests.support.run_log import NEW, OLD, RunLog
 
 # Only outside the sandbox can a test write its log.
 pytestmark = [pytest.mark.slow, pytest.mark.full_permissions]
 
-# The result of `add(2, 3)` before and after the fix.
-OLD, NEW = "-1", "5"
 REFACTOR = edit("calc.py", "n * 2", "n + n")
-
-LOGGING_TEST = """\
-import fcntl
-import os
-import time
-
-from calc import add
-
-
-def test_logs():
-    with open("{folder}/runs", "a", buffering=1) as log:
-        try:
-            fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
-            print("overlap", file=log)
-        print(add(2, 3), file=log)
-        while os.path.exists("{folder}/hold"):
-            time.sleep(0.02)
-"""
 
 FLAKY_TEST = """\
 import os
@@ -52,19 +32,6 @@ def test_flaky():
         assert False
 """
 FLAKY = "tests/test_flaky.py::test_flaky"
-
-
-class RunLog:
-    """A project in which each run logs the code that it saw, and then waits for as long as `hold` exists."""
-
-    def __init__(self, folder):
-        self.hold = folder / "hold"
-        self.file = folder / "runs"
-        self.file.touch()
-        self.project = PYTHON_PROJECT | {"tests/test_logs.py": LOGGING_TEST.format(folder=folder)}
-
-    def runs(self):
-        return self.file.read_text().split()
 
 
 @pytest.fixture
