@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -53,7 +53,11 @@ class _Decided:
     criterion: Criterion
     item: VerdictItem
     ruling: Ruling | None = None
-    comparisons: Sequence[Comparison] = ()
+    cited: Sequence[CitedCheck] = ()
+
+    @property
+    def is_shown(self) -> bool:
+        return self.ruling is not None and self.ruling.is_shown
 
 
 class Marker:
@@ -71,7 +75,9 @@ class Marker:
         decided = {}
         for index in sorted(range(len(pairs)), key=lambda index: pairs[index][0].proof == "kept"):
             decided[index] = await self._decide(*pairs[index])
-        in_order = [decided[index] for index in range(len(pairs))]
+        in_order = [
+            self._with_checks_of_others(decided[index], decided.values()) for index in range(len(pairs))
+        ]
         rulings = [(one.criterion.proof, one.ruling) for one in in_order if one.ruling]
 
         meant_to_fail = {
@@ -102,7 +108,7 @@ class Marker:
             return _Decided(criterion, item)
         if criterion.proof == "record":
             outdated = await self._measure_all(self._checks_before_the_last_change(item), may_ask=False)
-            return _Decided(criterion, item, rule_on_record(outdated), [one.comparison for one in outdated])
+            return _Decided(criterion, item, rule_on_record(outdated), outdated)
         cited = await self._measure_cited(criterion, item) if criterion.proof in NEEDS_A_RUN else []
         ruling = rule_on(criterion.proof, self._claim(criterion, item, cited))
         if ruling.wants_test or (criterion.proof == "passes" and not cited and not self._measurement.project):
@@ -110,7 +116,16 @@ class Marker:
             check_steps = [step for step in self._work.steps.steps if step.job == CHECK_JOB]
             cited += await self._measure_all(self._runs.step_checks.in_steps(check_steps))
             ruling = rule_on(criterion.proof, self._claim(criterion, item, cited))
-        return _Decided(criterion, item, ruling, [one.comparison for one in cited])
+        return _Decided(criterion, item, ruling, cited)
+
+    def _with_checks_of_others(self, one: _Decided, everything: Iterable[_Decided]) -> _Decided:
+        """Let a check that shows one `fixed` criterion show another too, as a test of the project would."""
+        if not one.ruling or not one.ruling.wants_test:
+            return one
+        shown = [other for other in everything if other.criterion.proof == "fixed" and other.is_shown]
+        cited = [*one.cited, *(check for other in shown for check in other.cited)]
+        ruling = rule_on("fixed", self._claim(one.criterion, one.item, cited))
+        return replace(one, ruling=ruling, cited=cited) if ruling.is_shown else one
 
     def _objection_from_record(self, criterion: Criterion, item: VerdictItem) -> str:
         """Why the steps themselves rule out a "yes", or "" if they don't."""
@@ -192,7 +207,7 @@ class Marker:
         mark = make_mark(decided.criterion.text, item.met, item.why, basis=basis, cited=first_steps)
         mark["proof"] = decided.criterion.proof
         if decided.ruling and decided.ruling.measured:
-            return self._with_ruling(mark, decided.ruling, decided.comparisons)
+            return self._with_ruling(mark, decided.ruling, [one.comparison for one in decided.cited])
         return mark
 
     def _with_ruling(self, mark: CriterionMark, ruling: Ruling, cited: Sequence[Comparison]) -> CriterionMark:

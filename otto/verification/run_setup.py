@@ -5,9 +5,9 @@ from functools import partial
 
 from otto.agent.turn_context import TurnContext
 from otto.sessions.saved_outputs import RUN_RESULTS_FOLDER
-from otto.verification.evidence.check import Check
 from otto.verification.evidence.check_runner import CheckRunner
 from otto.verification.evidence.file_tree import FileTree
+from otto.verification.evidence.known_checks import KnownChecks
 from otto.verification.evidence.run_cache import RunCache
 from otto.verification.evidence.tree_scanner import TreeScanner
 from otto.verification.evidence.views.base import ViewedWorkspace
@@ -21,7 +21,7 @@ class _WorkspaceMemory:
 
     def __init__(self, scanner: TreeScanner) -> None:
         self.scanner = scanner
-        self.slow_checks: set[Check] = set()
+        self.known_checks = KnownChecks()
 
     async def close(self) -> None:
         """It holds nothing that must be released."""
@@ -68,8 +68,12 @@ async def new_check_runner(context: TurnContext, conditions: Callable[[], str]) 
         shell=environment.execution.base_executor.shell,
         secrets=context.secrets,
         emit=context.journal.emit,
-        slow_checks=_memory(context).slow_checks,
+        known_checks=known_checks(context),
     )
+
+
+def known_checks(context: TurnContext) -> KnownChecks:
+    return _memory(context).known_checks
 
 
 def _memory(context: TurnContext) -> _WorkspaceMemory:

@@ -20,7 +20,7 @@ from otto.verification.evidence.finding.project_tests import find_project_tests
 from otto.verification.evidence.measurer import Measurer
 from otto.verification.evidence.work_trees import WorkTrees, trees_of_work
 from otto.verification.run_permissions import RunPermissions, RunRefused
-from otto.verification.run_setup import new_check_runner, scan_workspace
+from otto.verification.run_setup import known_checks, new_check_runner, scan_workspace
 from otto.verification.step_checks import StepCheck, StepChecks
 from otto.verification.user_commands import UserCommands
 
@@ -46,6 +46,7 @@ class TaskRuns:
         # The trees from when the next turn began, if it began before this one was checked.
         self._pinned_trees: WorkTrees | None = None
         self._is_late = False
+        self._is_worker_busy = False
         self._planning: asyncio.Task[None] | None = None
         self._baseline: asyncio.Task[None] | None = None
         # What the baseline that is under way runs, and on which files.
@@ -82,7 +83,7 @@ class TaskRuns:
         return self.step_checks.in_steps(step for step in self._steps() if step.job != JUDGE_JOB)
 
     async def project_checks(self, trees: WorkTrees) -> list[Check]:
-        return await asyncio.to_thread(
+        found = await asyncio.to_thread(
             find_project_tests,
             trees.start or trees.final,
             corrected=self._user_commands.tests,
@@ -90,14 +91,18 @@ class TaskRuns:
             ran=[one.check for one in self.ran()],
             changed=trees.changed,
         )
+        known = known_checks(self._context)
+        return [check if check in self._chosen_by_user else known.usual_form(check) for check in found]
 
     def update_baseline(self) -> None:
         """Start the baseline in the background, unless the right one is under way or done."""
+        self._is_worker_busy = True
         if self._planning:
             self._planning.cancel()
         self._planning = asyncio.create_task(self._plan_baseline())
 
     async def measure_project(self, trees: WorkTrees) -> list[Comparison]:
+        self._is_worker_busy = False
         await _stop(self._planning)
         checks = await self.project_checks(trees)
         await self._stop_other_baseline(trees, checks)
@@ -129,12 +134,15 @@ class TaskRuns:
             await runner.views.close()
 
     @cached_property
-    def _permissions(self) -> RunPermissions:
+    def _chosen_by_user(self) -> set[Check]:
         commands = self._user_commands
         written = (*commands.checks, *commands.saved_checks)
         chosen = {check for command in written for check in self.step_checks.in_command(command)}
-        chosen.update(corrected_checks(commands.tests or (), self.step_checks.root))
-        return RunPermissions(self._context, chosen)
+        return chosen.union(corrected_checks(commands.tests or (), self.step_checks.root))
+
+    @cached_property
+    def _permissions(self) -> RunPermissions:
+        return RunPermissions(self._context, self._chosen_by_user)
 
     async def _measurer(self, check: Check, trees: WorkTrees, *, may_ask: bool) -> Measurer:
         runner = await self.runner()
@@ -161,7 +169,7 @@ class TaskRuns:
             try:
                 measurer = await self._measurer(check, trees, may_ask=False)
                 (await self.runner()).expects_edits = True
-                await measurer.prepare_baseline()
+                await measurer.prepare_baseline(has_time=lambda: self._is_worker_busy)
             except Exception as error:
                 self._context.explain_error(error)
 

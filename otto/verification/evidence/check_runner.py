@@ -14,6 +14,7 @@ from otto.execution.run_queue import QueuedRun, RunQueue
 from otto.masking.masker import mask
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.file_tree import ContentUnavailable, FileTree
+from otto.verification.evidence.known_checks import KnownChecks
 from otto.verification.evidence.output_excerpt import excerpt
 from otto.verification.evidence.report import Report, Selection
 from otto.verification.evidence.run import MAX_OUTPUT_CHARS, CheckRun, Files
@@ -60,8 +61,7 @@ class CheckRunner:
     shell: str
     secrets: Collection[str]
     emit: Emit
-    # The checks whose whole suite has been found too slow in this session.
-    slow_checks: set[Check]
+    known_checks: KnownChecks
     # Whether the worker may edit files while runs go on.
     expects_edits: bool = False
 

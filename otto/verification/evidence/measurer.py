@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -48,11 +48,15 @@ class Measurer:
         self._scope: Selection | None = None
         self._caveats: list[str] = []
 
-    async def prepare_baseline(self) -> None:
-        """Make the runs on the starting files, so that `measure` finds them in the cache."""
+    async def prepare_baseline(self, has_time: Callable[[], bool]) -> None:
+        """Make the runs on the starting files, so that `measure` finds them in the cache.
+
+        The failing tests are run again only if `has_time()`, because that is needed only if one gets fixed.
+        """
         if self._trees.start:
             before = await self._first_run_before(self._trees.start)
-            await self._changed_on_repeat(self._trees.start, before, _failing_tests(before))
+            if has_time():
+                await self._changed_on_repeat(self._trees.start, before, _failing_tests(before))
 
     async def measure(self, known_test_files: Sequence[str] = ()) -> Comparison:
         """Run the check on each tree that matters. `known_test_files` are tests, whatever their names."""
@@ -95,13 +99,14 @@ class Measurer:
         return self._comparison(tests, before, after, *extra_runs)
 
     async def _first_run_before(self, start: FileTree) -> CheckRun:
-        if self._check in self._runner.slow_checks:
+        if self._check in self._runner.known_checks.slow:
             await self._narrow()
         before = await self._run(start, "before", self._scope, may_be_old=True)
         if before.timed_out and await self._narrow():
             before = await self._run(start, "before", self._scope, may_be_old=True)
         if self._scope and before.ended:
-            self._runner.slow_checks.add(self._check)
+            self._runner.known_checks.slow.add(self._check)
+        self._runner.known_checks.note(before)
         return before
 
     async def _narrow(self) -> bool:

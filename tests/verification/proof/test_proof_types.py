@@ -158,3 +158,12 @@ async def test_a_build_tool_notices_that_the_old_files_are_back(world):
     }
     turn = await Episode(world, files, FIXED).play(edit("word.txt", "wrong", "right"), bash("make same"))
     turn.assert_accepted("verified")
+
+
+async def test_a_check_that_is_cited_for_one_fixed_criterion_can_show_another(world):
+    judge = verdict(mark("yes", 1), mark("yes", 2))
+    episode = Episode(
+        world, UNTESTED_PROJECT, criterion("fixed", "add no longer subtracts"), FIXED, judge=judge
+    )
+    turn = await episode.play(right_fix(), bash("python check.py"))
+    turn.assert_accepted("verified")

@@ -156,3 +156,13 @@ async def test_a_change_that_makes_a_test_hang_is_rejected(world):
     hang = edit("shop.py", "return double(price)", "__import__('time').sleep(600)")
     turn = await Episode(world, PYTHON_PROJECT, FIXED).play(right_fix(), hang)
     turn.assert_rejected()
+
+
+async def test_another_way_to_start_the_same_runner_does_not_repeat_the_baseline(world, log):
+    episode = Episode(world, log.project, FIXED)
+    async with world.session() as session:
+        first = await episode.play(right_fix(), bash("env python -m pytest -q"), session=session)
+        log.file.write_text("")
+        episode.criteria = criteria(KEPT)
+        second = await episode.play(edit("calc.py", "a + b", "a + b + 0.0"), RUN_PYTEST, session=session)
+    assert second.tests["commands"] == first.tests["commands"] and log.runs() == ["5.0", "5.0"]
