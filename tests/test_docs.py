@@ -25,7 +25,7 @@ from otto.config.prices import load_prices
 from otto.config.routes import load_routes
 from otto.config.settings import Settings, load_settings
 from tests.support import needs
-from tests.support.proof import Proof, bash, criteria, mark, verdict
+from tests.support.proof import Proof, bash, criteria, criterion, mark, verdict
 from tests.support.terminal import ENTER, ESC, QUIT, Terminal
 from tests.support.vendor import Call, Say
 from tests.support.world import OTTO
@@ -321,8 +321,8 @@ def demo(world):
         bash("python3 check.py"),
         Say("It subtracted. Now it adds."),
     )
-    wanted = criteria("add returns the sum of its arguments", "python3 check.py exits with 0")
-    Proof(world, wanted, verdict(mark("yes", 2), mark("yes", 3)))
+    wanted = criteria(criterion("fixed", "check.py passes"), criterion("record", "The fix is in calc.py"))
+    Proof(world, wanted, verdict(mark("yes", 3), mark("yes", 2)))
     return world.workspace / "calc.py"
 
 

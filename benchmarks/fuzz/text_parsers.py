@@ -23,8 +23,9 @@ from otto.providers.schema_cleanup import legal_spec
 from otto.tools.shell.classify import classify_command
 from otto.turn.mentioned_files import MAX_MENTIONS
 from otto.verification.criteria_call import MAX_CRITERION_CHARS, parse_criteria
-from otto.verification.marks import status_of
 from otto.verification.numbered_steps import NumberedSteps
+from otto.verification.proofs import PROOFS
+from otto.verification.verdict import parse_verdict
 
 _CALL = '{"name": "read_file", "arguments": {"path": "a.py"}}'
 _CRITERIA_TOOL = ToolSpec(
@@ -80,17 +81,20 @@ def _parse_structured(text):
 
 def check_verdict(text):
     steps = NumberedSteps([Step(index=1, turn=1, job=None, arguments={}, result=_PASSING_TEST_RESULT)], 1)
-    marks = parse_verdict(_parse_structured(text), ["The tests pass", "It is explained"], steps, "Done.")
-    assert len(marks) == 2 and all(mark["steps"] in ([], [1]) for mark in marks)
-    assert status_of(marks) != "verified" or re.search(r"(?i)yes|true|\\u", text), "verified without a yes"
-    _check_storable(marks)
+    items = parse_verdict(_parse_structured(text), 2, steps).items
+    assert len(items) == 2 and all(list(item.cited) in ([], [1]) for item in items)
+    is_met = any(item.met == "yes" for item in items)
+    assert not is_met or re.search(r"(?i)yes|true|\\u", text), "met without a yes"
+    _check_storable([[item.why, *item.tests] for item in items])
 
 
 def check_criteria(text):
     proposal = parse_criteria(_parse_structured(text))
-    assert proposal.kind in ("chat", "task", "document") and (proposal.texts or proposal.kind == "chat")
-    assert all(0 < len(criterion) <= MAX_CRITERION_CHARS for criterion in proposal.texts)
-    _check_storable(proposal.texts)
+    texts = [criterion.text for criterion in proposal.criteria]
+    assert proposal.kind in ("chat", "task", "document") and (texts or proposal.kind == "chat")
+    assert all(0 < len(criterion) <= MAX_CRITERION_CHARS for criterion in texts)
+    assert all(criterion.proof in (None, *PROOFS) for criterion in proposal.criteria)
+    _check_storable(texts)
 
 
 def check_mentions(text):
@@ -171,13 +175,16 @@ def _large_structured_replies(size):
 
 
 def _verdicts_target():
-    marks = [{"met": "yes", "steps": [1], "why": "It ran."}, {"met": "no", "steps": [], "why": "No."}]
+    marks = [
+        {"met": "yes", "steps": [1], "tests": ["test_a"], "why": "It ran."},
+        {"met": "no", "steps": [], "why": "No."},
+    ]
     valid = json.dumps({"criteria": marks})
     return FuzzTarget(check_verdict, [valid], InvalidStructuredOutput, _large_structured_replies)
 
 
 def _criteria_target():
-    valid = 'Here: {"kind": "task", "criteria": ["It runs", "It is quick"]}'
+    valid = 'Here: {"kind": "task", "criteria": [{"text": "It runs", "proof": "fixed"}, "It is quick"]}'
     return FuzzTarget(check_criteria, [valid], InvalidStructuredOutput, _large_structured_replies)
 
 

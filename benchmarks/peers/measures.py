@@ -147,7 +147,7 @@ def idle_cost(agent, mock, after_turn=True):
 def first_token(agent, mock):
     """The seconds from Enter until the first text of a task's reply is drawn."""
     mock.script(ShellCall("echo 1", f"{FIRST_MARK} first"), _HELLO)
-    end = LAST_MARK if "--no-verify" in agent.chat else "Verified"
+    end = LAST_MARK if "--no-verify" in agent.chat else "○ Checked"
     with TimedChat(agent) as chat:
         chat.type_prompt()
         pressed = chat.press_enter(FIRST_MARK, end)

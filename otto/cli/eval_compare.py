@@ -81,7 +81,7 @@ def _run_comparison(agents: tuple[str, str], flags: dict[str, Any]) -> tuple["Js
     import os
     from datetime import datetime
 
-    from otto.evals.compare.comparison import Comparison, ComparisonOptions
+    from otto.evals.compare.comparison import AgentComparison, ComparisonOptions
     from otto.evals.options import RunOptions
     from otto.evals.progress import progress_bar
     from otto.runtime import event_loop
@@ -96,7 +96,7 @@ def _run_comparison(agents: tuple[str, str], flags: dict[str, Any]) -> tuple["Js
     options = ComparisonOptions(
         agents, flags["tasks"], run_options, seed=flags["seed"], clock=clock, allow_same=flags["same"]
     )
-    comparison = event_loop.run(Comparison.plan(options, dict(os.environ)))
+    comparison = event_loop.run(AgentComparison.plan(options, dict(os.environ)))
     try:
         with progress_bar("compare") as progress:
             event_loop.run(comparison.run(progress))

@@ -291,6 +291,8 @@ class CheckProgressEvent(EventFields, LateFields):
     command: str
     # Which files it runs on, as in `CheckRunJson`.
     files: str
+    # Whether it repeats an earlier run, or some of its tests, to rule out flakiness.
+    confirms: bool
     # The latest line of output while it runs, and then its outcome in a few words.
     text: str
 

@@ -70,7 +70,8 @@ def event_lines(event: Event) -> Iterator[str]:
         case "verdict" if event["rework"]:
             yield f"{receipts.rework_style(event).word}:"
             for mark in receipts.unmet_criteria(event):
-                yield f"  - {one_line(mark['text'])} ({receipts.rework_finding(mark)})"
+                yield f"  - {one_line(mark['text'])}"
+                yield f"      {receipts.rework_finding(mark)}"
         case "document" if "stage" in event and event["stage"] == "outline":
             for section in wording.read_outline(event).sections:
                 yield f"  - {section.heading} ({section.words:,})"

@@ -16,6 +16,7 @@ from otto.core.cache_folders import is_cache
 from otto.core.entries import Entry, newest_first
 from otto.core.events import event_of
 from otto.core.statuses import JUDGED_STATUSES
+from otto.core.steps import WALK_TOOL
 from otto.core.text import dollars, duration, escape_markdown, listing, one_line, plural
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ MAX_TEXT_CHARS = 2000
 
 NO_RECEIPT = "There is no receipt yet"
 NO_RUNS = "Otto ran no check for this receipt"
+_NOTHING_SHOWN = "Nothing was found wrong, but no run proves the work."
 
 
 class StatusStyle(NamedTuple):
@@ -95,7 +97,7 @@ def has_receipt(end: EndEvent) -> bool:
         return True
     if end.get("files") or end.get("not_undoable") or end.get("runs_later"):
         return True
-    return any(not is_cache(name) for name in end.get("rebuilt") or ())
+    return bool(_rebuilt_without_caches(end))
 
 
 def latest_receipt(entries: Sequence[Entry]) -> EndEvent | None:
@@ -132,6 +134,9 @@ def end_reasons(end: EndEvent) -> list[str]:
     if end["status"] == "cancelled" and not end.get("reason"):
         return ["Stopped. The work may be unfinished."]
     reasons = [text for text in (end.get("reason"), end.get("error")) if text]
+    # A criterion that is not proven gives its own reason.
+    if end["status"] == "checked" and all(mark["met"] == "yes" for mark in end.get("criteria") or ()):
+        reasons.insert(0, _NOTHING_SHOWN)
     return list(dict.fromkeys(reasons))
 
 
@@ -192,8 +197,8 @@ def rework_style(verdict: VerdictEvent) -> StatusStyle:
 
 
 def rework_finding(mark: CriterionMark) -> str:
-    """All that was found about a criterion that is not met, on one line."""
-    return _join("; ", [criterion_finding(mark).removesuffix("."), measured_note(mark)])
+    """What was found about a criterion that is not met, on one line."""
+    return measured_note(mark) or criterion_finding(mark).removesuffix(".")
 
 
 def criterion_style(mark: CriterionMark) -> StatusStyle:
@@ -204,18 +209,41 @@ def criterion_style(mark: CriterionMark) -> StatusStyle:
 
 def criterion_finding(mark: CriterionMark) -> str:
     """The judge's reason for a mark. Unless the criterion was met, a label such as "Not met" comes first."""
-    if mark["met"] == "yes":
+    if mark["met"] == "yes" or _is_unmet_by_runs(mark):
         return _reason(mark)
     return _join(": ", [criterion_style(mark).word, _reason(mark)])
 
 
 def measured_note(mark: CriterionMark) -> str:
-    """What Otto's own runs found, with the tests that it is about: "failed before, passes now: test_add"."""
+    """What Otto's own runs found, with the tests that it is about: "failed before, passes now: test_add".
+
+    If that is why the criterion was not met, a label such as "Not met" comes first.
+    """
+    label = criterion_style(mark).word if _is_unmet_by_runs(mark) else ""
+    return _join(" · ", [label, _measured(mark)])
+
+
+def shown_steps(mark: CriterionMark) -> list[StepEvidence]:
+    """The cited steps that a receipt lists at first sight.
+
+    Where Otto's runs measured the criterion, the worker's commands and edits are only claims, and a piped
+    command's "exit 0" would mislead. A walk is the one step that Otto can't run again.
+    """
+    steps = mark.get("evidence") or []
+    return [step for step in steps if step["name"] == WALK_TOOL] if mark.get("measured") else steps
+
+
+def _measured(mark: CriterionMark) -> str:
     return _join(": ", [one_line(mark.get("measured", ""), MAX_TEXT_CHARS), listing(mark.get("tests", ()))])
 
 
+def _is_unmet_by_runs(mark: CriterionMark) -> bool:
+    """Whether Otto's runs took the judge's "yes" away. The mark's `why` then only restates `measured`."""
+    return mark["met"] != "yes" and bool(mark.get("measured"))
+
+
 def _reason(mark: CriterionMark) -> str:
-    return one_line(mark.get("why") or "", MAX_TEXT_CHARS)
+    return "" if _is_unmet_by_runs(mark) else one_line(mark.get("why") or "", MAX_TEXT_CHARS)
 
 
 def basis_note(mark: CriterionMark) -> str:
@@ -296,9 +324,14 @@ def file_notes(end: EndEvent) -> list[FileNote]:
     notes = [FileNote("!", run_later_note(file), "warning") for file in end.get("runs_later") or ()]
     for sentence in end.get("not_undoable") or ():
         notes.append(FileNote("!", one_line(sentence, MAX_TEXT_CHARS), "warning"))
-    if rebuilt := end.get("rebuilt"):
+    if rebuilt := _rebuilt_without_caches(end):
         notes.append(FileNote("·", rebuilt_note(rebuilt), "muted"))
     return notes
+
+
+def _rebuilt_without_caches(end: EndEvent) -> list[str]:
+    """The rebuildable folders that are worth a mention. Almost every run of the tests changes a cache."""
+    return [name for name in end.get("rebuilt") or () if not is_cache(name)]
 
 
 # The whole receipt.
@@ -320,7 +353,7 @@ def as_lines(end: EndEvent, hints: ReceiptHints = CHAT_HINTS) -> Iterator[str]:
         yield f"  {criterion_style(mark).symbol} {one_line(mark['text'], MAX_TEXT_CHARS)}"
         notes = (measured_note(mark), criterion_finding(mark), basis_note(mark))
         yield from (f"      {note}" for note in notes if note)
-        yield from (f"      {_plain_step(step, turn)}" for step in mark.get("evidence") or ())
+        yield from (f"      {_plain_step(step, turn)}" for step in shown_steps(mark))
     for walk in uncited_walks(end):
         yield f"  {_plain_step(walk, turn)}"
     files = end.get("files") or ()
@@ -390,9 +423,9 @@ def _markdown_step(step: StepEvidence, turn: int | None) -> str:
 def _markdown_criterion(mark: CriterionMark, turn: int | None) -> str:
     checkbox = "[x]" if mark["met"] == "yes" else f"[ ] **{criterion_style(mark).word}:**"
     lines = [f"- {checkbox} {escape_markdown(mark['text'])}"]
-    notes = (measured_note(mark), _reason(mark), basis_note(mark))
+    notes = (_measured(mark), _reason(mark), basis_note(mark))
     lines += [f"  - {_escape_block(note)}" for note in notes if note]
-    lines += [f"  - {_markdown_step(step, turn)}" for step in mark.get("evidence") or ()]
+    lines += [f"  - {_markdown_step(step, turn)}" for step in shown_steps(mark)]
     return "\n".join(lines)
 
 

@@ -30,7 +30,7 @@ _RUN_FILES = {
 }
 # The line to show for a hold, by the `key` field of its event. Other holds are not shown.
 _HOLD_NOTES = {
-    "evidence": "No check has passed since the last change, so Otto asked the model to run one.",
+    "evidence": "Otto found no test or check that could show the work, so it asked the model for one.",
     "claimed_action": "The reply claims work that no step did, so Otto sent it back to the model.",
     "own_tests": "Only the model's own tests have passed, so Otto asked it to try out what it built.",
     "launch": "The model has only started what it built, so Otto asked it to try it out.",
@@ -51,7 +51,8 @@ def approval_title(request: ApprovalRequestEvent) -> str:
 
 def run_title(run: CheckRunJson | CheckProgressEvent) -> str:
     """Name one of Otto's runs of a check, such as "pytest -q, on the starting files"."""
-    return f"{one_line(run['command'], 400)}, {_RUN_FILES.get(run['files']) or one_line(run['files'])}"
+    title = f"{one_line(run['command'], 400)}, {_RUN_FILES.get(run['files']) or one_line(run['files'])}"
+    return f"{title}, to confirm" if run.get("confirms") else title
 
 
 def attachment_line(note: NoteEvent) -> str:

@@ -36,6 +36,8 @@ EXCEPTIONS = (
     # These two go to the model.
     "with --add-dir",
     "Go on without it",
+    # A command that Otto runs.
+    "cargo test --workspace",
     # The title of the setup screen.
     "◉ otto setup",
 )
@@ -62,7 +64,8 @@ def texts_in(node):
 
 
 def is_useless_in_a_chat(text):
-    is_sentence = " " in text
+    # A list of another program's options is no sentence.
+    is_sentence = " " in text and not all(word.startswith("-") for word in text.split())
     return is_sentence and bool(COMMAND_LINE_ADVICE.search(text)) and not WORKS_FROM_A_CHAT.search(text)
 
 

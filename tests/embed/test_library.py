@@ -289,7 +289,7 @@ async def test_the_async_form_runs_a_hosts_coroutines_on_its_loop(world):
     async with Runtime() as runtime:
         session = runtime.open_session(tools=[Tool(where, effect="read")])
         events = Events([event async for event in session.stream("go")])
-        assert events.end["status"] == "verified" and proof.worked[-1].results == ["true"]
+        assert events.end["status"] == "checked" and proof.worked[-1].results == ["true"]
 
         world.vendor.script(Silence())
         turn = asyncio.create_task(session.run_async("more"))

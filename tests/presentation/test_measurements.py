@@ -89,8 +89,38 @@ def test_each_kind_of_trouble_is_named_and_a_long_list_is_cut(field):
 
 def test_a_test_that_an_unmet_criterion_names_is_named_once():
     objection = measured_mark("no", "passed before, fails now", tests=["test_pair"])
+    objection["why"] = "Passed before, fails now: test_pair."
     end = measured_end("rejected", tests=measured_tests(broken=["test_pair"]), criteria=[objection])
-    assert plain(end).count("test_pair") == 1
+    rework = progress_lines(
+        {"type": "verdict", "status": "rejected", "criteria": [objection], "rework": True}
+    )
+    for text in (plain(end), receipts.as_markdown(end).replace("\\", ""), "\n".join(rework)):
+        assert text.count("test_pair") == text.lower().count("fails now") == text.count("Not met") == 1
+
+
+def test_a_measured_criterion_lists_its_walks_and_not_the_workers_commands():
+    result = {"turn": 1, "job": None, "outcome": "ok", "summary": "passed"}
+    piped = {"step": 1, "name": "execute_bash", "target": "pytest | tail", "exit_code": 0, **result}
+    walk = {"step": 2, "name": "exercise", "target": "the shop", "exit_code": None, **result}
+    failing = measured_mark("no", "failed before, still fails", evidence=[piped, walk])
+    end = measured_end("rejected", criteria=[failing])
+    for text in (plain(end), receipts.as_markdown(end)):
+        assert "the shop" in text and "exit 0" not in text
+
+
+def test_a_receipt_mentions_dependencies_but_not_caches():
+    assert "rebuild" not in plain(measured_end(rebuilt=["__pycache__/", "tests/.pytest_cache/"]))
+    assert "rebuild: node_modules/." in plain(measured_end(rebuilt=["__pycache__/", "node_modules/"]))
+
+
+def test_a_checked_turn_whose_criteria_are_all_met_says_what_is_missing():
+    end = measured_end("checked", criteria=[measured_mark(measured="passed before, passes now")])
+    assert "no run proves the work" in plain(end) and "no run proves" not in plain(measured_end())
+
+
+def test_a_run_that_confirms_another_says_so():
+    lines = progress_lines(JUDGING, check_progress("running", confirms=True))
+    assert lines == ["  checking: > pytest -q, on the final files, to confirm"]
 
 
 def test_caveats_are_shown_even_when_no_test_ran():
@@ -121,7 +151,7 @@ def test_messages_that_were_queued_behind_a_checked_turn_are_still_sent():
 def test_a_request_for_a_test_is_not_called_a_rejection():
     unshown = measured_mark("unknown", "passed before too")
     lines = progress_lines({"type": "verdict", "status": "checked", "criteria": [unshown], "rework": True})
-    assert "asked for a test" in lines[0] and "passed before too" in lines[1] and "rejected" not in str(lines)
+    assert "asked for a test" in lines[0] and "passed before too" in lines[2] and "rejected" not in str(lines)
 
 
 def test_text_from_a_test_run_stays_text():

@@ -241,7 +241,7 @@ def test_a_receipt_a_diff_and_an_undo_with_its_preview(world):
     Proof(world.connect(), criteria("notes.md exists"), verdict(mark("yes", 1)))
     world.vendor.script(write("notes.md", "hello\n"), Say("Written."))
     with chatting(world) as terminal:
-        say(terminal, "write it", "VERIFIED: 1 of 1 met")
+        say(terminal, "write it", "CHECKED: not proven, 1 of 1 met")
         say(terminal, "/receipt", "the receipt")
         say(terminal, "/diff", "> /diff" + " " * 73 + "\nadded notes.md")
         say(terminal, "/undo", "remove    notes.md")
@@ -314,6 +314,7 @@ def test_every_command_in_the_registry_does_something(world):
         "/permissions ask": "asks before each edit",
         "/criteria": "while a turn runs",
         "/receipt": "no receipt yet",
+        "/runs": "no receipt yet",
         "/route": "chat_fast",
         "/usage": "This session",
         "/context": "Otto compacts at",

@@ -54,6 +54,7 @@ def check_progress(state, files="after", text="", **more):
         "state": state,
         "command": "pytest -q",
         "files": files,
+        "confirms": False,
         "text": text,
         **more,
     }

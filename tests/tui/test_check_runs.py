@@ -2,11 +2,13 @@
 
 import pytest
 
+from otto.tui.dialogs.check_runs import CheckRunsDialog
 from tests.support.chat import open_chat
 from tests.support.receipts import (
     FAILURE_BEFORE,
     FIX_SUMMARY,
     check_progress,
+    check_run,
     script_explanation,
     script_right_fix,
 )
@@ -60,6 +62,24 @@ async def test_the_status_line_shows_a_run_only_while_the_user_waits_for_it(worl
         assert "Checking  pytest -q, on the starting files" in status_after({"type": "judging"})
         assert "..F. [50%]" in status_after(check_progress("running", "before", "..F. [50%]"))
         assert "pytest" not in status_after(check_progress("ended", "before", "1 failed"))
+
+
+async def test_an_idle_status_line_shows_the_run_for_an_earlier_answer(world):
+    async with open_chat(world.connect()) as ui:
+        ui.chat.widgets.status.apply(check_progress("running", late=True, of=1))
+        await ui.expect("Ready  still checking: pytest -q, on the final files")
+        ui.chat.widgets.status.apply(check_progress("ended", late=True, of=1))
+        await ui.until(lambda: "still checking" not in ui.text)
+
+
+async def test_a_runners_padded_lines_fit_a_small_terminal_and_are_copied_as_they_are(world):
+    output = "\n".join([" FAILURES ".center(80, "="), "tests/test_a.py F.".ljust(74) + "[ 50%]"])
+    async with open_chat(world.connect(), size=(80, 24)) as ui:
+        ui.app.copy_to_clipboard = (copied := []).append
+        ui.app.push_screen(CheckRunsDialog([check_run("before", "1 failed", output)], 0))
+        await ui.until(lambda: "│ === FAILURES === " in ui.text and "tests/test_a.py F. [ 50%]" in ui.text)
+        await ui.press("c")
+        assert copied[0].endswith(output)
 
 
 @pytest.mark.slow

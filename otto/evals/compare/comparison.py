@@ -71,7 +71,7 @@ class ComparisonOptions:
 
 
 @dataclass
-class Comparison:
+class AgentComparison:
     """One run of `otto eval-compare`. Make it with `plan`, and then call `run` and `report`."""
 
     options: ComparisonOptions

@@ -20,7 +20,7 @@ from otto.tui.labels import progress_text
 from otto.tui.transcript.parts import Row, Span
 
 if TYPE_CHECKING:
-    from otto.core.event_types import CallEndedEvent, TurnEndEvent
+    from otto.core.event_types import CallEndedEvent, CheckProgressEvent, TurnEndEvent
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 # How often the line is redrawn while work runs.
@@ -61,6 +61,8 @@ class StatusLine(Bar):
         self._phase = ""
         self._running_tools: dict[str, str] = {}
         self._checks = CheckWatcher()
+        # The run under way for an earlier answer, which the user didn't wait for.
+        self._late_run: CheckProgressEvent | None = None
         self._calls = 0
         self._input_tokens = 0
         self._output_tokens = 0
@@ -90,6 +92,7 @@ class StatusLine(Bar):
 
     def clear(self) -> None:
         self._reset_figures()
+        self._late_run = None
         self.activity = ActivityState("idle")
 
     def set_waiting_for_user(self, is_waiting: bool) -> None:
@@ -122,15 +125,17 @@ class StatusLine(Bar):
             self.flash("")
 
     def apply(self, event: Event) -> None:
-        before = (self._phase, len(self._running_tools), self.figures.cost)
+        before = (self._phase, len(self._running_tools), self.figures.cost, self._late_run)
         self.figures.apply(event)
         self._checks.apply(event)
         if event["type"] == "turn_end":
             self._show_final_figures(event)
+        elif event["type"] == "check_progress" and event.get("late"):
+            self._late_run = event if event["state"] == "running" else None
         elif self._phase and not event.get("late") and event.get("job") != "lessons":
             self._follow_progress(event)
         # Any other change can wait for the timer's next redraw.
-        if before != (self._phase, len(self._running_tools), self.figures.cost):
+        if before != (self._phase, len(self._running_tools), self.figures.cost, self._late_run):
             self.refresh()
 
     def build_row(self, y: int, width: int) -> Row:
@@ -143,11 +148,14 @@ class StatusLine(Bar):
         return Row(left, (run_text, "muted"), ((self._figures_that_fit(room, seconds), "muted"),))
 
     def _check_run_text(self) -> str:
-        """The run that the user is waiting for, and its latest line of output."""
-        run = self._checks.awaited_run
-        if not run or self._flash_text or self._is_waiting_for_user:
+        """The run that the user is waiting for and its latest line of output, or an earlier answer's run."""
+        if self._flash_text or self._is_waiting_for_user:
             return ""
-        return f"  {run_title(run)}  {one_line(run['text'])}".rstrip()
+        if run := self._checks.awaited_run:
+            return f"  {run_title(run)}  {one_line(run['text'])}".rstrip()
+        if self._late_run and not self._phase:
+            return f"  still checking: {run_title(self._late_run)}"
+        return ""
 
     def _reset_figures(self) -> None:
         self._calls = self._input_tokens = self._output_tokens = self._streamed_chars = 0

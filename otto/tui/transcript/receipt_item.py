@@ -53,7 +53,9 @@ class ReceiptItem(TranscriptItem):
         self._walks = receipts.uncited_walks(end)
         self._has_heavy_border = end["status"] not in ("verified", "checked", "answered")
         has_hidden_reasons = any(mark["met"] == "yes" and mark.get("why") for mark in self._marks)
-        has_hidden_steps = any(mark.get("measured") and mark.get("evidence") for mark in self._marks)
+        has_hidden_steps = any(
+            receipts.shown_steps(mark) != (mark.get("evidence") or []) for mark in self._marks
+        )
         self.foldable = has_hidden_reasons or has_hidden_steps or len(self._files) > MAX_FOLDED_FILES
 
     @property
@@ -139,8 +141,8 @@ class ReceiptItem(TranscriptItem):
             finding = receipts.criterion_finding(mark)
             if finding and (self.open or not is_met):
                 yield self._boxed(PlainText(finding, "muted" if is_met else style.tone, _INDENT))
-            if self.open or not mark.get("measured"):
-                yield from (self._step_part(step, "  ↳ ") for step in mark.get("evidence") or ())
+            steps = mark.get("evidence") if self.open else receipts.shown_steps(mark)
+            yield from (self._step_part(step, "  ↳ ") for step in steps or ())
             if basis := receipts.basis_note(mark):
                 yield self._boxed(PlainText(basis, "thought", _NOTE_INDENT, _NOTE_ARROW))
 

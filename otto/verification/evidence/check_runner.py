@@ -180,6 +180,7 @@ class CheckRunner:
                 "state": state,
                 "command": one_line(mask(request.check.description, self.secrets), 200),
                 "files": request.files,
+                "confirms": request.repeat > 0,
                 "text": one_line(text, 200),
             }
         )

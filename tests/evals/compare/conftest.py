@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from otto.evals.compare.comparison import Comparison, ComparisonOptions
+from otto.evals.compare.comparison import AgentComparison, ComparisonOptions
 from otto.evals.options import RunOptions
 
 # An arm that logs its prompt, and then runs the Python that follows "Do:" in it.
@@ -53,7 +53,7 @@ class ComparisonRig:
         options = ComparisonOptions(
             tuple(map(str, arms or self.arms)), sources, run_options, clock=clock, allow_same=same
         )
-        return await Comparison.plan(options, self.world.env)
+        return await AgentComparison.plan(options, self.world.env)
 
     async def compare(self, *sources, **options):
         comparison = await self.plan(*sources, **options)

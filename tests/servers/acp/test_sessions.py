@@ -54,7 +54,7 @@ async def test_a_loaded_session_is_replayed_whole_and_goes_on(world):
         await editor.say("make a.txt")
         text, plan, calls = editor.text(), editor.plans()[-1], editor.calls()
         await editor.say("!echo mine")
-    assert "✓ Verified" in text
+    assert "○ Checked" in text
     async with open_editor(world) as editor:
         (listed,) = (await editor.agent.list_sessions(cwd=cwd)).sessions
         assert (listed.session_id, listed.title, listed.cwd) == (session, "make a.txt", cwd)
