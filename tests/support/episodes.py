@@ -65,9 +65,10 @@ class PlayedTurn:
         self.sent_back = []
 
     def reply_to(self, request):
-        if self._replies and not self._replies[-1].calls:
-            answered = max(index for index, (role, _) in enumerate(request.texts) if role == "assistant")
-            self.sent_back.append("\n".join(text for _, text in request.texts[answered + 1 :]))
+        answers = [index for index, (role, _) in enumerate(request.texts) if role == "assistant"]
+        # A subagent's report has no calls either, but it reaches the worker as a result.
+        if self._replies and not self._replies[-1].calls and answers:
+            self.sent_back.append("\n".join(text for _, text in request.texts[answers[-1] + 1 :]))
         step = self._steps.popleft() if self._steps else DONE
         self._replies.append(_reply(step, request))
         return self._replies[-1]
