@@ -73,6 +73,8 @@ class ChangeTracker:
         self._hook_folders: list[str] = []
         # The jobs whose changes haven't been handed to a caller yet, oldest first.
         self._unreported: list[Future[CallChanges]] = []
+        # The same, from before the `recording_apart` that is under way. It is None if there is none.
+        self._unreported_before_apart: list[Future[CallChanges]] | None = None
         # A scan that a call has given up waiting for.
         self._slow_scan: Future[WorkspaceSnapshot] | None = None
         # The snapshot that `undo_obstacle` took, and when.
@@ -175,7 +177,12 @@ class ChangeTracker:
 
         With `wait=False`, it waits only briefly for changes that are still being found.
         """
-        if not self._is_closed:
+        if self._unreported_before_apart is not None:
+            # What changes now is the doing of Otto's own command, and is put back.
+            jobs = self._unreported_before_apart
+            while jobs and jobs[0].done():
+                changes.extend(_result_of(jobs.pop(0)))
+        elif not self._is_closed:
             self._start_finding_background_changes()
             seconds = limits.WAIT_AFTER_CALL_SECONDS if wait else limits.WAIT_AFTER_CANCEL_SECONDS
             await self._collect_into(changes, seconds)
@@ -214,10 +221,12 @@ class ChangeTracker:
         self._start_finding_background_changes()
         await self._wait_for_jobs(limits.WAIT_BEFORE_CALL_SECONDS)
         earlier, self._unreported = self._unreported, []
+        self._unreported_before_apart = earlier
         try:
             async with self.observing() if is_observed else self.comparing() as changes:
                 yield changes
         finally:
+            self._unreported_before_apart = None
             self._unreported[:0] = earlier
 
     async def close(self) -> None:

@@ -41,6 +41,8 @@ class RunRequest:
     repeat: int = 0
     # Whether a result from other `conditions` will do.
     may_be_old: bool = False
+    # Whether it may run in the workspace itself, where there are no mounts.
+    may_run_in_place: bool = True
     # Whether the command runs exactly as written, with no report and no saved result, as the judge's do.
     is_plain: bool = False
 
@@ -91,7 +93,7 @@ class CheckRunner:
             tree=tree,
             on_disk=on_disk,
             reach=request.reach,
-            may_run_in_place=bool(request.check.runner),
+            may_run_in_place=request.may_run_in_place and bool(request.check.runner),
             expects_edits=self.expects_edits,
         )
         try:
@@ -125,28 +127,32 @@ class CheckRunner:
             if "bash" in self.shell.lower():
                 command = f"set -o pipefail\n{command}"
         process = await view.spawn(command, check.folder, place.variables)
-        ended = await follow_command(process, self.time_limit(), partial(self._show_output, request))
+        ended = await follow_command(process, self.time_limit(), partial(self._show_output, request, view))
         problem = await view.doubt()
         if ended.printed_too_much:
             problem = f"It printed over {byte_size(MAX_OUTPUT_BYTES)}, so it was stopped."
         report = None
         if ended.exit_code is not None and not request.is_plain and not problem:
-            report = await asyncio.to_thread(self._masked_report, ended.output, place)
+            report = await asyncio.to_thread(self._masked_report, ended.output, place, view)
+        output = view.with_real_paths(ended.output)
         return CheckRun(
             check=check,
             files=request.files,
             exit_code=None if problem else ended.exit_code,
             report=report,
-            output=await asyncio.to_thread(self._masked_output, ended.output, is_plain=request.is_plain),
+            output=await asyncio.to_thread(self._masked_output, output, is_plain=request.is_plain),
             seconds=ended.seconds,
             problem=problem,
             was_confined=request.reach != "unconfined",
+            was_in_copy=view.is_copy,
         )
 
-    def _masked_report(self, output: str, place: RunPlace) -> Report | None:
+    def _masked_report(self, output: str, place: RunPlace, view: FileView) -> Report | None:
         report = read_reports(output, place)
         if report is None:
             return None
+        if view.is_copy:
+            report = report.with_texts(view.with_real_paths)
         all_ids = "\n".join(report.tests)
         has_secret_id = self._safe_text(all_ids) != all_ids
         tests = {}
@@ -169,8 +175,8 @@ class CheckRunner:
         """The text without secrets or control codes. Dropping a colour code can join a secret's pieces."""
         return mask(printable(mask(text, self.secrets)), self.secrets)
 
-    def _show_output(self, request: RunRequest, lines: str) -> None:
-        if text := self._safe_text(readable_output(lines)).strip():
+    def _show_output(self, request: RunRequest, view: FileView, lines: str) -> None:
+        if text := self._safe_text(readable_output(view.with_real_paths(lines))).strip():
             self._show_progress(request, "running", text.rpartition("\n")[2])
 
     def _show_progress(self, request: RunRequest, state: Literal["running", "ended"], text: str) -> None:
@@ -191,7 +197,7 @@ def _cache_key(request: RunRequest) -> object:
     chosen = selection and (sorted(test.id for test in selection.tests), sorted(selection.files))
     tree = request.tree
     place = (str(tree.root), tree.hash, tree.dependencies)
-    return (request.check.description, request.reach, place, chosen, request.repeat)
+    return (request.check.description, request.reach, place, chosen, request.repeat, request.may_run_in_place)
 
 
 def _without_lost_content(tree: FileTree, on_disk: FileTree) -> FileTree:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from otto.core.text import one_line, plural
+from otto.core.text import listing, one_line, plural
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.check_runner import CheckRunner, RunRequest
 from otto.verification.evidence.comparison import (
@@ -20,6 +20,7 @@ from otto.verification.evidence.comparison import (
     compare,
 )
 from otto.verification.evidence.confinement import denial_of
+from otto.verification.evidence.copy_effects import may_differ_by_place, without_results_from_copy
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.report import ReportedTest, Selection
 from otto.verification.evidence.run import CheckRun, Files
@@ -96,7 +97,31 @@ class Measurer:
         extra_runs = [one.run for one in crossed if one and one.run not in (before, after)]
         for run in extra_runs:
             self._has_result(run, may_fail_to_start=True)
+        tests = await self._without_effects_of_copy(tests, after, [before, *extra_runs])
         return self._comparison(tests, before, after, *extra_runs)
+
+    async def _without_effects_of_copy(
+        self, tests: list[ComparedTest], after: CheckRun, others: Sequence[CheckRun]
+    ) -> list[ComparedTest]:
+        """The tests, without the results that they may have only because they ran in a copy."""
+        differing = [test for test in tests if may_differ_by_place(test)]
+        if after.was_in_copy or not differing or not any(run.was_in_copy for run in others):
+            return tests
+        selections = [self._scope]
+        if all(test.after != "absent" for test in differing):
+            selections.insert(0, self._select([test.test for test in differing], ()))
+        # The whole scope has the last word, because a test may need those that run before it.
+        for selection in dict.fromkeys(selections):
+            run = await self._run(self._trees.final, "after", selection, may_run_in_place=False)
+            results = RunResults(run)
+            affected = [test.id for test in differing if results.of(test.test) != test.after]
+            if not affected:
+                return tests
+        self._caveats.append(
+            f"{self._name} gives another result in a copy of the workspace, so Otto can't tell how "
+            f"{listing([one_line(name, 80) for name in affected], 3)} did on the starting files."
+        )
+        return without_results_from_copy(tests, set(affected))
 
     async def _first_run_before(self, start: FileTree) -> CheckRun:
         if self._check in self._runner.known_checks.slow:
@@ -151,6 +176,7 @@ class Measurer:
                     test=whole, before="failed", after="passed", old_form="passed", on_old_code="failed"
                 )
             )
+            tests = await self._without_effects_of_copy(tests, after, [before])
         else:
             self._has_result(before)
             return self._comparison(tests, before, after)
@@ -287,6 +313,7 @@ class Measurer:
         *,
         repeat: int = 0,
         may_be_old: bool = False,
+        may_run_in_place: bool = True,
     ) -> CheckRun:
         request = RunRequest(
             check=self._check,
@@ -296,6 +323,7 @@ class Measurer:
             selection=selection,
             repeat=repeat,
             may_be_old=may_be_old,
+            may_run_in_place=may_run_in_place,
         )
         return await self._runner.run(request)
 

@@ -1,5 +1,6 @@
 """A report: the result of each test in one run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -34,6 +35,20 @@ class Report:
     # The error of each unit that could not be loaded or compiled. The key "" stands for every unit that has
     # no test in this report, as when a file that all tests share is broken.
     load_errors: dict[str, str] = field(default_factory=dict)
+
+    def with_texts(self, change: Callable[[str], str]) -> "Report":
+        """A copy in which `change` has been applied to each name and message."""
+        tests = (
+            test._replace(
+                id=change(test.id),
+                unit=change(test.unit),
+                message=change(test.message),
+                parent=change(test.parent),
+            )
+            for test in self.tests.values()
+        )
+        load_errors = {change(unit): change(error) for unit, error in self.load_errors.items()}
+        return Report({test.id: test for test in tests}, load_errors)
 
 
 class Selection(NamedTuple):

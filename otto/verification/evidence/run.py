@@ -38,6 +38,8 @@ class CheckRun:
     problem: str = ""
     # Whether the sandbox limited what the run could reach.
     was_confined: bool = False
+    # Whether it ran at another path than the workspace's own.
+    was_in_copy: bool = False
     # The value of `CheckRunner.conditions` at the time.
     conditions: str = ""
 

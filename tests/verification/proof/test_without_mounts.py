@@ -68,16 +68,78 @@ async def test_imports_by_an_absolute_path_are_redirected_to_the_old_files(world
     assert turn.tests["fixed"] == [ADD_TEST]
 
 
+def loading_calc_from(path_expression):
+    return PYTHON_PROJECT | {
+        "conftest.py": (
+            "import importlib.util\nimport sys\n\n"
+            f"spec = importlib.util.spec_from_file_location('calc', {path_expression})\n"
+            "sys.modules['calc'] = importlib.util.module_from_spec(spec)\n"
+            "spec.loader.exec_module(sys.modules['calc'])\n"
+        )
+    }
+
+
+def disguised(path):
+    """Python code for a path, in which Otto can't find that path."""
+    return f"{str(path)[::-1]!r}[::-1]"
+
+
+async def test_a_path_of_the_workspace_that_a_file_spells_out_is_redirected(world):
+    files = loading_calc_from(repr(str(world.workspace / "calc.py")))
+    turn = await Episode(world, files, FIXED).play(right_fix(), RUN_PYTEST)
+    turn.assert_accepted("verified")
+
+
 async def test_where_imports_cannot_be_redirected_otto_says_so_and_claims_less(world):
-    loads_by_path = (
-        "import importlib.util\nimport sys\n\n"
-        f"spec = importlib.util.spec_from_file_location('calc', {str(world.workspace / 'calc.py')!r})\n"
-        "sys.modules['calc'] = importlib.util.module_from_spec(spec)\n"
-        "spec.loader.exec_module(sys.modules['calc'])\n"
+    files = loading_calc_from(disguised(world.workspace / "calc.py"))
+    turn = await Episode(world, files, PASSES).play(right_fix(), RUN_PYTEST)
+    assert (turn.status, turn.tests["fixed"]) == ("checked", []), turn.describe()
+    assert "used the workspace's own version of calc.py" in str(turn.end["caveats"])
+
+
+@pytest.mark.parametrize("is_new", [False, True], ids=["an old test", "a new test"])
+async def test_a_test_that_fails_only_in_a_copy_does_not_look_fixed(world, is_new):
+    place = {
+        "tests/test_place.py": (
+            f"import os\n\n\ndef test_place():\n    assert os.getcwd() == {disguised(world.workspace)}\n"
+        )
+    }
+    episode = Episode(world, HEALTHY_PYTHON_PROJECT | ({} if is_new else place), PASSES)
+    steps = [write(*item) for item in place.items() if is_new]
+    turn = await episode.play(*steps, edit("calc.py", "n * 2", "n + n"), RUN_PYTEST)
+    assert (turn.status, turn.tests["fixed"], turn.sent_back) == ("checked", [], []), turn.describe()
+    assert "test_place did on the starting files" in str(turn.end["caveats"])
+
+
+async def test_a_real_fix_is_verified_beside_a_test_that_fails_only_in_a_copy(world):
+    place = f"import os\n\n\ndef test_place():\n    assert os.getcwd() == {disguised(world.workspace)}\n"
+    turn = await Episode(world, PYTHON_PROJECT | {"tests/test_place.py": place}, FIXED).play(right_fix())
+    turn.assert_accepted("verified")
+    assert turn.tests["fixed"] == [ADD_TEST]
+
+
+async def test_ids_and_messages_from_a_copy_hold_the_workspaces_path(world):
+    by_path = (
+        "import pytest\nfrom calc import add\n\n\n"
+        "@pytest.mark.parametrize('path', [__file__], ids=[__file__])\n"
+        "def test_by_path(path):\n    assert add(2, 3) == 5, f'in {path}'\n"
     )
-    episode = Episode(world, HEALTHY_PYTHON_PROJECT | {"conftest.py": loads_by_path}, PASSES)
-    turn = await episode.play(edit("calc.py", "n * 2", "n + n"), RUN_PYTEST)
-    assert (turn.status, turn.tests["fixed"]) == ("checked", []) and turn.end.get("caveats"), turn.describe()
+    turn = await Episode(world, PYTHON_PROJECT | {"tests/test_path.py": by_path}, FIXED).play(right_fix())
+    turn.assert_accepted("verified")
+    assert (len(turn.tests["fixed"]), turn.tests["removed"]) == (2, []), turn.describe()
+    assert f"in {world.workspace}/tests/test_path.py" in turn.end["runs"][0]["output"]
+    saved_results = [path.read_text() for path in world.home.rglob("runs/*.json")]
+    assert saved_results and f"/files/{world.workspace.name}" not in str(saved_results)
+
+
+async def test_a_tap_test_that_is_named_by_its_path_keeps_its_id(world):
+    script = (
+        '#!/bin/sh\necho 1..1\npython check.py 2>/dev/null || printf "not "\necho "ok 1 - $PWD/check.py"\n'
+    )
+    files = UNTESTED_PROJECT | {"tap.sh": script, "Makefile": "test:\n\t@sh tap.sh\n"}
+    turn = await Episode(world, files, FIXED).play(right_fix(), bash("make test"))
+    turn.assert_accepted("verified")
+    assert turn.tests["fixed"] == ["check.py"]
 
 
 async def test_what_the_test_runner_changes_in_place_is_put_back(world):

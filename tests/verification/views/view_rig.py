@@ -127,7 +127,7 @@ class ViewRig:
     async def run_in(self, view, command, folder=""):
         """The command's output and exit code."""
         output, code = await read_to_end(await view.spawn(command, folder, view.variables))
-        return os.fsdecode(output), code
+        return view.with_real_paths(os.fsdecode(output)), code
 
     async def run(self, command, tree=None, reach="sandboxed", folder="", **options):
         """The output and exit code of a command in a view of its own."""

@@ -86,6 +86,15 @@ class FileView(Protocol):
         """Whether the command is safe from later edits to the workspace's files."""
         ...
 
+    @property
+    def is_copy(self) -> bool:
+        """Whether `root` is another folder than the workspace's own."""
+        ...
+
+    def with_real_paths(self, text: str) -> str:
+        """A command's text, with the workspace's path wherever it names a copy."""
+        ...
+
     async def spawn(self, command: str, folder: str, variables: Mapping[str, str]) -> Process:
         """Start a shell command in `folder`, which is relative to `root`, with these variables."""
         ...

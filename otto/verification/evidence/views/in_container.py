@@ -25,6 +25,7 @@ class ContainerView:
     """An open view in a container. It is a `FileView`."""
 
     is_frozen = False
+    is_copy = False
 
     def __init__(self, executor: Executor, root: Path, scratch: Path, variables: Mapping[str, str]) -> None:
         self.root = root
@@ -34,6 +35,9 @@ class ContainerView:
         self._executor = executor
         self._sent: set[Path] = set()
         self._problem = ""
+
+    def with_real_paths(self, text: str) -> str:
+        return text
 
     async def spawn(self, command: str, folder: str, variables: Mapping[str, str]) -> Process:
         changed = [

@@ -46,6 +46,7 @@ class MountedView:
     sandbox: MountedSandbox
     # The mounts that show the tree. They are added with the first command, which may need others too.
     tree_mounts: list[Mount]
+    is_copy: bool = False
     _is_mounted: bool = False
 
     @property
@@ -55,6 +56,9 @@ class MountedView:
     @property
     def scratch(self) -> Path:
         return self.sandbox.scratch
+
+    def with_real_paths(self, text: str) -> str:
+        return text
 
     async def spawn(self, command: str, folder: str, variables: Mapping[str, str]) -> Process:
         try:

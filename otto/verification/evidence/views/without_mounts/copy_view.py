@@ -19,7 +19,6 @@ from otto.verification.evidence.views.without_mounts.commands import ViewCommand
 from otto.verification.evidence.views.without_mounts.copy_folder import CopyFolder
 from otto.verification.evidence.views.without_mounts.entries import PlannedEntry
 from otto.verification.evidence.views.without_mounts.leaks import edited_files, leaked_files
-from otto.verification.evidence.views.without_mounts.output import TranslatedProcess
 from otto.verification.evidence.views.without_mounts.plan import CopyLayout, plan_copy
 from otto.verification.evidence.views.without_mounts.probe import FileProbe, folder_records
 from otto.verification.evidence.views.without_mounts.variables import command_for_copy, variables_for_copy
@@ -29,6 +28,7 @@ class CopyView:
     """An open view of a copy. It is a `FileView`. `open_copy` makes one."""
 
     is_frozen = True
+    is_copy = True
 
     def __init__(
         self, request: ViewRequest, layout: CopyLayout, area: ViewArea, commands: ViewCommands
@@ -41,12 +41,14 @@ class CopyView:
         self._commands = commands
         self._probe = FileProbe(area.probe)
 
+    def with_real_paths(self, text: str) -> str:
+        return self._layout.with_real_paths(text)
+
     async def spawn(self, command: str, folder: str, variables: Mapping[str, str]) -> Process:
         layout = self._layout
         variables = await asyncio.to_thread(variables_for_copy, variables, layout, self._request.tree)
         command = self._probe.kept_in(command_for_copy(command, layout))
-        process = await self._commands.spawn(command, self.root / folder, self._probe.added_to(variables))
-        return TranslatedProcess(process, layout.real_by_copy())
+        return await self._commands.spawn(command, self.root / folder, self._probe.added_to(variables))
 
     async def doubt(self) -> str:
         records = await asyncio.to_thread(self._probe.records)

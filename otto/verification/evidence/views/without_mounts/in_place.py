@@ -38,6 +38,7 @@ class InPlaceView:
     """An open view that is the workspace itself. It is a `FileView`."""
 
     is_frozen = False
+    is_copy = False
 
     def __init__(self, root: Path, scratch: Path, commands: ViewCommands, probe: FileProbe | None) -> None:
         self.root = root
@@ -46,6 +47,9 @@ class InPlaceView:
         self.started: StartedCommand | None = None
         self._commands = commands
         self._probe = probe
+
+    def with_real_paths(self, text: str) -> str:
+        return text
 
     async def spawn(self, command: str, folder: str, variables: Mapping[str, str]) -> Process:
         self.started = StartedCommand(command, folder, dict(variables))

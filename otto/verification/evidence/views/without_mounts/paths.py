@@ -60,9 +60,11 @@ class CopyPaths:
         text = content.decode("utf-8", "surrogateescape")
         return self._pattern.sub(self._redirect_in_file, text).encode("utf-8", "surrogateescape")
 
-    def real_by_copy(self) -> dict[bytes, bytes]:
-        """Each way in which a program may print a copy's path, with the real path."""
-        return {os.fsencode(copy): os.fsencode(real) for real, copy in self._spellings.items()}
+    def with_real_paths(self, text: str) -> str:
+        """The text, with each spelling of a copy's path replaced by the real path."""
+        for real, copy in self._spellings.items():
+            text = text.replace(copy, real)
+        return text
 
     def _redirect_word(self, match: re.Match[str]) -> str:
         is_redirected = any(match[0].startswith(str(copy)) for copy in self.copies.values())

@@ -63,10 +63,9 @@ class CopyLayout:
             return str(self.mirror_of(Path(path)))
         return self.paths.copy_of(path)
 
-    def real_by_copy(self) -> dict[bytes, bytes]:
-        """Each way in which a program may print a path of the copy, with the real path."""
-        above = {os.fsencode(f"{self.folder}{os.sep}"): os.fsencode(os.path.join(self.top, ""))}
-        return above | self.paths.real_by_copy()
+    def with_real_paths(self, text: str) -> str:
+        """The text, with each path of the copy replaced by the real one."""
+        return self.paths.with_real_paths(text).replace(f"{self.folder}{os.sep}", os.path.join(self.top, ""))
 
 
 def plan_copy(

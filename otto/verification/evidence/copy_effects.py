@@ -1,0 +1,32 @@
+"""Telling what the work did to a test from what running in a copy did.
+
+Without mounts, the final files run in the workspace and all other trees in a copy. A test that depends on the
+workspace's path then differs between the runs, whatever the work was.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from otto.verification.evidence.comparison import ComparedTest
+
+
+def may_differ_by_place(test: ComparedTest) -> bool:
+    """Whether running in a copy could explain why the test's results differ."""
+    if test.is_flaky or test.is_broken:
+        return False
+    others = {test.old_form, test.on_old_code}
+    if not test.is_new:
+        others.add(test.before)
+    return bool(others - {test.after, "unknown"})
+
+
+def without_results_from_copy(tests: Sequence[ComparedTest], affected: Collection[str]) -> list[ComparedTest]:
+    """The tests, of which those with the `affected` ids are known to have another result in a copy."""
+    kept = []
+    for test in tests:
+        # A test that fails now may also have failed before only because of the copy.
+        if test.id not in affected and not test.is_still_failing:
+            kept.append(test)
+        elif test.after != "absent":
+            kept.append(replace(test, before="unknown", old_form="unknown", on_old_code="unknown"))
+    return kept
