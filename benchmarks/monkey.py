@@ -24,7 +24,7 @@ COMMON_KEYS = ["enter", "enter", "enter", "escape", "escape", "up", "down", "dow
 RARE_KEYS = [
     *("left", "right", "home", "end", "pageup", "pagedown", "delete", "ctrl+left", "ctrl+home", "ctrl+end"),
     *(f"shift+{name}" for name in ("tab", "left", "up", "home")),
-    *(f"alt+{name}" for name in ("up", "down", *"eorv")),
+    *(f"alt+{name}" for name in ("up", "down", *"egorv")),
     *(f"ctrl+{name}" for name in ("underscore", *"acefgjklnoprstuvwxyz")),
     *(f"f{number}" for number in range(1, 8)),
 ]

@@ -25,7 +25,8 @@ def add(a, b):
 ```"""
 
 MEAN_PROJECT = {
-    "pytest.ini": "[pytest]\n",
+    # The header would put the temporary folder's name in a picture.
+    "pytest.ini": "[pytest]\naddopts = --no-header\n",
     "calc.py": "def mean(xs):\n    return sum(xs) / len(xs)\n",
     "test_calc.py": (
         "from calc import mean\n\n\n"
@@ -68,8 +69,6 @@ async def draw_chat_and_approval(world):
     (world.workspace / "check.py").write_text(
         "from calc import add\n\nassert add(2, 2) == 4\nassert add(1, 0) == 1\n"
     )
-    # Without this, the receipt would also mention __pycache__.
-    world.env["PYTHONDONTWRITEBYTECODE"] = "1"
     check = Call("execute_bash", {"command": "python3 check.py"})
     world.connect("anthropic").vendor.script(
         Say(thinking="Run it before reading.", calls=[check, Call("read_file", {"path": "calc.py"})]),
@@ -93,8 +92,6 @@ async def draw_chat_and_approval(world):
 async def draw_receipt_and_recording(world):
     """Each of the model's replies waits until the recording's frame before it has been taken."""
     create_project(world, MEAN_PROJECT)
-    # Without these, the receipt would also mention the folders of caches.
-    world.env |= {"PYTHONDONTWRITEBYTECODE": "1", "PYTEST_ADDOPTS": "-p no:cacheprovider"}
     world.vendor.models = ["claude-sonnet-5-5", "claude-haiku-5-5"]
     edit = {"path": "calc.py", "old": "len(xs)\n", "new": "len(xs) if xs else 0\n"}
     answer = "`mean` divided by the length, which is zero for an empty list. It now returns 0."

@@ -4,8 +4,6 @@ import json
 import re
 from itertools import islice
 
-from otto.verification.verdict_checks import parse_verdict
-
 from benchmarks.fuzz.inputs import FuzzTarget, as_bytes, repetitions
 from benchmarks.fuzz.vendor_streams import TOOL
 from otto.agent.structured_output import InvalidStructuredOutput, parse_structured_reply

@@ -30,7 +30,7 @@ _RUN_FILES = {
 }
 # The line to show for a hold, by the `key` field of its event. Other holds are not shown.
 _HOLD_NOTES = {
-    "evidence": "Otto found no test or check that could show the work, so it asked the model for one.",
+    "evidence": "Otto has no check to run, so it asked the model for one.",
     "claimed_action": "The reply claims work that no step did, so Otto sent it back to the model.",
     "own_tests": "Only the model's own tests have passed, so Otto asked it to try out what it built.",
     "launch": "The model has only started what it built, so Otto asked it to try it out.",

@@ -36,10 +36,13 @@ class Toolbar:
         self._figures = SessionFigures()
         self._calls = 0
         self._started_at = 0.0
+        # Whether a check is running for an earlier answer, which the user didn't wait for.
+        self._has_late_run = False
 
     def start_session(self, cost: Cost) -> None:
         self._figures.start_session()
         self._figures.set_cost(cost.dollars, is_partial=cost.partial)
+        self._has_late_run = False
         self._calls = 0
 
     def show_model(self, model: ModelStatus) -> None:
@@ -55,6 +58,8 @@ class Toolbar:
         self._figures.apply(event)
         if event["type"] == "jobs":
             self.jobs = {job["job"]: job["command"] for job in event["running"]}
+        elif event["type"] == "check_progress" and event.get("late"):
+            self._has_late_run = event["state"] == "running"
         elif self.phase and not event.get("late"):
             self._follow_progress(event)
 
@@ -104,6 +109,6 @@ class Toolbar:
 
     def _activity(self) -> str:
         if not self.phase:
-            return "Ready"
+            return "Ready, still checking" if self._has_late_run else "Ready"
         elapsed = duration(max(1, time.monotonic() - self._started_at))
         return f"{self.phase} {elapsed.replace('.0', '')}"

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from tests.support.chat import open_chat
-from tests.support.proof import Proof, bash, criteria, mark, verdict
+from tests.support.proof import Proof, bash, criteria, criterion, mark, verdict
 from tests.support.queueing import HeldTurn
 from tests.support.vendor import Call, Say
 from tests.support.waiting import TIMEOUT_SECONDS
@@ -38,11 +38,11 @@ async def test_a_receipt_leads_to_its_proof_and_back_and_copies(world):
     async with open_chat(world, size=(80, 24)) as ui:
         ui.app.copy_to_clipboard = (copied := []).append
         await ui.say("print it")
-        await ui.expect("✓ VERIFIED")
+        await ui.expect("○ CHECKED")
         await ui.press("ctrl+g")
         await ui.expect("42x")
         await ui.press("escape")
-        await ui.expect("✓ VERIFIED")
+        await ui.expect("○ CHECKED")
         await ui.pilot.click(offset=ui.find("step 1"))
         await ui.expect("42x")
         await ui.say("/receipt")
@@ -154,7 +154,7 @@ async def test_an_approval_waits_for_the_criteria_editor(world):
 async def test_criteria_typed_as_the_turn_ends_are_kept(world):
     work, working = held_step(Say("Done."))
     script_steps(world, working)
-    Proof(world, criteria("One"), verdict(mark("yes")))
+    Proof(world, criteria(criterion("answer", "One")), verdict(mark("yes")))
     async with open_chat(world) as ui:
         await ui.say("go")
         await ui.expect("1 to meet")

@@ -31,6 +31,7 @@ async def follow_command(
     began = time.monotonic()
     next_progress = began + _PROGRESS_SECONDS
     output = bytearray()
+    shown_lines = bytearray()
     exit_code = None
     try:
         async with asyncio.timeout(time_limit):
@@ -40,7 +41,9 @@ async def follow_command(
                     next_progress = time.monotonic() + _PROGRESS_SECONDS
                     # Only whole lines are passed on, because half of a secret can't be masked.
                     lines = output[-_TAIL_BYTES:].rpartition(b"\n")[0].partition(b"\n")[2]
-                    on_progress(lines.decode(errors="replace"))
+                    if lines != shown_lines:
+                        shown_lines = lines
+                        on_progress(lines.decode(errors="replace"))
             if len(output) <= MAX_OUTPUT_BYTES:
                 exit_code = await process.wait()
     except TimeoutError:
