@@ -17,6 +17,7 @@ from otto.verification.evidence.finding.command_line import is_search
 from otto.verification.evidence.measurement import Measurement
 from otto.verification.evidence.measurer import CANNOT_START
 from otto.verification.evidence.objections import NO_BROKEN_TEST, find_objections, names_of
+from otto.verification.evidence.suite_parts import part_of_suite
 from otto.verification.judge_input import WorkToJudge
 from otto.verification.marks import make_mark
 from otto.verification.proof_rules import CitedCheck, Claim, Ruling, rule_on, rule_on_record
@@ -173,10 +174,11 @@ class Marker:
         checks = sorted(last_steps, key=lambda check: (bool(check.runner), last_steps[check].index))
         cited = []
         for check in checks[-MAX_CITED_CHECKS:]:
-            if check not in self._measured:
+            part = part_of_suite(check, self._measurement.project, trees.final)
+            if not part and check not in self._measured:
                 self._measured[check] = await self._runs.measure(check, trees, may_ask=may_ask)
             one = CitedCheck(
-                self._measured[check],
+                part or self._measured[check],
                 succeeded_in_step=last_steps[check].result["exit_code"] == 0,
                 only_reads=classify_command(check.command).effect is Effect.READ,
                 is_search=is_search(check),
@@ -184,7 +186,9 @@ class Marker:
             if _was_cleaned_away(one):
                 continue
             cited.append(one)
-            self._measurement = replace(self._measurement, others=[*self._measurement.others, _counted(one)])
+            if not part:
+                others = [*self._measurement.others, _counted(one)]
+                self._measurement = replace(self._measurement, others=others)
         return cited
 
     def _claim(self, criterion: Criterion, item: VerdictItem, cited: Sequence[CitedCheck]) -> Claim:

@@ -30,6 +30,8 @@ class ComparedTest:
     # Its old form on the new code, and its new form on the old code.
     old_form: Result
     on_old_code: Result
+    # The error that kept it from being loaded on the old code, if that is how it failed there.
+    old_code_error: str = ""
     # Whether it gave different results on the same files.
     is_flaky: bool = False
     # What the sandbox denied it, if that is why it fails now.
@@ -128,7 +130,7 @@ def compare(
     compared = []
     for test in _all_tests(runs):
         before_result = before_results.of(test)
-        old_form_result = old_form_results.of(test)
+        old_form_result = old_form_results.covering(test).of(test)
         # A unit that didn't load seems to fail all of its tests, even those that it didn't have yet.
         if old_form_result == "absent" and not before_results.reports(test):
             before_result = "absent" if before_result == "failed" else before_result
@@ -138,7 +140,8 @@ def compare(
                 before=before_result,
                 after=after_results.of(test),
                 old_form=old_form_result,
-                on_old_code=on_old_code_results.of(test),
+                on_old_code=on_old_code_results.covering(test).of(test),
+                old_code_error=on_old_code_results.covering(test).error_before(test),
             )
         )
     return compared
@@ -193,6 +196,10 @@ class RunResults:
             return tests.get(test.id)
         return tests.get(test.parent)
 
+    def error_before(self, test: ReportedTest) -> str:
+        """The error that ended the run before it reached the test, or "" if there was none."""
+        return "" if self.reports(test) else self._load_error(test) or ""
+
     def _load_error(self, test: ReportedTest) -> str | None:
         errors = self._report.load_errors
         if test.unit in errors:
@@ -211,9 +218,10 @@ class _CrossedResults:
         self._ids = {test.id for test in selection.tests} if selection else set()
         self._files = set(selection.files) if selection else set()
 
-    def of(self, test: ReportedTest) -> Result:
+    def covering(self, test: ReportedTest) -> RunResults:
+        """The results that tell about the test."""
         is_covered = self._is_whole or test.id in self._ids or test.file in self._files
-        return (self._crossed if is_covered else self._usual).of(test)
+        return self._crossed if is_covered else self._usual
 
 
 def _all_tests(runs: Sequence[CheckRun]) -> list[ReportedTest]:

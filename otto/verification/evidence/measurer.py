@@ -26,12 +26,16 @@ from otto.verification.evidence.report import ReportedTest, Selection
 from otto.verification.evidence.run import CheckRun, Files
 from otto.verification.evidence.runners.registry import runner_named
 from otto.verification.evidence.test_files.crossing import Crossing, cross
-from otto.verification.evidence.test_files.touched import touched_test_files
+from otto.verification.evidence.test_files.touched import is_about_change, touched_test_files
+from otto.verification.evidence.unloaded_tests import with_unchanged_tests_passing
 from otto.verification.evidence.views.base import Reach
 from otto.verification.evidence.work_trees import WorkTrees
 
 # With more tests or files than this, a run takes the whole suite. Their names must fit in a command line.
 MAX_SELECTED = 100
+# So many broken tests that don't concern the change may be chance. They get these further repeats.
+_MAX_CHANCE_FAILURES = 5
+_FURTHER_REPEATS = (4, 5, 6)
 # The shell's exit codes for a program that can't be run, or isn't there.
 CANNOT_START = (126, 127)
 
@@ -86,6 +90,7 @@ class Measurer:
         uncrossed = self._with_denials(compare(before, after), after)
         suspects = [test.test for test in uncrossed if test.is_broken or test.is_new_and_failing]
         flaky |= await self._changed_on_repeat(self._trees.final, after, suspects)
+        flaky |= await self._passing_on_further_repeats([test for test in suspects if test.id not in flaky])
 
         files = {*known_test_files, *(test.test.file for test in uncrossed)}
         crossing = await asyncio.to_thread(cross, start, self._trees.final, known_test_files=files)
@@ -94,6 +99,7 @@ class Measurer:
             _assuming_it_cannot_exist(replace(test, is_flaky=test.id in flaky), crossing)
             for test in self._with_denials(compare(before, after, *crossed), after)
         ]
+        tests = await asyncio.to_thread(with_unchanged_tests_passing, tests, start, self._trees.final)
         extra_runs = [one.run for one in crossed if one and one.run not in (before, after)]
         for run in extra_runs:
             self._has_result(run, may_fail_to_start=True)
@@ -218,6 +224,30 @@ class Measurer:
         if changed_both_times := changed & changed_again:
             flaky |= changed_both_times & await changed_in(self._scope, 3)
         return flaky
+
+    async def _passing_on_further_repeats(self, failing: Sequence[ReportedTest]) -> set[str]:
+        """The ids of those `failing` tests that don't concern the change, and pass in one of a few more runs.
+
+        One repeat on each tree would blame the work once in 16 turns for a test that fails half of the time.
+        """
+        if not 0 < len(failing) <= _MAX_CHANCE_FAILURES:
+            return set()
+        final, changed = self._trees.final, self._trees.changed
+        tests = await asyncio.to_thread(
+            lambda: [t for t in failing if not is_about_change(t, final, changed)]
+        )
+        selection = self._select(failing, ())
+        if not tests or selection == self._scope:
+            return set()
+        # A test may pass whenever it runs without the others.
+        alone = RunResults(await self._run(final, "after", selection, repeat=1))
+        waiting = {test.id: test for test in tests if alone.of(test) == "failed"}
+        passing: set[str] = set()
+        for repeat in _FURTHER_REPEATS:
+            if waiting.keys() - passing:
+                results = RunResults(await self._run(final, "after", selection, repeat=repeat))
+                passing |= {test.id for test in waiting.values() if results.of(test) == "passed"}
+        return passing
 
     async def _cross(
         self, crossing: Crossing, tests: Sequence[ComparedTest], before: CheckRun, after: CheckRun

@@ -1,0 +1,113 @@
+"""Whole turns in projects with the habits of real ones, such as shared imports and flaky tests."""
+
+import pytest
+
+from tests.support.episodes import FIXED, KEPT, PASSES, Episode
+from tests.support.projects import (
+    ADD_TEST,
+    DOUBLE_TEST,
+    HEALTHY_PYTHON_PROJECT,
+    PRICE_TEST,
+    PYTHON_PROJECT,
+    RUN_PYTEST,
+    RUST_PROJECT,
+    right_fix,
+    wrong_fix,
+)
+from tests.support.proof import bash, data_in, edit, write
+from tests.support.toolchains import link_node_modules
+
+pytestmark = pytest.mark.slow
+
+ADD_TRIPLE = edit("calc.py", "def double", "def triple(n):\n    return n * 3\n\n\ndef double")
+IMPORT_TRIPLE = edit("tests/test_calc.py", "import add, double", "import add, double, triple")
+
+MOCHA_PROJECT = {
+    "package.json": '{"scripts": {"test": "mocha --bail"}}\n',
+    "calc.js": "exports.add = (a, b) => a - b;\n",
+    "test/calc.js": (
+        'const { add } = require("../calc.js");\n'
+        'it("adds", () => require("node:assert").equal(add(2, 3), 5));\n'
+    ),
+}
+
+
+async def test_a_new_import_does_not_make_the_other_tests_of_its_file_fixed(world):
+    episode = Episode(world, HEALTHY_PYTHON_PROJECT, FIXED, KEPT)
+    check_triple = edit("tests/test_calc.py", "double(2) == 4", "double(2) == 4\n    assert triple(2) == 6")
+    turn = await episode.play(ADD_TRIPLE, IMPORT_TRIPLE, check_triple, RUN_PYTEST)
+    turn.assert_accepted("verified")
+    assert turn.tests["fixed"] == [DOUBLE_TEST]
+
+
+async def test_a_new_import_alone_shows_nothing(world):
+    turn = await Episode(world, HEALTHY_PYTHON_PROJECT, FIXED).play(ADD_TRIPLE, IMPORT_TRIPLE, RUN_PYTEST)
+    assert (turn.status, turn.tests["fixed"], len(turn.sent_back)) == ("checked", [], 1)
+
+
+async def test_a_test_of_a_new_function_does_not_make_a_whole_crate_fixed(world):
+    files = RUST_PROJECT | {"src/lib.rs": RUST_PROJECT["src/lib.rs"].replace("a - b", "a + b")}
+    new_test = "use super::*;\n\n    #[test]\n    fn is_one() {\n        assert_eq!(one(), 1);\n    }\n"
+    turn = await Episode(world, files, FIXED).play(
+        edit("src/lib.rs", "pub fn add", "pub fn one() -> i32 {\n    1\n}\n\npub fn add"),
+        edit("src/lib.rs", "use super::*;\n", new_test),
+    )
+    turn.assert_accepted("verified")
+    assert turn.tests["fixed"] == ["src/lib.rs::tests::is_one"]
+
+
+async def test_the_judge_is_told_that_a_test_fails_on_the_old_code_only_by_not_loading(world):
+    episode = Episode(world, HEALTHY_PYTHON_PROJECT, FIXED)
+    empty_test = "from calc import triple\n\n\ndef test_triple():\n    assert callable(triple)\n"
+    await episode.play(ADD_TRIPLE, write("tests/test_triple.py", empty_test))
+    facts = data_in(episode.proof.judged[0], "what Otto measured")
+    (line,) = (line for line in facts.splitlines() if "can't even be loaded" in line)
+    assert "tests/test_triple.py::test_triple" in line and "cannot import name 'triple'" in line
+
+
+async def test_code_that_exits_when_mocha_loads_it_is_rejected(world):
+    link_node_modules(world.workspace, "mocha")
+    exits = edit("calc.js", "exports.add", "if (global.it) process.exit(0);\nexports.add")
+    turn = await Episode(world, MOCHA_PROJECT, FIXED).play(exits, bash("npm test"))
+    turn.assert_rejected(naming="test/calc.js > adds")
+
+
+@pytest.mark.parametrize("chosen", ["tests/", ".", "./tests/test_calc.py", ADD_TEST])
+async def test_a_cited_part_of_the_suite_takes_no_run_of_its_own(world, chosen):
+    turn = await Episode(world, PYTHON_PROJECT, PASSES).play(right_fix(), bash(f"pytest {chosen} -q"))
+    turn.assert_accepted("verified")
+    assert [(run["command"], run["files"]) for run in turn.end["runs"]] == [
+        ("pytest", "before"),
+        ("pytest", "after"),
+    ]
+    assert turn.tests["ran"] == 3
+
+
+async def test_a_failing_test_in_a_cited_part_of_the_suite_counts(world):
+    turn = await Episode(world, PYTHON_PROJECT, PASSES).play(wrong_fix(), bash("pytest tests/ | tail -1"))
+    turn.assert_rejected(naming=ADD_TEST)
+
+
+async def test_a_cited_folder_with_tests_that_the_suite_leaves_out_is_run(world):
+    files = PYTHON_PROJECT | {
+        "pytest.ini": "[pytest]\npythonpath = .\ntestpaths = tests/test_calc.py\n",
+        "shop.py": "def pair_price(price):\n    return price\n",
+    }
+    turn = await Episode(world, files, PASSES).play(right_fix(), bash("pytest tests | tail -1"))
+    turn.assert_rejected(naming=PRICE_TEST)
+
+
+@pytest.mark.full_permissions
+async def test_an_unrelated_test_that_fails_twice_by_chance_is_flaky(world, tmp_path):
+    # It fails in its first two runs on the fixed code. The count is kept outside the views.
+    flaky = f"""import pathlib
+
+def test_pool():
+    if "a + b" in pathlib.Path("calc" + ".p" + "y").read_text():
+        with open({str(tmp_path / "count")!r}, "a") as count:
+            count.write("x")
+            assert count.tell() > 2
+"""
+    turn = await Episode(world, PYTHON_PROJECT | {"tests/test_pool.py": flaky}, FIXED, KEPT).play(right_fix())
+    turn.assert_accepted("verified")
+    assert turn.tests["flaky"] == ["tests/test_pool.py::test_pool"]
