@@ -50,7 +50,7 @@ async def test_a_page_that_throws_is_caught_fixed_and_walked_through(world, brow
     assert caught["summary"].startswith("0 of 3 steps passed") and "TypeError" in caught["text"]
     assert walked["summary"] == "3 of 3 steps passed", walked["text"]
     assert 'saw "1 things: milk"' in proof.judged[0].all_text
-    assert events.end["status"] == "verified" and not events.of("hold")
+    assert events.end["status"] == "checked" and not events.of("hold")
 
 
 @pytest.mark.slow

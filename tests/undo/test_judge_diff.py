@@ -14,12 +14,12 @@ async def run_judged_turn(world, *commands):
     return events, proof.judged[-1].texts[0][1]
 
 
-async def test_a_builds_ignored_output_neither_crowds_the_diff_nor_puts_a_test_out_of_date(auto):
+async def test_a_builds_ignored_output_does_not_crowd_the_diff(auto):
     sh(auto, "echo dist > .gitignore; echo 'exit 0' > test.sh")
     build = "mkdir dist; for n in $(seq 30); do echo built > dist/$n.js; done"
     events, judge_input = await run_judged_turn(auto, "echo new > main.js; sh test.sh", build)
     assert "+new" in judge_input and "+built" not in judge_input
-    assert events.end["status"] == "verified" and events.end["files"][0]["path"] == "main.js"
+    assert events.end["status"] == "checked" and events.end["files"][0]["path"] == "main.js"
 
 
 async def test_a_denied_file_that_a_command_moved_is_not_in_the_diff(full):
