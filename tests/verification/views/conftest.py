@@ -17,3 +17,10 @@ async def confined_rig(request, tmp_path):
     rig = ViewRig(request.param, tmp_path)
     yield rig
     await rig.close()
+
+
+@pytest.fixture(params=[kind for kind in BACKEND_BY_KIND if kind != "mounts"])
+async def rig_without_mounts(request, tmp_path):
+    rig = ViewRig(request.param, tmp_path)
+    yield rig
+    await rig.close()

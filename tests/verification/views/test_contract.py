@@ -1,13 +1,11 @@
 """What every kind of view must do."""
 
 import asyncio
-import os
 import random
 import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -166,8 +164,7 @@ async def test_make_rebuilds_restored_files_and_leaves_the_real_build_alone(rig,
 @pytest.mark.parametrize("reach", ["sandboxed", "unconfined"])
 @frozen_or_not
 async def test_cargo_builds_each_tree_and_the_real_build_is_unaffected(rig, reach, expects_edits):
-    needs.program("cargo")
-    rig.environ["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")
+    rig.use_cargo()
     command = "cargo run -q --offline"
     manifest = '[package]\nname = "sample"\nversion = "0.1.0"\n'
     rig.write({"Cargo.toml": manifest, "src/main.rs": 'fn main() { print!("old") }'})

@@ -17,8 +17,7 @@ from otto.verification.evidence.views.base import ViewUnavailable
 from tests.execution.processes import eventually, is_running
 from tests.execution.sandbox.home_helpers import put_script
 from tests.execution.sandbox.sandbox_rig import python_command, require_backend
-from tests.support import needs
-from tests.verification.views.view_rig import ViewRig, content_of
+from tests.verification.views.view_rig import ViewRig, content_of, git
 
 if sys.platform != "linux":
     pytest.skip("needs Linux", allow_module_level=True)
@@ -65,11 +64,6 @@ async def make_rig(tmp_path):
 @pytest.fixture
 def rig(make_rig):
     return make_rig()
-
-
-def git(folder, *arguments):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
 
 
 @every_reach
@@ -145,8 +139,7 @@ async def test_an_unconfined_run_leaves_the_repository_around_the_workspace_alon
 
 @pytest.mark.parametrize("named_in", ["variable", "settings", "command"])
 async def test_an_old_build_stays_out_of_a_target_folder_outside_the_workspace(rig, tmp_path, named_in):
-    needs.program("cargo")
-    rig.environ["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")
+    rig.use_cargo()
     command = "cargo run -q --offline"
     if named_in == "variable":
         rig.environ["CARGO_TARGET_DIR"] = str(tmp_path / "target")

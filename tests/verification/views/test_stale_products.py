@@ -3,7 +3,6 @@
 import os
 import shlex
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -101,8 +100,7 @@ async def test_make_builds_nothing_that_is_up_to_date(rig, options):
 
 @every_way
 async def test_cargo_sees_a_file_that_was_put_back_with_an_old_time(rig, options):
-    needs.program("cargo")
-    rig.environ["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")
+    rig.use_cargo()
     command = "cargo run -q --offline"
     manifest = '[package]\nname = "sample"\nversion = "0.1.0"\n'
     rig.write({"Cargo.toml": manifest, "kept": 'fn main() { print!("first") }'})

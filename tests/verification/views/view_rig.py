@@ -1,10 +1,13 @@
 """A workspace with a real sandbox and real views, for tests that run commands in them without a session."""
 
 import os
+import shlex
+import subprocess
 import sys
 import time
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from otto.core.tools import Access
 from otto.execution.host import HostExecutor
@@ -20,12 +23,23 @@ from otto.verification.evidence.views.base import ViewedWorkspace, ViewRequest
 from otto.verification.evidence.views.choose import views_for
 from tests.execution.processes import read_to_end
 from tests.execution.sandbox.sandbox_rig import require_backend
+from tests.support import needs
 
 # The sandbox back end that leads to each kind of view.
 BACKEND_BY_KIND = {
     "linux": {"mounts": "bubblewrap", "sandboxed copies": "landlock", "copies": "none"},
     "darwin": {"sandboxed copies": "seatbelt", "copies": "none"},
 }.get(sys.platform, {"copies": "none"})
+
+
+def probed_python(code):
+    """A command that runs Python code. It heeds `PYTHONPATH`, and so loads the probe."""
+    return shlex.join([sys.executable, "-c", code])
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
 
 
 def content_of(folder):
@@ -95,6 +109,11 @@ class ViewRig:
     async def views(self):
         self._views = self._views or await views_for(self.workspace)
         return self._views
+
+    def use_cargo(self):
+        needs.program("cargo")
+        # The rig has a home folder of its own, in which rustup would find no toolchain.
+        self.environ["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")
 
     def allow(self, **changes):
         """Change fields of the policy for later commands."""
