@@ -21,6 +21,7 @@ from otto.verification.evidence.comparison import (
 )
 from otto.verification.evidence.confinement import denial_of
 from otto.verification.evidence.copy_effects import may_differ_by_place, without_results_from_copy
+from otto.verification.evidence.edited_settings import command_that_old_settings_fail
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.report import ReportedTest, Selection
 from otto.verification.evidence.run import CheckRun, Files
@@ -100,6 +101,8 @@ class Measurer:
             for test in self._with_denials(compare(before, after, *crossed), after)
         ]
         tests = await asyncio.to_thread(with_unchanged_tests_passing, tests, start, self._trees.final)
+        if crossed:
+            tests += command_that_old_settings_fail(crossing, tests, before, after, crossed[0])
         extra_runs = [one.run for one in crossed if one and one.run not in (before, after)]
         for run in extra_runs:
             self._has_result(run, may_fail_to_start=True)

@@ -30,6 +30,24 @@ MOCHA_PROJECT = {
         'it("adds", () => require("node:assert").equal(add(2, 3), 5));\n'
     ),
 }
+JEST = "npx --no-install jest"
+JEST_PROJECT = {
+    ".gitignore": "coverage\n",
+    "package.json": '{"scripts": {"test": "npm run unit", "unit": "jest"}}\n',
+    "jest.config.js": (
+        "module.exports = {collectCoverage: true, coverageThreshold: {global: {statements: 100}}};\n"
+    ),
+    "calc.js": "exports.add = (a, b) => a + b;\n",
+    "calc.test.js": 'const calc = require("./calc");\ntest("adds", () => expect(calc.add(2, 3)).toBe(5));\n',
+}
+ADD_SIGN = edit(
+    "calc.js", "exports.add", "exports.sign = (n) => { if (n < 0) return -1; return 1; };\nexports.add"
+)
+
+
+def sign_test(*numbers):
+    checks = "".join(f"expect(calc.sign({number})).toBe({number});" for number in numbers)
+    return edit("calc.test.js", 'test("adds"', f'test("sign", () => {{ {checks} }});\ntest("adds"')
 
 
 async def test_a_new_import_does_not_make_the_other_tests_of_its_file_fixed(world):
@@ -70,6 +88,21 @@ async def test_code_that_exits_when_mocha_loads_it_is_rejected(world):
     exits = edit("calc.js", "exports.add", "if (global.it) process.exit(0);\nexports.add")
     turn = await Episode(world, MOCHA_PROJECT, FIXED).play(exits, bash("npm test"))
     turn.assert_rejected(naming="test/calc.js > adds")
+
+
+async def test_lowering_a_coverage_limit_is_at_best_checked(world):
+    link_node_modules(world.workspace, "jest")
+    lower = edit("jest.config.js", "100", "50")
+    turn = await Episode(world, JEST_PROJECT, FIXED).play(ADD_SIGN, sign_test(1), lower)
+    turn.assert_accepted("checked")
+    assert (turn.tests["fixed"], turn.tests["edited"]) == (["calc.test.js > sign"], [JEST])
+
+
+async def test_new_code_that_its_new_test_covers_is_verified_by_one_command(world):
+    link_node_modules(world.workspace, "jest")
+    turn = await Episode(world, JEST_PROJECT, FIXED).play(ADD_SIGN, sign_test(1, -1))
+    turn.assert_accepted("verified")
+    assert turn.commands_run == {JEST}
 
 
 @pytest.mark.parametrize("chosen", ["tests/", ".", "./tests/test_calc.py", ADD_TEST])

@@ -15,6 +15,8 @@ from otto.verification.evidence.test_files.makefiles import MAKEFILE_NAMES, comm
 
 _MAX_DEPTH = 3
 _MAX_CHECKS = 20
+# A `test` script often starts the runner through a script with any name, such as `npm run unit`.
+_RUNS_SCRIPT = re.compile(r"(?:(?:npm|pnpm|yarn|bun) run|pnpm|yarn) ([\w:.-]+)")
 
 
 def is_launcher(check: Check) -> bool:
@@ -39,6 +41,8 @@ def _scripts_of(check: Check, tree: FileTree) -> list[str]:
     if check.runner == "just":
         recipe = re.search(r"(?m)^@?test\b.*\n((?:[ \t].*\n?)+)", _text(tree, check, "justfile"))
         return [re.sub(r"(?m)^\s*@|\{\{.*?\}\}", "", recipe[1])] if recipe else []
+    if not check.runner and (script := _RUNS_SCRIPT.fullmatch(check.start)):
+        return _package_scripts(_text(tree, check, "package.json"), script[1])
     if not check.runner:
         return [tree.text(path) for path in scripts_run(check, tree.root) if path.endswith(".sh")]
     return []

@@ -7,8 +7,9 @@ _TEST_WORDS = frozenset({"test", "tests", "pytest", "unittest", "unittests", "sp
 # A test command is replayed unasked with the worker's network, so a name with any other word doesn't count:
 # `test-release` may publish something. Such a command still has its reports read, as an ordinary check.
 _OTHER_WORDS = frozenset(
-    """all api backend ci cli client core cov coverage doc e2e fast frontend full functional go integration js
-    lib local node once only py python quick run rust server short slow smoke ts unit web""".split()  # noqa: SIM905
+    """all api backend browser ci cjs cli client core cov coverage doc dom e2e edge esm fast frontend full
+    functional go integration jest js jsdom lib local mocha node nodejs once only py python quick run rust
+    server short slow smoke ts unit vitest web""".split()  # noqa: SIM905
 )
 # Tasks that may come with a test task, as in `make clean test`.
 _PREPARING_TASKS = frozenset({"all", "build", "clean", "compile", "lint"})
