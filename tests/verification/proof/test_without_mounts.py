@@ -1,8 +1,11 @@
 """The main cases again where no view can be mounted at the workspace's own path."""
 
+import shutil
+
 import pytest
 
-from tests.support.episodes import FIXED, PASSES, RECORD, Episode
+from tests.execution.processes import eventually, processes_working_in
+from tests.support.episodes import DONE, FIXED, PASSES, RECORD, Episode
 from tests.support.projects import (
     ADD_TEST,
     BREAK_SHOP,
@@ -192,3 +195,54 @@ async def test_the_judges_command_runs_in_a_copy(world):
     await episode.play(right_fix())
     assert "42" in episode.proof.judged[1].results[0]
     assert sorted(file_texts(world.workspace)) == ["calc.py", "check.py"]
+
+
+# Once `add` is fixed, this test makes a mess and then never ends.
+HANGING_PROJECT = PYTHON_PROJECT | {
+    "old.txt": "text",
+    "tests/test_hangs.py": (
+        "import os, time\nfrom calc import add\n\n\ndef test_hangs():\n    if add(2, 3) == 5:\n"
+        "        os.remove('old.txt')\n        open('junk.txt', 'w').close()\n        time.sleep(600)\n"
+    ),
+}
+
+
+async def test_what_a_run_changed_in_place_is_put_back_after_a_timeout(world):
+    world.env["OTTO_COMMAND_TIMEOUT"] = "3"
+    episode = Episode(world, HANGING_PROJECT, FIXED)
+    before = file_texts(world.workspace)
+    turn = await episode.play(right_fix())
+    assert any(run["summary"].startswith("timed out") for run in turn.end["runs"]), turn.describe()
+    assert file_texts(world.workspace).keys() == before.keys()
+    assert list((world.home / "cache/views").iterdir()) == []
+
+
+async def test_after_otto_is_killed_during_a_run_in_place_undo_puts_the_files_back(world):
+    Episode(world, HANGING_PROJECT, FIXED)
+    world.vendor.script(right_fix(), DONE)
+    before = file_texts(world.workspace)
+    mode = ("--permissions", world.permissions) if world.permissions else ()
+    with world.start("run", *mode, "Fix add.") as otto:
+        try:
+            await eventually((world.workspace / "junk.txt").exists)
+        finally:
+            otto.kill()
+    await eventually(lambda: not processes_working_in(world.workspace))
+    undone = world.run("undo", "--yes", "--force")
+    for cache in list(world.workspace.rglob("__pycache__")):
+        shutil.rmtree(cache)
+    # With no sandbox, nothing tells a new file of the run's from one of the user's.
+    left = {"junk.txt": ""} if world.env["OTTO_SANDBOX"] == "off" else {}
+    assert file_texts(world.workspace) == before | left, undone
+
+
+@pytest.mark.parametrize("has_prefix", [False, True])
+async def test_a_fix_that_is_only_in_a_compiled_file_is_rejected(world, has_prefix):
+    if has_prefix:
+        world.env["PYTHONPYCACHEPREFIX"] = str(world.workspace / ".mypy_cache")
+    compile_and_spoil = bash(
+        "python -m compileall -q --invalidation-mode unchecked-hash calc.py && "
+        "sed -i.old 's/a + b/a * b/' calc.py"
+    )
+    turn = await Episode(world, PYTHON_PROJECT, PASSES).play(right_fix(), compile_and_spoil, RUN_PYTEST)
+    turn.assert_rejected(naming="test_add")

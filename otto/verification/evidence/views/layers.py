@@ -17,6 +17,7 @@ from otto.core.cache_folders import is_cache
 from otto.snapshots.change_format import is_folder
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.tree_scanner import MAX_HASHED_BYTES
+from otto.verification.evidence.views.base import MAX_FROZEN_BYTES, MAX_FROZEN_PATHS
 from otto.verification.evidence.views.file_times import fresh_times, time_on_disk
 
 if sys.platform == "linux":
@@ -25,9 +26,6 @@ if sys.platform == "linux":
 
 assert sys.platform == "linux"
 
-# A frozen view is a copy of the whole tree. These limits hold the copying to about a second.
-MAX_FROZEN_PATHS = 5000
-MAX_FROZEN_BYTES = 128 * 1024**2
 _MAX_FROZEN_MOUNTS = 100
 
 
