@@ -18,6 +18,7 @@ from otto.verification.evidence.comparison import Comparison
 from otto.verification.evidence.finding.corrections import corrected_checks
 from otto.verification.evidence.finding.project_tests import find_project_tests
 from otto.verification.evidence.measurer import Measurer
+from otto.verification.evidence.unreached_runners import as_one_test, unreached_runners
 from otto.verification.evidence.work_trees import WorkTrees, trees_of_work
 from otto.verification.run_permissions import RunPermissions, RunRefused
 from otto.verification.run_setup import known_checks, new_check_runner, scan_workspace
@@ -108,7 +109,16 @@ class TaskRuns:
         await self._stop_other_baseline(trees, checks)
         if self._baseline:
             await asyncio.wait([self._baseline])
-        return [await self.measure(check, trees) for check in checks]
+        comparisons = []
+        for check in checks:
+            comparison = await self.measure(check, trees)
+            unreached = await asyncio.to_thread(
+                unreached_runners, comparison, checks, trees.start or trees.final
+            )
+            direct = [await self.measure(one, trees) for one in unreached]
+            direct = [one for one in direct if any(run.report for run in one.runs)]
+            comparisons += [*direct, as_one_test(comparison) if direct else comparison]
+        return comparisons
 
     async def measure(self, check: Check, trees: WorkTrees, *, may_ask: bool = True) -> Comparison:
         """Compare one check between the trees. If it may not be run, the comparison only says why."""

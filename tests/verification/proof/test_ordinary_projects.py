@@ -7,6 +7,7 @@ from tests.support.projects import (
     ADD_TEST,
     DOUBLE_TEST,
     HEALTHY_PYTHON_PROJECT,
+    NODE_PROJECT,
     PRICE_TEST,
     PYTHON_PROJECT,
     RUN_PYTEST,
@@ -103,6 +104,46 @@ async def test_new_code_that_its_new_test_covers_is_verified_by_one_command(worl
     turn = await Episode(world, JEST_PROJECT, FIXED).play(ADD_SIGN, sign_test(1, -1))
     turn.assert_accepted("verified")
     assert turn.commands_run == {JEST}
+
+
+LINTED_PROJECT = NODE_PROJECT | {
+    "package.json": '{"scripts": {"test": "sh lint.sh && node --test"}}\n',
+    "lint.sh": "! grep -n 'var ' calc.js\n",
+}
+
+
+async def test_a_linter_that_already_failed_hides_no_broken_test(world):
+    files = LINTED_PROJECT | {"calc.js": "var unused;\n" + NODE_PROJECT["calc.js"]}
+    turn = await Episode(world, files, FIXED).play(edit("calc.js", "a - b", "5"))
+    turn.assert_rejected(naming="calc.test.js > keeps zero")
+
+
+async def test_a_fix_is_verified_behind_a_linter_that_already_failed(world):
+    files = LINTED_PROJECT | {"calc.js": "var unused;\n" + NODE_PROJECT["calc.js"]}
+    turn = await Episode(world, files, FIXED, KEPT).play(right_fix("calc.js"))
+    turn.assert_accepted("verified")
+    assert (turn.tests["fixed"], turn.tests["still_failing"]) == (["calc.test.js > adds"], ["npm test"])
+
+
+async def test_a_new_fault_of_style_breaks_the_script_and_not_each_test_behind_it(world):
+    files = LINTED_PROJECT | {"calc.js": NODE_PROJECT["calc.js"].replace("a - b", "a + b")}
+    turn = await Episode(world, files, KEPT).play(edit("calc.js", "exports.add", "var unused;\nexports.add"))
+    turn.assert_rejected(naming="npm test")
+    assert turn.tests["broken"] == ["npm test"] and "var unused" in turn.sent_back[0]
+
+
+async def test_mending_a_linter_does_not_fix_the_tests_behind_it(world):
+    files = LINTED_PROJECT | {"calc.js": "var unused;\nexports.add = (a, b) => a + b;\n"}
+    turn = await Episode(world, files, FIXED).play(edit("calc.js", "var unused;\n", ""))
+    turn.assert_accepted("verified")
+    assert turn.tests["fixed"] == ["npm test"]
+
+
+async def test_a_script_that_adds_an_option_replaces_the_workers_plain_runner(world):
+    link_node_modules(world.workspace, "jest")
+    files = JEST_PROJECT | {"package.json": '{"scripts": {"test": "jest --runInBand"}}\n'}
+    turn = await Episode(world, files, KEPT).play(edit("calc.js", "a + b", "b + a"), bash("npx jest"))
+    assert (turn.status, turn.tests["commands"]) == ("checked", ["npm test"])
 
 
 @pytest.mark.parametrize("chosen", ["tests/", ".", "./tests/test_calc.py", ADD_TEST])

@@ -83,7 +83,7 @@ class _SuiteChoice:
             return
         # A launcher that runs several suites replaces the plain commands for each of them.
         for other in self.checks:
-            if any(_is_same_command(part, other) for part in parts):
+            if any(_is_same_command(part, other) or _is_within(other, part, check) for part in parts):
                 del self._chosen[other]
         self._chosen[check] = parts
 
@@ -147,6 +147,17 @@ def _adds_to_runner(check: Check, declared: Sequence[Check], tree: FileTree) -> 
     parts = launched_checks(check, tree)
     return is_launcher(check) and not (
         len(parts) == 1 and any(_is_same_command(parts[0], own) for own in declared if not is_launcher(own))
+    )
+
+
+def _is_within(plain: Check, part: Check, launcher: Check) -> bool:
+    """Whether a package script starts the same installed runner as `plain` does, with further options."""
+    adds_options = bool(part.arguments) and all(word.startswith("-") for word in part.arguments)
+    return (
+        launcher.runner == "npm"
+        and adds_options
+        and runner_named(part.runner).whole_suite_arguments(part.arguments) == list(part.arguments)
+        and _is_same_command(replace(part, arguments=()), plain)
     )
 
 
