@@ -11,6 +11,8 @@ from otto.verification.evidence.output_excerpt import excerpt
 
 _MAX_NAMES = 12
 _MAX_FAILURES = 8
+# Of the tests that failed all along, only a few about the changed code are shown with their output.
+_MAX_OLD_FAILURES = 3
 _MIN_FAILURE_CHARS = 200
 
 
@@ -19,7 +21,8 @@ def describe_measurement(measurement: Measurement, max_chars: int) -> str:
     lines = [*_describe_runs(measurement), *_describe_tests(measurement), *_describe_files(measurement)]
     lines += measurement.caveats
     text = excerpt("\n".join(lines), max_chars * 2 // 3)
-    failing = sorted((test for test in measurement.tests if test.fails_now), key=lambda t: t.is_still_failing)
+    failing = [test for test in measurement.tests if test.fails_now and not test.is_still_failing]
+    failing += measurement.related_failures[:_MAX_OLD_FAILURES]
     return f"{text}\n{describe_failures(failing, max_chars - len(text))}".strip()
 
 
@@ -89,10 +92,13 @@ def _cause_of(error: str) -> str:
 def _describe_files(measurement: Measurement) -> list[str]:
     lines = []
     if files := measurement.changed_test_files:
-        lines.append(f"Changed tests, test data or test settings: {_paths(files)}")
-        if measurement.edited_test_files:
-            has = "has" if measurement.may_edit_tests else "has not"
-            lines.append(f"The person {has} allowed changing or removing existing tests.")
+        edited = measurement.edited_test_files
+        if added := [path for path in files if path not in edited]:
+            lines.append(f"Tests were only added in: {_paths(added)}")
+        if edited:
+            allows = "allows" if measurement.may_edit_tests else "doesn't allow"
+            lines.append(f"Existing tests, test data or test settings were changed in: {_paths(edited)}")
+            lines.append(f"As it was read before the work, the request {allows} that.")
     elif measurement.project and measurement.trees and measurement.trees.start:
         lines.append("The tests are untouched.")
     if measurement.trees and measurement.trees.reverted:

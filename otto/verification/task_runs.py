@@ -84,16 +84,24 @@ class TaskRuns:
         return self.step_checks.in_steps(step for step in self._steps() if step.job != JUDGE_JOB)
 
     async def project_checks(self, trees: WorkTrees) -> list[Check]:
+        ran = [one.check for one in self.ran()]
         found = await asyncio.to_thread(
             find_project_tests,
             trees.start or trees.final,
             corrected=self._user_commands.tests,
             saved=self._user_commands.saved_checks,
-            ran=[one.check for one in self.ran()],
+            ran=ran,
             changed=trees.changed,
         )
         known = known_checks(self._context)
-        return [check if check in self._chosen_by_user else known.usual_form(check) for check in found]
+        checks = []
+        for check in found:
+            if check in self._chosen_by_user:
+                checks.append(check)
+            else:
+                is_from_worker = any(one.runner == check.runner for one in ran)
+                checks.append(known.usual_form(check, is_from_worker=is_from_worker))
+        return checks
 
     def update_baseline(self) -> None:
         """Start the baseline in the background, unless the right one is under way or done."""

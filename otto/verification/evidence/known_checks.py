@@ -21,9 +21,9 @@ class KnownChecks:
         if run.report and run.report.tests and not run.report.load_errors:
             self._working[_without_start(run.check)] = run.check
 
-    def usual_form(self, check: Check) -> Check:
-        """The check as it was started before, unless it has a wrapper. Earlier results then still apply."""
-        if not _PLAIN_START.fullmatch(check.start):
+    def usual_form(self, check: Check, *, is_from_worker: bool) -> Check:
+        """The check as it was started before, so that earlier results apply. A worker's wrapper is kept."""
+        if is_from_worker and not _PLAIN_START.fullmatch(check.start):
             return check
         return self._working.get(_without_start(check), check)
 

@@ -143,3 +143,12 @@ async def test_a_value_that_is_read_by_a_command_and_then_written_is_not_stale(w
     turn = await episode.play(bash("python -c \"print(open('VERSION').read())\""), edit(path, "0", "2.4"))
     turn.assert_accepted("checked")
     assert turn.end["criteria"][0]["steps"] == [1, 2]
+
+
+async def test_a_package_under_src_is_tested_without_being_installed(world):
+    files = {
+        "src/calc/__init__.py": PYTHON_PROJECT["calc.py"],
+        "tests/test_calc.py": PYTHON_PROJECT["tests/test_calc.py"],
+    }
+    turn = await Episode(world, files, FIXED).play(right_fix("src/calc/__init__.py"))
+    turn.assert_accepted("verified")

@@ -75,8 +75,18 @@ def python_command(tree: FileTree, folder: str) -> str:
             if tree.has_file(posixpath.join(above, lock_file)):
                 return f"{wrapper} python"
         if not above:
-            return "python" if sys.platform == "win32" else "python3"
+            return _system_python(tree, folder)
         above = posixpath.dirname(above)
+
+
+def _system_python(tree: FileTree, folder: str) -> str:
+    """The Python on the path. It may not have the project installed, or may have another version of it."""
+    if sys.platform == "win32":
+        return "python"
+    source = posixpath.join(folder, "src")
+    packages = (posixpath.dirname(path) for path in tree.states if path.endswith("/__init__.py"))
+    has_source_folder = any(posixpath.dirname(package) == source for package in packages)
+    return "PYTHONPATH=src python3" if has_source_folder else "python3"
 
 
 def python_test_files(tree: FileTree, folder: str) -> list[str]:
