@@ -8,6 +8,7 @@ import gc
 import json
 import os
 import random
+import re
 import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
@@ -17,11 +18,13 @@ from unittest.mock import patch
 from otto.commands.builtin import export as export_command
 from otto.core.errors import ConfigError, OttoError
 from otto.presentation import session_export
+from otto.runtime import chosen_tests
 from otto.runtime.session import AgentSession
 from otto.setup import connect
 from otto.tui import core_client
 from otto.tui.dialogs import folder
-from tests.support.proof import bash, criteria, mark, verdict, write
+from otto.verification.proofs import PROOFS
+from tests.support.proof import bash, criteria, criterion, data_in, mark, verdict, write
 from tests.support.vendor import Call, Fail, FakeVendor, Raw, Say
 from tests.support.world import World
 
@@ -72,9 +75,12 @@ class RandomModel:
         # The vendor runs in Otto's process, so requests that it kept would count as Otto's memory.
         self._vendor.requests.clear()
         if "set_criteria" in request.tool_names:
-            return criteria("The notes are written", AWKWARD_TEXT[:60])
+            return criteria(
+                criterion(self._judge_rng.choice(PROOFS), "The notes are written"), AWKWARD_TEXT[:60]
+            )
         if "give_verdict" in request.tool_names:
-            return verdict(mark(self._judge_rng.random() < 0.8, 1), mark(True, 1))
+            steps = re.findall(r"^Step (\d+):", data_in(request, "the steps"), re.MULTILINE)[-2:]
+            return verdict(mark(self._judge_rng.random() < 0.8, *steps), mark(True, *steps))
         if "save_lessons" in request.tool_names:
             return Say(calls=[Call("save_lessons", {"lessons": []})])
         if request.tool_names:
@@ -89,6 +95,7 @@ class RandomModel:
             (50, text),
             (12, write(rng.choice(("notes.md", "src/new.py")), f"{rng.choice(ANSWERS)}\n{rng.random()}")),
             (10, bash(rng.choice(HARMLESS_COMMANDS))),
+            (12, _write_and_check(f"out/{rng.randrange(1000)}.txt")),
             (8, Say(calls=[Call("read_file", {"path": name}) for name in ("notes.md", "missing")])),
             (
                 3,
@@ -105,6 +112,11 @@ class RandomModel:
             weighted_steps.append((3, Say(HANGING_TEXT, then="hang")))
         weights, steps = zip(*weighted_steps, strict=True)
         return rng.choices(steps, weights)[0]
+
+
+def _write_and_check(path):
+    """A new file, and a check that fails without it. With this, a turn can be verified."""
+    return Say(calls=[*write(path, "x").calls, *bash(f"test -f {path}").calls])
 
 
 class PlaygroundGuard:
@@ -143,6 +155,7 @@ class PlaygroundGuard:
     def patches(self):
         """Patches for each place where Otto turns typed text into a command, a path or an address."""
         real_run_shell_command = core_client.run_shell_command
+        real_correct_tests = chosen_tests.correct_tests
         real_write_export = session_export.write_export
         real_move_to = AgentSession.move_to
         real_endpoint_from_form = connect.endpoint_from_form
@@ -158,6 +171,9 @@ class PlaygroundGuard:
             return real_run_shell_command(
                 session, HARMLESS_COMMANDS[len(typed) % len(HARMLESS_COMMANDS)], emit
             )
+
+        def correct_tests(home, workspace, typed):
+            return real_correct_tests(home, workspace, ["test -s notes.md"])
 
         def write_export(archive, file):
             return real_write_export(archive, require_inside(file))
@@ -182,6 +198,7 @@ class PlaygroundGuard:
 
         return (
             patch.object(core_client, "run_shell_command", run_harmless_command),
+            patch.object(chosen_tests, "correct_tests", correct_tests),
             patch.object(export_command, "write_export", write_export),
             # The session browser imports it from here when it exports.
             patch.object(session_export, "write_export", write_export),

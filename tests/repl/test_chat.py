@@ -9,9 +9,10 @@ from contextlib import contextmanager
 import pytest
 
 from otto.commands.registry import builtin_commands
+from otto.repl.toolbar import Toolbar
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.queueing import HeldTurn
-from tests.support.receipts import FAILURE_BEFORE, FIX_SUMMARY, script_right_fix
+from tests.support.receipts import FAILURE_BEFORE, FIX_SUMMARY, check_progress, script_right_fix
 from tests.support.terminal import ENTER, Terminal
 from tests.support.vendor import Call, Say
 from tests.support.waiting import run_at_startup, saved_draft_text
@@ -182,6 +183,13 @@ def test_a_message_can_start_before_the_receipt(world, is_queued):
         held.verdict.set()
         terminal.expect("For the earlier message, turn 1:")
         terminal.expect("✗ REJECTED")
+
+
+def test_the_toolbar_says_when_an_earlier_answer_is_still_being_checked():
+    toolbar = Toolbar()
+    for state, shown in (("running", "Ready, still checking · /help"), ("ended", "Ready · /help")):
+        toolbar.apply(check_progress(state, late=True, of=1))
+        assert toolbar.lines(80, [], is_asking=False) == [shown]
 
 
 @pytest.mark.slow
