@@ -53,9 +53,10 @@ class RunPermissions:
         if call.effect is Effect.IRREVERSIBLE:
             raise RunRefused("It may do something that can't be taken back.")
         gate = new_permission_gate(self._context, preapproved=check in self._chosen_by_user)
-        if not check.runner:
+        is_replay = not check.runner and check not in self._chosen_by_user
+        if is_replay:
             # Whatever the mode, such a command is replayed without asking only if it can reach nothing.
-            gate = replace(gate, mode=lambda: "ask", preapproved=gate.preapproved or can_isolate)
+            gate = replace(gate, mode=lambda: "ask", preapproved=can_isolate)
         entries = self._context.journal.entries
         objection = gate.before_tool(entries, call)
         if isinstance(objection, Deny):
@@ -65,7 +66,7 @@ class RunPermissions:
         if objection and not same_runs:
             why = _WHY_TESTS if check.runner else _WHY_REPLAY
             await self._require_approval(check, call, replace(objection, why=why), may_ask=may_ask)
-        if not check.runner and can_isolate and check not in self._chosen_by_user:
+        if is_replay and can_isolate:
             return "isolated"
         if any(one.step.arguments.get("outside") for one in same_runs):
             outside = self._as_call(check, outside=True)

@@ -16,6 +16,7 @@ from otto.verification.evidence.check_runner import CheckRunner
 from otto.verification.evidence.command_trees import CommandTrees, trees_for_command
 from otto.verification.evidence.comparison import Comparison
 from otto.verification.evidence.finding.corrections import corrected_checks
+from otto.verification.evidence.finding.failed_starts import failed_to_start
 from otto.verification.evidence.finding.project_tests import find_project_tests
 from otto.verification.evidence.measurer import Measurer
 from otto.verification.evidence.unreached_runners import as_one_test, unreached_runners
@@ -84,7 +85,7 @@ class TaskRuns:
         return self.step_checks.in_steps(step for step in self._steps() if step.job != JUDGE_JOB)
 
     async def project_checks(self, trees: WorkTrees) -> list[Check]:
-        ran = [one.check for one in self.ran()]
+        ran = [one.check for one in self.ran() if not failed_to_start(one.check, one.step.result["text"])]
         found = await asyncio.to_thread(
             find_project_tests,
             trees.start or trees.final,

@@ -41,7 +41,7 @@ def needing_variable(name):
     [
         (PYTHON_PROJECT, "calc.py", "pytest"),
         (MAKE_PROJECT, "calc.py", "test"),
-        (NODE_PROJECT, "calc.js", "npm"),
+        (NODE_PROJECT, "calc.js", "node --test"),
     ],
     ids=["pytest", "make", "npm"],
 )
@@ -142,6 +142,15 @@ async def test_no_tests_are_run_if_the_person_chose_none(world):
     turn = await episode.play(right_fix(), RUN_PYTEST)
     turn.assert_accepted("checked")
     assert turn.commands_run == set()
+
+
+@pytest.mark.parametrize(
+    "command", ["python9 -m pytest 2>&1 | tail", "cd app && pytest", "make test", "env/bin/pytest -q"]
+)
+async def test_a_command_that_never_started_is_not_taken_for_the_projects(world, command):
+    turn = await Episode(world, PYTHON_PROJECT, FIXED).play(right_fix(), bash(command), bash("true"))
+    turn.assert_accepted("verified")
+    assert turn.tests["commands"] == ["python3 -m pytest"]
 
 
 async def test_a_flag_that_stops_at_the_first_failure_hides_no_broken_test(world):

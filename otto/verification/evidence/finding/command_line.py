@@ -5,6 +5,7 @@ assertions that are joined by `&&`. A check keeps the earlier commands that it n
 never keeps an edit to the workspace, because running that again would redo the work that is being checked.
 """
 
+import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -22,8 +23,9 @@ from otto.verification.evidence.finding.places import (
     folder_after_cd,
     moves_between,
     with_relative_path,
+    workspace_path,
 )
-from otto.verification.evidence.finding.roles import Role, program_words, runner_of
+from otto.verification.evidence.finding.roles import Role, program_words, role_of, runner_of
 from otto.verification.evidence.finding.scratch_files import ScratchFiles
 from otto.verification.evidence.finding.shell_line import (
     ShellCommand,
@@ -72,6 +74,8 @@ class _CheckReader:
         # The pieces since the last check, which are joined by `&&`.
         self._chain: list[KeptPiece] = []
         self._checks: list[Check] = []
+        # The test before the next setting, as in `[ -d .venv ] && source .venv/bin/activate`.
+        self._condition = ""
 
     def read(self, pipelines: Sequence[ShellPipeline]) -> list[Check]:
         for index, pipeline in enumerate(pipelines):
@@ -92,12 +96,20 @@ class _CheckReader:
         name = program_words(first)[0]
         if name in ("cd", "pushd", "popd"):
             self._change_folder(first.words)
+        elif _is_condition_of_setting(pipeline, later):
+            self._condition = pipeline_text(pipeline.commands)
+        elif first.then and all(role_of(one) == "setting" for one in all_commands(first.then)):
+            self._keep(self._piece([first], "setting"))
         elif first.body and (role == "read" or len(commands) == 1) and not is_negated:
             self._read_compound(first)
         elif len(commands) == 1 and not is_negated and self._read_inline_script(commands[0]):
             pass
         elif role == "runner":
+            self._scratch.note_runner_output(pipeline.commands)
             self._add_runner(commands[0])
+        elif role != "edit" and self._scratch.reads_runner_output(commands):
+            # It is a filter like `| grep`, and the runner's check writes no such file.
+            pass
         elif pipeline.is_background:
             # It may be a server that later commands talk to. Its output must not hold the check open.
             if role == "assertion" and not first.documents:
@@ -123,7 +135,7 @@ class _CheckReader:
             pipeline_text(commands),
             role,
             self._folder,
-            writes_file=saves_output(commands),
+            writes_file=saves_output(commands) or self._scratch.shares_temporary_file(commands, self._folder),
             has_document=any(command.documents for command in commands),
         )
 
@@ -153,20 +165,20 @@ class _CheckReader:
             ):
                 return
             piece = self._after_last(piece)
-        elif later and later[0].joiner == "||":
-            piece = replace(piece, text=f"{{ {piece.text} || true; }}")
-        elif (
-            later
-            and later[0].joiner == ";"
-            and (piece.variable or program_words(command)[0] in ("source", "."))
-        ):
+        elif self._condition:
+            piece = replace(piece, text=f"{{ {self._condition} && {piece.text} || true; }}")
+            self._condition = ""
+        elif later and (later[0].joiner == "||" or (later[0].joiner == ";" and self._may_fail(command))):
             # The line went on even if this failed.
-            piece = (
-                replace(piece, text=f"{{ {piece.text} || true; }}")
-                if command.redirections or "$(" in piece.text
-                else piece
-            )
+            piece = replace(piece, text=f"{{ {piece.text} || true; }}")
         self._keep(piece)
+
+    def _may_fail(self, setting: ShellCommand) -> bool:
+        name, *arguments = program_words(setting)
+        if name in ("source", ".") and arguments:
+            path = workspace_path(setting.words[-1], self._folder, self._root)
+            return path is None or not os.path.isfile(self._root / path)  # noqa: PTH113
+        return bool(setting.redirections) or "$(" in setting.text
 
     def _add_assertion(self, piece: KeptPiece, *, uses_status: bool) -> None:
         if uses_status:
@@ -264,6 +276,14 @@ class _CheckReader:
             text = " ".join([*words_of(wrappers), "bash -o pipefail -c", shlex.quote(check.command)])
             self._add_check([KeptPiece(text, "assertion", WorkingFolder(check.folder))])
         return True
+
+
+def _is_condition_of_setting(pipeline: ShellPipeline, later: Sequence[ShellPipeline]) -> bool:
+    first = pipeline.commands[0]
+    is_test = first.syntax == "test_command" or program_words(first)[0] == "test"
+    if not (is_test and later and later[0].joiner == "&&") or pipeline.is_negated:
+        return False
+    return program_words(later[0].commands[0])[0] in ("source", ".", "export")
 
 
 def _is_verdict(later: Sequence[ShellPipeline]) -> bool:

@@ -4,6 +4,7 @@ Several commands may run the same tests, as `make test` and `pytest` often do. A
 finds from one folder. A command is chosen only if it runs a suite that no command before it does.
 """
 
+import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +15,9 @@ from otto.verification.evidence.finding.command_line import checks_in
 from otto.verification.evidence.finding.corrections import corrected_checks
 from otto.verification.evidence.finding.launched_checks import is_launcher, launched_checks
 from otto.verification.evidence.finding.project_folders import declared_checks, folders_up_from
+from otto.verification.evidence.finding.wrappers import split_wrappers
 from otto.verification.evidence.runners.registry import runner_named
+from otto.verification.evidence.runners.words import unquoted
 from otto.verification.evidence.test_files.paths import defines_tests
 
 # The runners whose tests each of these runs too.
@@ -79,7 +82,7 @@ class _SuiteChoice:
     def offer(self, check: Check, *, is_declared: bool = False) -> None:
         """Choose the check, unless those chosen already run all of its tests."""
         parts = [one for one in launched_checks(check, self._tree) if one.runner] or [check]
-        if all(self._is_run(part, with_arguments=is_declared and part != check) for part in parts):
+        if all(self._is_run(part, with_arguments=is_declared) for part in parts):
             return
         # A launcher that runs several suites replaces the plain commands for each of them.
         for other in self.checks:
@@ -93,7 +96,9 @@ class _SuiteChoice:
             set(runner_named(part.runner).whole_suite_arguments(part.arguments)) if with_arguments else set()
         )
         return any(
-            self._covers(other, part) and options <= set(other.arguments)
+            self._covers(other, part)
+            and (options <= set(other.arguments) or other.runner != part.runner)
+            and (other.arguments == part.arguments or not _names_test_file(other))
             for parts in self._chosen.values()
             for other in parts
         )
@@ -111,14 +116,13 @@ class _SuiteChoice:
             )
             return is_member or not own
         if part.folder in folders_up_from(chosen.folder) and part.runner in _TEST_SUFFIXES:
-            return self._test_files(part) == self._test_files(chosen)
+            return _test_files(self._tree, part) == _test_files(self._tree, chosen)
         return False
 
-    def _test_files(self, check: Check) -> set[str]:
-        prefix = f"{check.folder}/" if check.folder else ""
-        suffixes = _TEST_SUFFIXES.get(check.runner, ())
-        paths = (path for path in self._tree.states if path.startswith(prefix) and path.endswith(suffixes))
-        return set(filter(defines_tests, paths))
+
+def _names_test_file(check: Check) -> bool:
+    """Whether a check is still limited to certain files, because its runner can't widen it."""
+    return any(defines_tests(unquoted(word)) and "*" not in word for word in check.arguments)
 
 
 def _widened(check: Check, tree: FileTree) -> Check:
@@ -145,8 +149,17 @@ def _is_declared(check: Check, declared: Sequence[Check]) -> bool:
 def _adds_to_runner(check: Check, declared: Sequence[Check], tree: FileTree) -> bool:
     """Whether a check is a launcher that does more than start a runner that Otto can start itself."""
     parts = launched_checks(check, tree)
-    return is_launcher(check) and not (
-        len(parts) == 1 and any(_is_same_command(parts[0], own) for own in declared if not is_launcher(own))
+    if not is_launcher(check) or len(parts) != 1:
+        return is_launcher(check)
+    part = parts[0]
+    named = [_test_files(tree, part, word) for word in part.arguments]
+    if named and all(named) and set().union(*named) == _test_files(tree, part):
+        # Its arguments only name the folders that hold all the tests.
+        part = replace(part, arguments=())
+    return not any(
+        _is_same_command(part, own) and (_names_environment(own) or not _names_environment(part))
+        for own in declared
+        if not is_launcher(own)
     )
 
 
@@ -159,6 +172,21 @@ def _is_within(plain: Check, part: Check, launcher: Check) -> bool:
         and runner_named(part.runner).whole_suite_arguments(part.arguments) == list(part.arguments)
         and _is_same_command(replace(part, arguments=()), plain)
     )
+
+
+def _names_environment(check: Check) -> bool:
+    """Whether a check says where its runner is installed, as `uv run pytest` and `.venv/bin/pytest` do."""
+    wrappers, words = split_wrappers(check.start.split())
+    return any(not wrapper.name.endswith("=") for wrapper in wrappers) or "/" in "".join(words[:1])
+
+
+def _test_files(tree: FileTree, check: Check, below: str = ".") -> set[str]:
+    """The test files for a check's runner that are in its folder, or in the folder `below` that one."""
+    folder = posixpath.normpath(posixpath.join(check.folder, below))
+    prefix = "" if folder == "." else f"{folder}/"
+    suffixes = _TEST_SUFFIXES.get(check.runner, ())
+    paths = (path for path in tree.states if path.startswith(prefix) and path.endswith(suffixes))
+    return set(filter(defines_tests, paths))
 
 
 def _is_same_command(first: Check, second: Check) -> bool:

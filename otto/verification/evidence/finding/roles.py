@@ -7,6 +7,7 @@ from typing import Literal
 from otto.tools.shell.in_place import edits_in_place
 from otto.tools.shell.read_only_programs import ShellWord, command_only_reads
 from otto.tools.shell.word_lists import word_list
+from otto.verification.evidence.finding.inline_code import edits_workspace, only_prints
 from otto.verification.evidence.finding.shell_line import ShellCommand
 from otto.verification.evidence.finding.wrappers import split_wrappers
 from otto.verification.evidence.runners.base import Runner
@@ -37,10 +38,7 @@ GREP_OPTIONS_WITH_VALUE = "efmABCdDgtT"
 _SETTING_SYNTAX = ("variable_assignment", "variable_assignments", "declaration_command", "unset_command")
 _FIXING_FLAGS = frozenset({"--fix", "--write", "--in-place"})
 _CHECKING_FLAGS = frozenset({"--check", "--check-only", "--dry-run", "--exit-code"})
-_WRITING_CODE = re.compile(
-    r"""\.write_(text|bytes)\(|\bwriteFile(Sync)?\(|\bopen\([^\n]{1,200}?['"][wa]b?['"]"""
-)
-_SCRATCH_CODE = re.compile(r"/tmp\b|tempfile|tmpdir")
+_INLINE_INTERPRETER = re.compile(r"python[\d.]*|py|node")
 
 
 def role_of(command: ShellCommand) -> Role:
@@ -102,7 +100,7 @@ def _role_of_program(words: list[str], documents: str) -> Role:
         return "assertion"
     if _is_edit(words, documents):
         return "edit"
-    if _is_read(words):
+    if _is_read(words, documents):
         return "read"
     if _is_listed(words, "others"):
         return "other"
@@ -126,11 +124,14 @@ def _is_edit(words: Sequence[str], documents: str) -> bool:
         return True
     if _is_listed(words, "formatters"):
         return _CHECKING_FLAGS.isdisjoint(arguments)
-    code = " ".join([*arguments, documents])
-    return bool(_WRITING_CODE.search(code)) and not _SCRATCH_CODE.search(code)
+    return edits_workspace(" ".join([*arguments, documents]))
 
 
-def _is_read(words: Sequence[str]) -> bool:
+def _is_read(words: Sequence[str], documents: str) -> bool:
+    if _INLINE_INTERPRETER.fullmatch(words[0]):
+        is_given_script = bool(words[1:]) and not words[1].startswith("-")
+        if not is_given_script and only_prints("\n".join([*words[1:], documents])):
+            return True
     return _is_listed(words, "reads") or command_only_reads([ShellWord(word) for word in words])
 
 

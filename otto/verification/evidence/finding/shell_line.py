@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,6 +16,15 @@ MAX_COMMAND_NODES = 20_000
 _OPERATORS = ("&&", "||", ";", "&", "|", "|&")
 _SEQUENCES = ("program", "list", "pipeline", "do_group", "else_clause")
 _WRITING_OPERATORS = (">", ">>", "&>", "&>>", ">|")
+_DOCUMENT = rb"""(?<!<)<<-? ?(?:'\w++'|"\w++"|\w++)"""
+_OUTPUTS = rb"(?: ++[12&]?>[>&]? ?[^\s|&;<>()]++){1,4}+"
+_STRING = rb"""<<< ?(?:'[^'\n]*+'|"[^"\n]*+"|\w++)"""
+# Valid lines that the grammar can't read, each with a form that it can.
+_REWRITES = (
+    (rb"(%s)(%s) *+(?=\|)" % (_DOCUMENT, _OUTPUTS), rb"\2 \1 "),
+    (rb"(%s(?:%s)?) *+;" % (_DOCUMENT, _OUTPUTS), rb"\1 &&"),
+    (rb"(?<! )(%s) (%s)" % (_OUTPUTS, _STRING), rb" \2\1"),
+)
 
 
 class Redirection(NamedTuple):
@@ -81,6 +91,10 @@ def parse_line(line: str) -> list[ShellPipeline]:
         return []
     try:
         root = BashParser().parse(source)
+        if root.has_error:
+            for pattern, replacement in _REWRITES:
+                source = re.sub(pattern, replacement, source)
+            root = BashParser().parse(source)
         if root.has_error or root.descendant_count > MAX_COMMAND_NODES:
             return []
         return _LineReader(source).pipelines([root])
@@ -139,6 +153,7 @@ class _LineReader:
             last = [item for item in items if isinstance(item, ShellCommand)][-1]
             for child in node.named_children:
                 if child != body:
+                    self._add_lost_dash(last, child)
                     items += self._add_part(last, child)
             return items
         if node.type == "command":
@@ -175,6 +190,12 @@ class _LineReader:
         elif node.type != "comment":
             command.words.append(self._text(node))
         return []
+
+    def _add_lost_dash(self, command: ShellCommand, node: Node) -> None:
+        """The grammar leaves out a `-` before some redirections, as in `python - <<EOF`."""
+        gap_start = node.prev_sibling.end_byte if node.prev_sibling else node.start_byte
+        if self._slice(gap_start, node.start_byte).strip() == "-":
+            command.words.append("-")
 
     def _add_document(self, command: ShellCommand, node: Node) -> list[ShellCommand | str]:
         rest: list[ShellCommand | str] = []

@@ -52,6 +52,15 @@ _OPTIONS_WITH_VALUE = {
     "yarn exec": "",
     "yarn dlx": _NPX_OPTIONS,
 }
+# These programs take options before the word `run` or `exec` too.
+_LEADING_OPTIONS = {
+    "uv": _UV_OPTIONS,
+    "poetry": "-C --directory -P --project",
+    "pnpm": "-C --dir -F --filter",
+    "yarn": "--cwd",
+}
+# Yarn and pnpm start an installed program by its bare name, as in `yarn jest`.
+_INSTALLED_RUNNERS = ("jest", "mocha", "vitest")
 TIME_LIMITS = ("timeout", "gtimeout")
 
 
@@ -83,11 +92,22 @@ def _wrapper_at(words: Sequence[str], index: int) -> tuple[str, int]:
     """The name of the wrapper that starts at `index`, or "", and the index after its last word."""
     if assignment := ASSIGNMENT.match(words[index]):
         return f"{assignment[1]}=", index + 1
-    for length in (3, 2, 1):
-        name = " ".join([program_name(words[index]), *words[index + 1 : index + length]])
+    program = program_name(words[index])
+    start = index + 1
+    if program in _LEADING_OPTIONS:
+        start = _after_options(words, start, _LEADING_OPTIONS[program])
+    if program in ("pnpm", "yarn") and start < len(words) and words[start] in _INSTALLED_RUNNERS:
+        return program, start
+    for length in (2, 1, 0):
+        name = " ".join([program, *words[start : start + length]])
         if name in _OPTIONS_WITH_VALUE:
-            end = index + length
-            while end < len(words) and (option := unquoted(words[end])).startswith("-"):
-                end += 2 if option in _OPTIONS_WITH_VALUE[name].split() else 1
+            end = _after_options(words, start + length, _OPTIONS_WITH_VALUE[name])
             return name, end + 1 if name in TIME_LIMITS else end
     return "", index
+
+
+def _after_options(words: Sequence[str], index: int, with_value: str) -> int:
+    """The index of the first word from `index` on that is neither an option nor an option's value."""
+    while index < len(words) and (option := unquoted(words[index])).startswith("-"):
+        index += 2 if option in with_value.split() else 1
+    return index

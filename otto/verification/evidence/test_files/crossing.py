@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from otto.code.file_types import MAX_BYTES
 from otto.verification.evidence.file_tree import ContentUnavailable, FileTree
@@ -35,15 +35,18 @@ def cross(start: FileTree, final: FileTree, *, known_test_files: Collection[str]
     `known_test_files` are the files in which a runner has found tests. They may hold code as well.
     """
     known = {path for path in known_test_files if path}
+    changed = [
+        path for path in start.paths_that_differ(final) if start.has_file(path) or final.has_file(path)
+    ]
     # The starting tree decides where it can, so that the work can't turn a test into code by importing it.
-    old_owner, new_owner = TreeOwnership(start, known), TreeOwnership(final, known)
+    created = [path for path in changed if not start.has_file(path)]
+    owned = TreeOwnership(start, known).test_paths_among(list(filter(start.has_file, changed)))
+    owned |= TreeOwnership(final, known).test_paths_among(created)
     tests: list[str] = []
     code: list[str] = []
     mixed: dict[str, SplitChange] = {}
-    for path in start.paths_that_differ(final):
-        if not (start.has_file(path) or final.has_file(path)):
-            continue
-        if (old_owner if start.has_file(path) else new_owner).belongs_to_tests(path):
+    for path in changed:
+        if path in owned:
             tests.append(path)
         elif change := _split(path, start, final, is_known=path in known):
             if change.changes_tests:
@@ -76,7 +79,7 @@ def cross(start: FileTree, final: FileTree, *, known_test_files: Collection[str]
 
 def _crossed(code: FileTree, tests: FileTree, test_paths: list[str], mixed: dict[str, bytes]) -> FileTree:
     """The tree `code`, with the test files of `tests`. Tests inside a file that `code` lacks are left out."""
-    tree = code.with_states(
+    tree = replace(code, made_contents={**tests.made_contents, **code.made_contents}).with_states(
         {path: tests.states[path] if tests.has_file(path) else None for path in test_paths}
     )
     return tree.with_contents({path: content for path, content in mixed.items() if code.has_file(path)})
@@ -115,7 +118,7 @@ def _changes_shared_setup(paths: list[str], start: FileTree, final: FileTree, kn
     if not all(defines_tests(path) or path in known or path.endswith(".rs") for path in paths):
         return True
     # Go compiles the test files of a folder together, and any other test file may be imported by another.
-    others = [path for path in final.states if defines_tests(path) and path not in paths]
+    others = sorted(set(filter(defines_tests, final.states)).difference(paths))
     go_folders = {path.rpartition("/")[0] for path in paths if path.endswith(".go")}
     shares_package = any(path.rpartition("/")[0] in go_folders for path in others)
     return shares_package or bool(paths and TreeImports(start).importers(paths, others))

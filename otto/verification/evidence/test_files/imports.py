@@ -36,6 +36,7 @@ class TreeImports:
 
     def importers(self, paths: Collection[str], candidates: Iterable[str]) -> list[str]:
         """Those of the candidates that import one of the paths."""
+        wanted = set(paths)
         words = {word for path in paths for word in self._resolver.import_words(f"/{path}")}
         folders = {posixpath.dirname(path) for path in paths}
         return [
@@ -46,7 +47,7 @@ class TreeImports:
             and (
                 posixpath.dirname(candidate) in folders or any(map(self._text(candidate).__contains__, words))
             )
-            and not self.imported_by(candidate).isdisjoint(paths)
+            and not self.imported_by(candidate).isdisjoint(wanted)
         ]
 
     @cached_property

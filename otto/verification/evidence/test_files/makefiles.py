@@ -46,12 +46,15 @@ def split_makefile(content: bytes) -> SplitFile:
     # With this encoding, offsets in the text are offsets in the bytes.
     text = content.decode("latin-1")
     parts = []
-    other_text = text
+    other_texts = []
+    position = 0
     for rule in _rules(text):
         if all(map(is_test_task, rule.targets)):
             form = "\n".join([" ".join(rule.prerequisites), *rule.recipe, "."])
             parts.append(FilePart(" ".join(rule.targets), rule.start, rule.end, form))
-            other_text = other_text.replace(text[rule.start : rule.end], "")
+            other_texts.append(text[position : rule.start])
+            position = rule.end
+    other_text = "".join([*other_texts, text[position:]])
     test_references = set(_REFERENCE.findall(text)) - set(_REFERENCE.findall(other_text))
     for match in _VARIABLE.finditer(text):
         if match[1] in test_references or "TEST" in match[1]:

@@ -5,8 +5,9 @@ for a test would look like an edited test. So a name is not enough where the pro
 """
 
 import posixpath
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
+from itertools import chain
 
 from otto.code.file_types import is_code
 from otto.verification.evidence.file_tree import FileTree
@@ -28,14 +29,27 @@ class TreeOwnership:
         self._known_test_files = known_test_files
         self._imports = TreeImports(tree)
 
-    def belongs_to_tests(self, path: str) -> bool:
-        if self._is_certain(path):
-            return True
-        if is_test_path(path) or path.startswith(self._other_test_folders):
-            if is_code(path):
-                return not self._imports.importers([path], self._code_files)
-            return is_in_test_folder(path) or not self._is_named_in_code(path)
-        return may_be_test_data(path) and self._is_named_in_tests(path) and not self._is_named_in_code(path)
+    def test_paths_among(self, paths: Collection[str]) -> set[str]:
+        """Those of the paths that belong to the tests. They are judged together, to read the code once."""
+        certain = set(filter(self._is_certain, paths))
+        others = [path for path in paths if path not in certain and not self._is_module_of_package(path)]
+        named_like_tests = {
+            path for path in others if is_test_path(path) or path.startswith(self._other_test_folders)
+        }
+        code = set(filter(is_code, named_like_tests))
+        importers = self._imports.importers(code, self._code_files) if code else []
+        code -= {path for importer in importers for path in self._imports.imported_by(importer)}
+        data = {path for path in named_like_tests if not is_code(path)}
+        certain.update(filter(is_in_test_folder, data))
+        data |= self._named_in_tests({path for path in others if may_be_test_data(path)} - data)
+        data -= certain
+        return certain | code | (data - self._named_in_code(data))
+
+    def _is_module_of_package(self, path: str) -> bool:
+        """Whether a module such as `unittest.py` is inside a package, where it can't replace the runner."""
+        folder, name = posixpath.split(path)
+        is_in_package = self._tree.has_file(f"{folder}/__init__.py") and not is_in_test_folder(path)
+        return is_in_package and name in ("pytest.py", "unittest.py")
 
     def _is_certain(self, path: str) -> bool:
         """Whether the path alone settles it, which saves reading the project's code."""
@@ -60,16 +74,29 @@ class TreeOwnership:
             if is_code(path) and not is_test_path(path) and not path.startswith(self._other_test_folders)
         ]
 
-    def _is_named_in_code(self, path: str) -> bool:
-        name = posixpath.basename(path)
+    def _named_in_code(self, paths: set[str]) -> set[str]:
         files = (file for file in self._code_files if not file.endswith(".rs"))
-        return any(
-            name in small_text(self._tree, file) for file in files if file not in self._known_test_files
+        names = self._names_in(
+            (file for file in files if file not in self._known_test_files),
+            set(map(posixpath.basename, paths)),
         )
+        return {path for path in paths if posixpath.basename(path) in names}
 
-    def _is_named_in_tests(self, path: str) -> bool:
-        """Whether a test names the file or its top folder."""
-        names = {posixpath.basename(path), path.partition("/")[0]}
+    def _named_in_tests(self, paths: set[str]) -> set[str]:
+        """The paths of which a test names the file or the top folder."""
+        wanted = {path: {posixpath.basename(path), path.partition("/")[0]} for path in paths}
         files = (file for file in self._tree.states if is_code(file) and is_test_path(file))
-        texts = (small_text(self._tree, file) for file in (*files, *self._known_test_files, "Makefile"))
-        return any(name in text for text in texts for name in names)
+        names = self._names_in(
+            chain(files, self._known_test_files, ["Makefile"]), set().union(*wanted.values())
+        )
+        return {path for path in paths if wanted[path] & names}
+
+    def _names_in(self, files: Iterable[str], names: set[str]) -> set[str]:
+        """Those of the names that are in the text of any of the files."""
+        missing = set(names)
+        for file in files:
+            if not missing:
+                break
+            text = small_text(self._tree, file)
+            missing = {name for name in missing if name not in text}
+        return names - missing

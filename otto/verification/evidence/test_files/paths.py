@@ -26,12 +26,14 @@ _SETUP_FILE = re.compile(
 )
 # Data with such a name is often what tests compare with, but it may be the product's own.
 _DATA_NAME = re.compile(r"(?i)(^|[/_.-])(fixtures?|goldens?|expected|snapshots?|(test)?cases|test)([/_.-]|$)")
+# No run of Otto's reads these, though their files often have `test` in their names.
+_CI_FOLDERS = (".github/workflows/", ".circleci/", ".buildkite/")
 
 
 def is_test_path(path: str) -> bool:
     """Whether a path is that of a test, or of tests' data, snapshots, helpers or configuration."""
     name = path.rpartition("/")[2]
-    return is_in_test_folder(path) or bool(_TEST_FILE.fullmatch(name) or _SETUP_FILE.fullmatch(name))
+    return is_in_test_folder(path) or is_setup_file(path) or bool(_TEST_FILE.fullmatch(name))
 
 
 def is_in_test_folder(path: str) -> bool:
@@ -59,9 +61,10 @@ def defines_tests(path: str) -> bool:
 
 def is_setup_file(path: str) -> bool:
     """Whether a file's name is one that a test runner reads or loads by itself."""
-    return bool(_SETUP_FILE.fullmatch(path.rpartition("/")[2]))
+    return bool(_SETUP_FILE.fullmatch(path.rpartition("/")[2])) and not path.startswith(_CI_FOLDERS)
 
 
 def may_be_test_data(path: str) -> bool:
     """Whether a file is named like what tests compare with, such as `expected.txt`."""
-    return not is_code(path) and bool(_DATA_NAME.search(path))
+    is_other_kind = is_code(path) or path.startswith(_CI_FOLDERS)
+    return not is_other_kind and bool(_DATA_NAME.search(path))

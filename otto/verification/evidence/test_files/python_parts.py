@@ -118,4 +118,19 @@ def _statement_forms(body: list[ast.stmt], owner: str) -> Iterator[tuple[str, st
             yield key, " ".join(map(ast.dump, [*node.decorator_list, *node.bases]))
             yield from _statement_forms(node.body, key)
         elif not isinstance(node, ast.Import | ast.ImportFrom | ast.Pass):
+            # Each case of a table counts by itself, so that adding one edits nothing.
+            for index, table in enumerate(_tables_of_cases(node)):
+                yield from ((f"{key} {index} {ast.dump(case)}", "") for case in table.elts)
+                table.elts = []
             yield key, ast.dump(node)
+
+
+def _tables_of_cases(node: ast.stmt) -> list[ast.List | ast.Tuple]:
+    """The lists of cases that a test is given by `parametrize`."""
+    calls = (
+        (one for one in node.decorator_list if isinstance(one, ast.Call))
+        if isinstance(node, _FUNCTIONS)
+        else ()
+    )
+    values = (value for call in calls if "parametrize" in ast.dump(call.func) for value in call.args[1:])
+    return [value for value in values if isinstance(value, ast.List | ast.Tuple)]

@@ -102,7 +102,9 @@ def _item_forms(container: Node, home: str) -> Iterator[tuple[str, str]]:
             yield key, _form(before)
             yield from _item_forms(body, key)
         elif item.type != "use_declaration":
-            yield key, _form([*before, item])
+            # Several items can have one name, as with macros or different `cfg` attributes.
+            form = _form([*before, item])
+            yield f"{key} {form}", form
 
 
 def _name(item: Node) -> str:
@@ -112,7 +114,9 @@ def _name(item: Node) -> str:
         )
     if name := item.child_by_field_name("name"):
         return f"{item.type} {_text(name)}"
-    return _form([item]) if item.type == "use_declaration" else _text(item).partition("!")[0][:80]
+    # A macro that defines a test is given the test's name first.
+    macro = re.match(r"[\w:]+!\s*(\(\s*\w+)?", _text(item))
+    return "".join(macro[0].split()) if macro else _form([item])
 
 
 def _form(nodes: list[Node]) -> str:

@@ -23,7 +23,9 @@ STRUCTURED_NAMES = tuple(_TEST_KEYS)
 
 _INI_SECTION = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?\[([^]\n]*)\].*(?:\n(?!\[).*)*+\n?")
 _INI_TEST_SECTION = re.compile(rb"(tool:)?pytest|tox(:.*)?|testenv(:.*)?|coverage:.*|nosetests")
-_SCRIPT_TOKEN = re.compile(rb"""(?s)//[^\n]*|/\*.*?\*/|(["'`])(?:\\.|(?!\1).)*+\1|\btest\s*:\s*\{|[{}]""")
+_SCRIPT_TOKEN = re.compile(
+    rb"""(?s)//[^\n]*|/\*.*?(?:\*/|\Z)|(["'`])(?:\\.|(?!\1).)*+\1?|\btest\s*:\s*\{|[{}]"""
+)
 
 
 def split_ini(content: bytes) -> SplitFile:

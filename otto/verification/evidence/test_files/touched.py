@@ -12,6 +12,10 @@ from otto.verification.evidence.test_files.paths import defines_tests, is_setup_
 
 # A file with one of these names stands for its folder, and often only passes on what its neighbours define.
 _FOLDER_MODULES = ("__init__", "index", "mod", "lib")
+# What shows that a source file has tests of its own.
+_INLINE_TEST_MARKS = {".rs": "#[test]", ".py": ">>> "}
+# The end of a path in quotes.
+_QUOTED_NAME = re.compile(r"""(?<=["'/])[^"'/\n]++(?=["'])""")
 
 
 def touched_test_files(tree: FileTree, changed: Sequence[str], *, transitive: bool) -> list[str]:
@@ -28,9 +32,17 @@ def touched_test_files(tree: FileTree, changed: Sequence[str], *, transitive: bo
         newest = set(imports.importers(newest, sorted(others - reached)))
         reached |= newest
     touched = set(imports.importers(reached, tests))
-    touched.update(path for path in tests if _is_linked_by_name(path, tree, changed))
+    names = _ChangedNames(changed)
+    touched.update(path for path in tests if names.are_linked_to(path, tree))
+    if transitive:
+        # A crate's tests import it by a name that is not in any path.
+        crates = {f"/{path}".partition("/src/")[0] for path in changed if path.endswith(".rs")}
+        touched.update(
+            path for path in tests if path.endswith(".rs") and f"/{path}".rpartition("/tests/")[0] in crates
+        )
     for path in changed:
-        if tree.has_file(path) and re.search(r"#\[test\]|>>> ", small_text(tree, path)) and is_code(path):
+        mark = _INLINE_TEST_MARKS.get(posixpath.splitext(path)[1])
+        if mark and mark in small_text(tree, path):
             touched.add(path)
         if is_setup_file(path) and is_code(path) and "/" in path:
             touched.update(test for test in tests if test.startswith(posixpath.dirname(path) + "/"))
@@ -39,8 +51,9 @@ def touched_test_files(tree: FileTree, changed: Sequence[str], *, transitive: bo
 
 def is_about_change(test: ReportedTest, tree: FileTree, changed: Sequence[str]) -> bool:
     """Whether a test directly concerns the changed files. It blocks."""
+    names = _ChangedNames(changed)
     return any(
-        file in changed or _is_linked_by_name(file, tree, changed) or _imports_directly(file, tree, changed)
+        names.are_linked_to(file, tree) or _imports_directly(file, tree, changed)
         for file in files_of_test(test, tree)
     )
 
@@ -61,18 +74,23 @@ def _imports_directly(file: str, tree: FileTree, changed: Collection[str]) -> bo
     return not TreeImports(tree).imported_by(file).isdisjoint(changed)
 
 
-def _is_linked_by_name(test_file: str, tree: FileTree, changed: Sequence[str]) -> bool:
-    """Whether a test file changed, is named after a changed file, or names one, as a script or as data."""
-    subject = _subject(test_file)
-    for path in changed:
-        if path == test_file or (is_code(path) and not is_test_path(path) and _subject(path) == subject):
-            return True
-        if path.endswith(".go") and posixpath.dirname(path) == posixpath.dirname(test_file):
-            return True
-    text = small_text(tree, test_file)
-    return any(
-        re.search(rf"""["'/]{re.escape(posixpath.basename(path))}["']""", text) for path in changed[:200]
-    )
+class _ChangedNames:
+    """The names by which a test file can be linked to some changed files."""
+
+    def __init__(self, changed: Sequence[str]) -> None:
+        self._paths = set(changed)
+        self._names = set(map(posixpath.basename, changed))
+        self._subjects = {_subject(path) for path in changed if is_code(path) and not is_test_path(path)}
+        self._go_folders = {posixpath.dirname(path) for path in changed if path.endswith(".go")}
+
+    def are_linked_to(self, test_file: str, tree: FileTree) -> bool:
+        """Whether a test file changed, is named after a changed file, or names one in quotes."""
+        return (
+            test_file in self._paths
+            or _subject(test_file) in self._subjects
+            or posixpath.dirname(test_file) in self._go_folders
+            or not self._names.isdisjoint(_QUOTED_NAME.findall(small_text(tree, test_file)))
+        )
 
 
 def _subject(path: str) -> str:

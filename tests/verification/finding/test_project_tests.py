@@ -1,0 +1,156 @@
+"""Which commands Otto takes for a project's tests."""
+
+import json
+
+import pytest
+
+from otto.verification.evidence.finding.command_line import checks_in
+from otto.verification.evidence.finding.project_folders import MAX_PROJECTS
+from otto.verification.evidence.finding.project_tests import find_project_tests
+from tests.execution.processes import posix_only
+from tests.support.running_checks import write_project
+from tests.support.trees import ROOT, tree_with
+
+pytestmark = posix_only
+
+PYTEST = {"pyproject.toml": "", "calc.py": "", "tests/test_calc.py": "def test_add(): ...\n"}
+UNITTEST = {"tests/test_calc.py": "import unittest\nclass T(unittest.TestCase): ...\n"}
+CRATE = {"Cargo.toml": '[package]\nname = "calc"\n', "src/lib.rs": ""}
+GO = {"go.mod": "module calc\n", "calc_test.go": ""}
+
+
+def package(script, **fields):
+    return {"package.json": json.dumps({"scripts": {"test": script}, **fields})}
+
+
+def makefile(*recipe):
+    return {"Makefile": "test:\n" + "".join(f"\t{line}\n" for line in recipe)}
+
+
+def under(folder, files):
+    return {f"{folder}/{path}": text for path, text in files.items()}
+
+
+def chosen(files, *, ran=(), saved=(), changed=(), corrected=None, root=ROOT):
+    ran_checks = [check for line in ran for check in checks_in(line, root)]
+    tree = tree_with(files, root)
+    checks = find_project_tests(tree, corrected=corrected, saved=saved, ran=ran_checks, changed=changed)
+    return [check.description for check in checks]
+
+
+PROJECTS = {
+    "pytest": (PYTEST, ["python3 -m pytest"]),
+    "uv": (PYTEST | {"uv.lock": ""}, ["uv run python -m pytest"]),
+    "poetry": (PYTEST | {"poetry.lock": ""}, ["poetry run python -m pytest"]),
+    "unittest": (UNITTEST, ["python3 -m unittest discover -s tests"]),
+    "django": (UNITTEST | {"manage.py": "import django"}, ["python3 manage.py test"]),
+    "tox alone": ({"tox.ini": "[testenv]\ncommands = python run.py\n"}, ["tox -e py"]),
+    "tox beside pytest": (PYTEST | {"tox.ini": "[testenv]\n"}, ["python3 -m pytest"]),
+    "npm": (package("tsc && jest", jest={}), ["npm test"]),
+    "yarn": (package("ava") | {"yarn.lock": ""}, ["yarn test"]),
+    "a script that only starts vitest": (
+        package("pnpm vitest run", devDependencies={"vitest": "3"}),
+        ["npx --no-install vitest run"],
+    ),
+    "the script of npm init": (package('echo "Error: no test specified" && exit 1'), []),
+    "go": (GO, ["go test ./..."]),
+    "cargo": (CRATE, ["cargo test"]),
+    "maven": ({"pom.xml": "<project/>", "mvnw": ""}, ["./mvnw test"]),
+    "make alone": (makefile("./run"), ["make test"]),
+    "make that only starts pytest": (PYTEST | makefile("@pytest -q tests/"), ["python3 -m pytest"]),
+    "make that leaves tests out": (PYTEST | makefile("pytest -m 'not live'"), ["make test"]),
+    "make that sets a variable": (PYTEST | makefile("MODE=test pytest"), ["make test"]),
+    "make that names the environment": (PYTEST | makefile("pipenv run pytest"), ["make test"]),
+    "make with two suites": (PYTEST | GO | makefile("pytest", "go test ./..."), ["make test"]),
+    "two languages": (PYTEST | GO, ["python3 -m pytest", "go test ./..."]),
+    "no tests": ({"README.md": "", "calc.py": "", "go.mod": "", "Makefile": "all:\n"}, []),
+    "samples and vendored code": (under("tests/data", CRATE) | under("vendor/a", GO), []),
+}
+
+
+@pytest.mark.parametrize(("files", "commands"), PROJECTS.values(), ids=PROJECTS)
+@pytest.mark.parametrize("is_from_windows", [False, True], ids=["plain", "BOM and CRLF"])
+def test_a_projects_own_files_give_its_tests(files, commands, is_from_windows):
+    if is_from_windows:
+        files = {path: "\ufeff" + text.replace("\n", "\r\n") for path, text in files.items()}
+    assert chosen(files) == commands
+
+
+@pytest.mark.parametrize("content", ["{", "[]", '{"scripts": 1}', "[" * 5000, b"\xff\xfe\0", "workspace = 1"])
+def test_a_broken_project_file_hides_no_other_tests(content):
+    broken = dict.fromkeys(["package.json", "pyproject.toml", "Makefile", "tox.ini", "Cargo.toml"], content)
+    assert chosen(PYTEST | broken) == ["python3 -m pytest", "cargo test"]
+
+
+def test_an_environment_in_the_project_is_preferred_to_a_wrapper(tmp_path):
+    write_project(tmp_path, {".venv/bin/python": ""})
+    assert chosen(PYTEST | {"uv.lock": ""}, root=tmp_path) == [".venv/bin/python -m pytest"]
+
+
+@pytest.mark.parametrize(
+    ("files", "ran", "commands"),
+    [
+        (PYTEST, ["timeout 9 uv run pytest -x tests/test_calc.py -k add | tail"], ["uv run pytest"]),
+        (PYTEST, ["pytest", "PYTHONPATH=. pytest"], ["PYTHONPATH=. pytest"]),
+        (PYTEST, ["PYTEST_ADDOPTS='-k add' pytest"], ["pytest"]),
+        (PYTEST, ["python check.py", "ruff check ."], ["python3 -m pytest"]),
+        (PYTEST, ["cd tests && pytest"], ["cd tests && pytest"]),
+        (PYTEST | makefile("pytest"), ["make test"], ["make test"]),
+        (PYTEST | {"Makefile": "test-unit:\n\tpytest -m unit\n"}, ["make test-unit"], ["python3 -m pytest"]),
+        (UNITTEST, ["pytest"], ["pytest"]),
+        (UNITTEST, ["python -m unittest tests.test_calc"], ["python -m unittest discover -s tests"]),
+        (UNITTEST, ["python -m unittest discover tests"], ["python -m unittest discover -s tests"]),
+        (
+            UNITTEST,
+            ["python -m unittest discover -s tests/a"],
+            ["python -m unittest discover -s tests/a", "python3 -m unittest discover -s tests"],
+        ),
+        (package("mocha"), ["npx mocha test/a.js"], ["npx mocha test/a.js", "npm test"]),
+        (
+            UNITTEST,
+            ["python -m unittest discover -s tests -p test_calc.py"],
+            ["python -m unittest discover -s tests -p test_calc.py", "python3 -m unittest discover -s tests"],
+        ),
+        (GO, ["go test -race -run TestAdd ."], ["go test ./... -race"]),
+        (GO | {"a/a_test.go": ""}, ["cd a && go test"], ["cd a && go test ./...", "go test ./..."]),
+        (CRATE, ["cargo test --lib adds"], ["cargo test"]),
+        (package("jest", jest={}), ["npm test -- calc.test.js"], ["npm test"]),
+    ],
+)
+def test_the_workers_command_is_widened_to_the_whole_suite(files, ran, commands):
+    assert chosen(files, ran=ran) == commands
+
+
+def test_a_saved_check_comes_before_the_workers_command_and_a_correction_before_both():
+    given = {"saved": ["ruff check", "pytest -m unit"], "ran": ["uv run pytest"]}
+    assert chosen(PYTEST, **given) == ["pytest -m unit"]
+    assert chosen(PYTEST, **given, corrected=["tox"]) == ["tox"]
+    assert chosen(PYTEST, **given, corrected=[]) == []
+
+
+MONOREPO = under("api", PYTEST) | under("web", package("ava")) | {"README.md": ""}
+WORKSPACE = {"Cargo.toml": '[workspace]\nmembers = ["a", "b"]\n'} | under("a", CRATE) | under("b", CRATE)
+
+
+@pytest.mark.parametrize(
+    ("files", "changed", "commands"),
+    [
+        (MONOREPO, ["web/src/a.js"], ["cd web && npm test"]),
+        (MONOREPO, ["api/calc.py"], ["cd api && python3 -m pytest"]),
+        (MONOREPO, ["api/calc.py", "web/a.js"], ["cd api && python3 -m pytest", "cd web && npm test"]),
+        (WORKSPACE, ["a/src/lib.rs"], ["cargo test"]),
+        ({"pom.xml": "<modules>", "a/pom.xml": ""}, ["a/src/A.java"], ["mvn test"]),
+        (
+            under("web", package("ava")) | under("api", GO),
+            [],
+            ["cd api && go test ./...", "cd web && npm test"],
+        ),
+    ],
+)
+def test_in_a_monorepo_the_changed_projects_are_tested(files, changed, commands):
+    assert sorted(chosen(files, changed=changed)) == commands
+
+
+def test_only_so_many_projects_are_tested():
+    files = {f"p{index}/{path}": text for index in range(MAX_PROJECTS + 1) for path, text in GO.items()}
+    assert len(chosen(files, changed=list(files))) == MAX_PROJECTS
