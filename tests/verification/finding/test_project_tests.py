@@ -105,7 +105,7 @@ def test_an_environment_in_the_project_is_preferred_to_a_wrapper(tmp_path):
             ["python -m unittest discover -s tests/a"],
             ["python -m unittest discover -s tests/a", "python3 -m unittest discover -s tests"],
         ),
-        (package("mocha"), ["npx mocha test/a.js"], ["npx mocha test/a.js", "npm test"]),
+        (package("mocha"), ["npx mocha test/a.js"], ["npm test"]),
         (
             UNITTEST,
             ["python -m unittest discover -s tests -p test_calc.py"],

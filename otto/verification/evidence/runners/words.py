@@ -1,9 +1,12 @@
 """Reading the words of a command line. A word is shell text, so it keeps its quotes and its wildcards."""
 
 import re
-import shlex
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
+
+# `shlex.split` would do, but its time grows with the square of a word's length.
+_QUOTING = re.compile(r"""(?s)'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\(.)""")
+_WELL_QUOTED = re.compile(r"""(?s)(?:[^'"\\]++|'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.)*+""")
 
 
 class Argument(NamedTuple):
@@ -19,10 +22,14 @@ class Argument(NamedTuple):
 
 def unquoted(word: str) -> str:
     """The text that a word stands for. Variables and wildcards stay as they are."""
-    try:
-        return " ".join(shlex.split(word))
-    except ValueError:
+    if not _WELL_QUOTED.fullmatch(word):
         return word
+    return _QUOTING.sub(_without_quoting, word)
+
+
+def _without_quoting(match: re.Match[str]) -> str:
+    single, double, escaped = match.groups()
+    return single or escaped or re.sub(r'\\(["\\])', r"\1", double or "")
 
 
 def program_name(word: str) -> str:

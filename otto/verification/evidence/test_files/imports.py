@@ -15,8 +15,11 @@ from otto.verification.evidence.file_tree import FileTree
 # A search for importers stops after it has parsed this many files.
 MAX_PARSED_FILES = 2000
 
-# Some languages' parsers are optional. Without one, any quoted word on an import's line may be a module.
-_QUOTED_IMPORT = re.compile(r"""(?m)(?:\bfrom|\bimport|\brequire|^\t\w*)[ (]*["']([^"'\n]+)["']""")
+# tree-sitter's time on a damaged file can grow with the square of its size, and imports come first.
+_MAX_PARSED_CHARS = 16_000
+# In these languages, which need no parser here, any quoted word on an import's line may be a module.
+_QUOTING_LANGUAGES = ("javascript", "typescript", "tsx", "go")
+_QUOTED_IMPORT = re.compile(r"""(?m)(?:\bfrom|\bimport|\brequire|^\t[\w.]*+|^import \w++)[ (]*+["']([^"'\n]+)["']""")
 
 
 class TreeImports:
@@ -66,10 +69,11 @@ class TreeImports:
         language = language_of(path)
         if not language:
             return []
-        if not has_parser(language):
+        if language in _QUOTING_LANGUAGES or not has_parser(language):
             return [Import(module, [], 0) for module in _QUOTED_IMPORT.findall(self._text(path))]
+        text = self._text(path) if language == "python" else self._text(path)[:_MAX_PARSED_CHARS]
         try:
-            return parse_symbols(language, self._text(path)).imports
+            return parse_symbols(language, text).imports
         except RecursionError:
             return []
 

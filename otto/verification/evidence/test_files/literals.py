@@ -24,7 +24,7 @@ _LITERAL = re.compile(
     rf"""(?P<quote>["'`])(?P<string>(?:\\.|(?!(?P=quote))[^\\\n]){{0,{MAX_LITERAL_CHARS}}}+)(?P=quote)"""
     rf"|[\[({{] *(?P<list>{_NUMBER}(?: *, *{_NUMBER}){{1,30}}+) *[\])}}]|(?<![\w.])(?P<number>{_NUMBER})"
 )
-_COMMENT_OR_IMPORT = re.compile(r"\s*(#|//|/?\*|import\b|from\b|use\b|.*\brequire\()")
+_COMMENT_OR_IMPORT = re.compile(r"\s*+(#|//|/?\*|import\b|from\b|use\b|.*\brequire\()")
 _COMMON = frozenset({"0", "1", "2", "-1", "0.0", "1.0", "10", "100", "1000", "utf-8", "utf8", "__main__"})
 
 
