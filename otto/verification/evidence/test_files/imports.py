@@ -19,7 +19,9 @@ MAX_PARSED_FILES = 2000
 _MAX_PARSED_CHARS = 16_000
 # In these languages, which need no parser here, any quoted word on an import's line may be a module.
 _QUOTING_LANGUAGES = ("javascript", "typescript", "tsx", "go")
-_QUOTED_IMPORT = re.compile(r"""(?m)(?:\bfrom|\bimport|\brequire|^\t[\w.]*+|^import \w++)[ (]*+["']([^"'\n]+)["']""")
+_QUOTED_IMPORT = re.compile(
+    r"""(?m)(?:\bfrom|\bimport|\brequire|^\t[\w.]*+|^import \w++)[ (]*+["']([^"'\n]+)["']"""
+)
 
 
 class TreeImports:
