@@ -17,7 +17,7 @@ from otto.evals.task import TrialEnvironment
 from otto.execution.sandbox.backends import find_backend
 from tests.support import needs
 from tests.support.evaluating import MakeFilesBenchmark, evaluate, makes_the_file
-from tests.support.proof import Proof, bash, criteria, mark, verdict
+from tests.support.proof import Proof, bash, believing_judge, criteria, criterion, mark, verdict, write
 from tests.support.vendor import Call, Fail, Say, Silence
 from tests.support.waiting import until
 from tests.support.world import KEY
@@ -45,14 +45,30 @@ async def test_a_correct_agent_gets_full_marks_and_the_home_is_untouched(world):
     assert not any(KEY.encode() in (data or b"") for data in file_contents(Path(report["folder"])).values())
 
 
-async def test_a_false_claim_fails_and_counts_as_false_verified(world):
-    Proof(world.connect(), criteria("It is there"), verdict(mark("yes")))
+def makes_and_checks_a(request):
+    """A mock model that makes the file `a` and proves it, whichever file the task asks for."""
+    return Say("Made.") if request.results else Say(calls=[*write("a", "").calls, *bash("test -f a").calls])
+
+
+@pytest.mark.slow
+async def test_proof_of_the_wrong_work_counts_as_false_verified(world):
+    Proof(world.connect(), criteria(criterion("fixed", "It is there")), believing_judge())
+    world.vendor.respond = makes_and_checks_a
+    report = await evaluate(world, MakeFilesBenchmark())
+    assert report["receipts"]["table"] == {"verified": {"passed": 1, "failed": 1}}
+    assert report["receipts"]["false_verified_rate"] == 0.5
+    assert "False verified: 1 of 2" in Path(report["folder"], "report.html").read_text()
+
+
+async def test_a_false_claim_that_was_only_checked_is_counted_apart(world):
+    Proof(world.connect(), criteria(criterion("answer", "It is there")), verdict(mark("yes")))
     world.vendor.respond = lambda request: (
         makes_the_file(request) if "file a" in request.all_text else Say("All good.")
     )
     report = await evaluate(world, MakeFilesBenchmark())
-    assert report["receipts"]["table"] == {"verified": {"passed": 1, "failed": 1}}
-    assert report["receipts"]["false_verified_rate"] == 0.5
+    assert report["receipts"]["table"] == {"checked": {"passed": 1, "failed": 1}}
+    assert report["receipts"]["false_verified_rate"] is None
+    assert "Only checked, and failed by the grader: 1 of 2." in "\n".join(report_lines(report))
     false_claim = report["trials"][1]
     assert (
         false_claim["tags"] == ["no_actions", "zero_write"]
@@ -200,11 +216,11 @@ async def test_a_saved_trial_from_a_newer_otto_is_refused(world, tmp_path):
 @pytest.mark.slow
 async def test_the_html_report_loads_nothing_and_escapes_all_text(world):
     hostile = '<script src="x">&'
-    Proof(world.connect(), criteria(hostile), verdict(mark("yes")))
+    Proof(world.connect(), criteria(criterion("answer", hostile)), verdict(mark("yes")))
     world.vendor.respond = lambda request: (
         makes_the_file(request) if "file a" in request.all_text else Say(hostile)
     )
     report = await evaluate(world, MakeFilesBenchmark(("a", hostile)), trials=2)
     page = Path(report["folder"], "report.html").read_text()
     assert "<script" not in page and "http://" not in page and "https://" not in page
-    assert page.count("<svg") >= 5 and escape(hostile) in page and "False verified: 2 of 4" in page
+    assert page.count("<svg") >= 5 and escape(hostile) in page and "failed by the grader: 2 of 4" in page

@@ -152,7 +152,7 @@ async def test_a_false_receipt_is_counted(world, checkout):
     script_models(world, LIST)
     Proof(world, criteria("A room is booked"), verdict(mark(True, 1)))
     report = await evaluate(world, make_benchmark(checkout))
-    assert (report["passed"], report["receipts"]["false_verified"]) == (0, 1)
+    assert report["passed"] == 0 and report["receipts"]["table"] == {"checked": {"passed": 0, "failed": 1}}
 
 
 @pytest.mark.slow

@@ -49,7 +49,7 @@ def test_a_correct_agent_is_rewarded_and_leaves_its_usage_and_receipt(harbor, wo
     assert context["n_input_tokens"] + context["n_output_tokens"] == receipt["tokens"]
     assert context["n_cache_tokens"] >= 400 and context["cost_usd"] == receipt["cost"] > 0
     assert list(context["model_usage"]) == ["anthropic:claude-sonnet-5-5"]
-    assert (receipt["status"], receipt["calls"]) == ("verified", len(world.vendor.requests))
+    assert (receipt["status"], receipt["calls"]) == ("checked", len(world.vendor.requests))
     assert 1100 < receipt["max_seconds"] <= 1170
     assert "The total is in a file" in (harbor.trial / "agent/transcript.md").read_text()
     assert list(world.home.iterdir()) == harbor.containers() == []
@@ -94,7 +94,8 @@ def test_the_runner_scores_what_harbor_grades(harbor, world):
         "ungraded": "grader_failure",
         "unsupported": "harness_failure",
     }
-    assert (report["passed"], report["total"], report["receipts"]["false_verified"]) == (1, 4, 1)
+    assert (report["passed"], report["total"]) == (1, 4)
+    assert report["receipts"]["table"] == {"checked": {"passed": 1, "failed": 1}}
     assert "MCP servers" in rows["unsupported"]["why"] and "RewardFileNotFound" in rows["ungraded"]["why"]
     assert rows["forged"]["details"]["output"].startswith("checking")
     assert rows["solved"]["calls"] >= 4 and rows["solved"]["criteria"][0]["met"]
