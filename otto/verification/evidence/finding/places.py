@@ -10,6 +10,9 @@ from pathlib import Path
 
 from otto.verification.evidence.runners.words import unquoted
 
+# No system has longer paths, so a longer word is something else.
+_MAX_PATH_CHARS = 4096
+
 
 @dataclass(frozen=True)
 class WorkingFolder:
@@ -26,7 +29,7 @@ def workspace_path(word: str, folder: WorkingFolder, root: Path) -> str | None:
     text = unquoted(word).replace("\\", "/") if os.sep == "/" else word.strip("'\"").replace("\\", "/")
     text = re.sub(r"^(\$PWD|\$\{PWD\}|\$\(pwd\))(?=/|$)", ".", text)
     text = re.sub(r"^(~|\$HOME)(?=/|$)", lambda _: os.path.expanduser("~"), text)  # noqa: PTH111
-    if not text or any(char in text for char in "$`\n\0"):
+    if not text or len(text) > _MAX_PATH_CHARS or any(char in text for char in "$`\n\0"):
         return None
     if not Path(text).is_absolute():
         if folder.moves_away:

@@ -31,6 +31,12 @@ _NARROWING_WRAPPER = re.compile(
     r"""(?<!\S)(g?timeout( -\S+( [A-Z]+| \d\S*(?= \d))?)* [\d.]+[smhd]? """
     r"""|(export )?PYTEST_ADDOPTS=("[^"]*"|'[^']*'|\S*) (&& )?)"""
 )
+# With one of these options, a command reads other settings or another folder, and may find fewer tests.
+_MOVING_OPTION = re.compile(
+    r"""(?x) (?<!\S) ( -[cC] | --config(-file)? | --(root|rootDir|roots|testMatch|testRegex|dir|directory|cwd)
+    | --(prefix|filter|manifest-path|projects) | -short | -pl | (-w|--workspace)(?=[ =][\w@.]) ) (?![\w-])
+    | \b(testpaths|norecursedirs|python_(files|classes|functions))="""
+)
 
 
 def find_project_tests(
@@ -59,7 +65,7 @@ def find_project_tests(
     widened = [_widened(check, tree) for check in reversed(ran) if check.runner]
     whole = [check for check in widened if not is_launcher(check) or _is_declared(check, declared)]
     for check in sorted(whole, key=lambda check: len(check.folder)):
-        choice.offer(check)
+        choice.offer(check, may_be_partial=bool(_MOVING_OPTION.search(check.command)))
     for check in sorted(declared, key=lambda check: not _adds_to_runner(check, declared, tree)):
         choice.offer(check, is_declared=True)
     # Another task, such as `make test-unit`, may run only a part. So it can't stand for a declared suite.
@@ -74,32 +80,37 @@ class _SuiteChoice:
     def __init__(self, tree: FileTree) -> None:
         self._tree = tree
         self._chosen: dict[Check, list[Check]] = {}
+        # The chosen checks that can't stand for a declared suite.
+        self._partial: set[Check] = set()
 
     @property
     def checks(self) -> list[Check]:
         return list(self._chosen)
 
-    def offer(self, check: Check, *, is_declared: bool = False) -> None:
+    def offer(self, check: Check, *, is_declared: bool = False, may_be_partial: bool = False) -> None:
         """Choose the check, unless those chosen already run all of its tests."""
         parts = [one for one in launched_checks(check, self._tree) if one.runner] or [check]
-        if all(self._is_run(part, with_arguments=is_declared) for part in parts):
+        if all(self._is_run(part, is_declared=is_declared) for part in parts):
             return
         # A launcher that runs several suites replaces the plain commands for each of them.
-        for other in self.checks:
+        for other in self.checks if is_launcher(check) else ():
             if any(_is_same_command(part, other) or _is_within(other, part, check) for part in parts):
                 del self._chosen[other]
         self._chosen[check] = parts
+        if may_be_partial:
+            self._partial.add(check)
 
-    def _is_run(self, part: Check, *, with_arguments: bool) -> bool:
-        """Whether a chosen check runs this one's suite. `with_arguments` also requires the same options."""
+    def _is_run(self, part: Check, *, is_declared: bool) -> bool:
+        """Whether a chosen check runs this one's suite. A declared one needs its options too."""
         options = (
-            set(runner_named(part.runner).whole_suite_arguments(part.arguments)) if with_arguments else set()
+            set(runner_named(part.runner).whole_suite_arguments(part.arguments)) if is_declared else set()
         )
         return any(
             self._covers(other, part)
             and (options <= set(other.arguments) or other.runner != part.runner)
             and (other.arguments == part.arguments or not _names_test_file(other))
-            for parts in self._chosen.values()
+            for check, parts in self._chosen.items()
+            if not (is_declared and check in self._partial)
             for other in parts
         )
 
