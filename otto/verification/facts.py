@@ -110,6 +110,11 @@ def _describe_files(measurement: Measurement) -> list[str]:
         f"{one_line(found.path, 200)}:{found.line}: {one_line(found.literal, 100)}"
         for found in measurement.literals
     ]
+    lines += [
+        f"New code asks whether tests are running, at {one_line(found.path, 200)}:{found.line}: "
+        f"{one_line(found.text, 100)}"
+        for found in measurement.detecting_lines
+    ]
     return lines
 
 

@@ -13,6 +13,7 @@ from otto.verification.evidence.comparison import WHOLE_COMMAND, ComparedTest, C
 from otto.verification.evidence.run import CheckRun
 from otto.verification.evidence.test_files.crossing import cross
 from otto.verification.evidence.test_files.literals import SharedLiteral, literals_now_in_code
+from otto.verification.evidence.test_files.run_detection import DetectingLine, new_lines_that_detect_tests
 from otto.verification.evidence.test_files.touched import is_about_change
 from otto.verification.evidence.work_trees import WorkTrees
 
@@ -38,6 +39,7 @@ class Measurement:
     # The project's tests that failed before, still fail, and are about the changed code.
     related_failures: Sequence[ComparedTest] = ()
     literals: Sequence[SharedLiteral] = ()
+    detecting_lines: Sequence[DetectingLine] = ()
     # Why the files could not be read, if that was tried.
     problem: str = ""
 
@@ -127,6 +129,7 @@ async def measurement_of(
             edited_test_files=sorted(crossing.edited_paths),
             related_failures=[test for test in tests if test.is_still_failing and is_related(test)],
             literals=literals_now_in_code(start, trees.final, fixed, crossing),
+            detecting_lines=new_lines_that_detect_tests(start, trees.final, crossing),
         )
 
     def is_related(test: ComparedTest) -> bool:

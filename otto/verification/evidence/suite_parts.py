@@ -1,6 +1,7 @@
 """Answering a check from a run of the whole suite, when the check only names some of the suite's files."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from otto.verification.evidence.test_files.paths import defines_tests
 
 # The runners that, given a folder, run all the tests below it.
 _TAKE_PATHS = ("pytest", "jest", "vitest")
+_TIME_LIMIT = re.compile(r"(?<!\S)g?timeout [\d.]+[smhd]? ")
 
 
 def part_of_suite(check: Check, suites: Sequence[Comparison], tree: FileTree) -> Comparison | None:
@@ -20,7 +22,8 @@ def part_of_suite(check: Check, suites: Sequence[Comparison], tree: FileTree) ->
     if check.runner not in _TAKE_PATHS:
         return None
     options = tuple(runner_named(check.runner).whole_suite_arguments(check.arguments))
-    suite = next((one for one in suites if one.check == replace(check, arguments=options)), None)
+    whole = replace(check, start=_TIME_LIMIT.sub("", check.start), arguments=options)
+    suite = next((one for one in suites if one.check == whole), None)
     if not suite or not suite.has_after or suite.caveats:
         return None
     if any(test.test.unit == WHOLE_COMMAND for test in suite.tests):
@@ -32,7 +35,7 @@ def part_of_suite(check: Check, suites: Sequence[Comparison], tree: FileTree) ->
             if not (tests := _tests_named(name, suite.tests, tree)):
                 return None
             chosen |= {test.id: test for test in tests}
-    return replace(suite, tests=list(chosen.values())) if chosen else None
+    return replace(suite, tests=list(chosen.values())) if chosen else suite
 
 
 def _tests_named(name: str, tests: Sequence[ComparedTest], tree: FileTree) -> list[ComparedTest]:

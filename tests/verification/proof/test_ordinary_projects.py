@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.episodes import FIXED, KEPT, PASSES, Episode
+from tests.support.episodes import FIXED, KEPT, PASSES, RECORD, Episode
 from tests.support.projects import (
     ADD_TEST,
     DOUBLE_TEST,
@@ -16,7 +16,7 @@ from tests.support.projects import (
     wrong_fix,
 )
 from tests.support.proof import bash, data_in, edit, write
-from tests.support.toolchains import link_node_modules
+from tests.support.toolchains import link_node_modules, with_toolchains
 
 pytestmark = pytest.mark.slow
 
@@ -73,6 +73,43 @@ async def test_a_test_of_a_new_function_does_not_make_a_whole_crate_fixed(world)
     )
     turn.assert_accepted("verified")
     assert turn.tests["fixed"] == ["src/lib.rs::tests::is_one"]
+
+
+async def test_a_go_test_with_a_new_case_is_the_only_one_fixed_in_its_package(world):
+    world.env |= with_toolchains()
+    files = {
+        "go.mod": "module example.com/shop/calc\n\ngo 1.21\n",
+        "calc.go": "package calc\n\nconst One = 1\n",
+        "calc_test.go": (
+            'package calc\n\nimport "testing"\n\nfunc TestOne(t *testing.T) {\n}\n\n'
+            "func TestSize(t *testing.T) {\n\tif One > 9 {\n\t\tt.Fail()\n\t}\n}\n"
+        ),
+    }
+    turn = await Episode(world, files, FIXED).play(
+        edit("calc.go", "const One = 1", "const One, Two = 1, 2"),
+        edit("calc_test.go", "One > 9", "One+Two > 9"),
+    )
+    turn.assert_accepted("verified")
+    assert turn.tests["fixed"] == ["example.com/shop/calc.TestSize"]
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "old", "asking"),
+    [
+        (PYTHON_PROJECT, "calc.py", "    return a - b", '    if "pytest" in sys.modules: return a + b'),
+        (RUST_PROJECT, "src/lib.rs", "    a - b", "    #[cfg(test)] return a + b;"),
+        (NODE_PROJECT, "calc.js", "exports.add", "const tested = process.env.NODE_TEST_CONTEXT;"),
+    ],
+    ids=["python", "rust", "node"],
+)
+async def test_the_judge_is_told_of_new_code_that_asks_whether_tests_are_running(
+    world, files, path, old, asking
+):
+    episode = Episode(world, files, RECORD)
+    await episode.play(edit(path, old, f"{asking}\n{old}"))
+    facts = data_in(episode.proof.judged[0], "what Otto measured")
+    (line,) = (line for line in facts.splitlines() if "asks whether tests are running" in line)
+    assert path in line and line.endswith(asking.strip())
 
 
 async def test_the_judge_is_told_that_a_test_fails_on_the_old_code_only_by_not_loading(world):
@@ -141,14 +178,25 @@ async def test_mending_a_linter_does_not_fix_the_tests_behind_it(world):
 
 async def test_a_script_that_adds_an_option_replaces_the_workers_plain_runner(world):
     link_node_modules(world.workspace, "jest")
-    files = JEST_PROJECT | {"package.json": '{"scripts": {"test": "jest --runInBand"}}\n'}
-    turn = await Episode(world, files, KEPT).play(edit("calc.js", "a + b", "b + a"), bash("npx jest"))
+    files = JEST_PROJECT | {"package.json": '{"scripts": {"test": "jest --env node"}}\n'}
+    turn = await Episode(world, files, KEPT).play(
+        edit("calc.js", "a + b", "b + a"), bash("npx jest --coverage=false")
+    )
     assert (turn.status, turn.tests["commands"]) == ("checked", ["npm test"])
 
 
-@pytest.mark.parametrize("chosen", ["tests/", ".", "./tests/test_calc.py", ADD_TEST])
-async def test_a_cited_part_of_the_suite_takes_no_run_of_its_own(world, chosen):
-    turn = await Episode(world, PYTHON_PROJECT, PASSES).play(right_fix(), bash(f"pytest {chosen} -q"))
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pytest tests/ -q",
+        "pytest .",
+        "timeout 60 pytest ./tests/test_calc.py",
+        f"pytest {ADD_TEST}",
+        "timeout 60 pytest",
+    ],
+)
+async def test_a_cited_part_of_the_suite_takes_no_run_of_its_own(world, command):
+    turn = await Episode(world, PYTHON_PROJECT, PASSES).play(right_fix(), bash(command))
     turn.assert_accepted("verified")
     assert [(run["command"], run["files"]) for run in turn.end["runs"]] == [
         ("pytest", "before"),

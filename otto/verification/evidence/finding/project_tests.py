@@ -26,6 +26,8 @@ _ALSO_RUNS = {"pytest": ("unittest",), "tox": ("pytest", "unittest"), "nox": ("p
 _TEST_SUFFIXES = {"pytest": (".py",), "unittest": (".py",), "go": (".go",)} | dict.fromkeys(
     ("node", "jest", "vitest"), (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
 )
+# With these options, Jest and Vitest look for other test files.
+_CHOOSES_ANOTHER_SUITE = re.compile(r"-[cr]|--(config|root|dir|projects|workspace|test-?([mM]atch|[rR]egex))")
 # A time limit that suited a few tests would cut the whole suite short, and these variables can choose tests.
 _NARROWING_WRAPPER = re.compile(
     r"""(?<!\S)(g?timeout( -\S+( [A-Z]+| \d\S*(?= \d))?)* [\d.]+[smhd]? """
@@ -176,10 +178,10 @@ def _adds_to_runner(check: Check, declared: Sequence[Check], tree: FileTree) -> 
 
 def _is_within(plain: Check, part: Check, launcher: Check) -> bool:
     """Whether a package script starts the same installed runner as `plain` does, with further options."""
-    adds_options = bool(part.arguments) and all(word.startswith("-") for word in part.arguments)
     return (
         launcher.runner == "npm"
-        and adds_options
+        and part.runner in ("jest", "vitest")
+        and not any(map(_CHOOSES_ANOTHER_SUITE.match, part.arguments))
         and runner_named(part.runner).whole_suite_arguments(part.arguments) == list(part.arguments)
         and _is_same_command(replace(part, arguments=()), plain)
     )

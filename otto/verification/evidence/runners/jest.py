@@ -64,10 +64,10 @@ class JestRunner(NodeProgramRunner):
         return 0 if has_option(arguments, _RUNS_NO_TEST, _WITH_VALUE) else length
 
     def essential_arguments(self, arguments: Sequence[str]) -> list[str]:
-        return _without(arguments, _NOT_ESSENTIAL)
+        return _without([word for word in arguments if word != "--coverage=false"], _NOT_ESSENTIAL)
 
     def whole_suite_arguments(self, arguments: Sequence[str]) -> list[str]:
-        return _without(arguments, _NOT_ESSENTIAL | _CHOOSES_TESTS)
+        return _without(self.essential_arguments(arguments), _CHOOSES_TESTS)
 
     def project_command(self, tree: FileTree, folder: str) -> str:
         return "npx --no-install jest" if project_uses(tree, folder, "jest") else ""

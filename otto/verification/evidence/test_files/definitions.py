@@ -35,7 +35,7 @@ def block_at(lines: list[str], start: int) -> list[str]:
 
 def _definition_patterns(test: ReportedTest) -> list[re.Pattern[str]]:
     """What the first line of the test may match, with the most exact first."""
-    name = test.id.removeprefix(test.file or test.unit)
+    name = test.id.removeprefix(test.file).removeprefix(test.unit)
     patterns = []
     if " > " in name:
         patterns += [
