@@ -83,6 +83,16 @@ async def test_a_runners_padded_lines_fit_a_small_terminal_and_are_copied_as_the
 
 
 @pytest.mark.slow
+async def test_the_reason_for_a_check_is_shown_whole_in_a_small_terminal(world):
+    script_right_fix(world, runs_tests=False)
+    async with open_chat(world, size=(80, 24), permissions="ask") as ui:
+        await ui.say("fix add")
+        await ui.expect("Allow edit_file")
+        await ui.press("enter")
+        await ui.until(lambda: "Otto wants to run" in ui.text and "ones." in ui.text and "No, and" in ui.text)
+
+
+@pytest.mark.slow
 async def test_a_message_being_typed_does_not_withdraw_the_approval_of_a_check(world):
     proof = script_right_fix(world, runs_tests=False)
     world.vendor.script(Say("Welcome."))

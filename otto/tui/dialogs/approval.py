@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import textwrap
 from collections.abc import Callable
 from pathlib import PurePath
 from typing import TYPE_CHECKING, ClassVar
@@ -46,9 +47,11 @@ IGNORE_KEYS_SECONDS = 0.3
 # are already in the dialog's title.
 _SCOPE_SUFFIX = re.compile(r"(?<=`)( \([0-9a-f]{16}\))?( outside the sandbox)?$")
 _CHOOSING_HINTS = (("↑↓", "choose"), ("enter", "confirm"), STOP_TURN_HINT)
-# The number of lines besides the preview and the choices: the border, a gap, the reason for asking, and the
+# The number of lines besides the preview, the reason for asking and the choices: the border, a gap, and the
 # key hints.
-_FIXED_LINES = 5
+_FIXED_LINES = 4
+# The reason for asking gets one line for each this many lines of the terminal.
+_TERMINAL_LINES_PER_REASON_LINE = 8
 _SHORTCUTS = {"once": "y", "session": "a", "always": "w", "no": "n"}
 
 
@@ -167,7 +170,9 @@ class ApprovalDialog(Dialog[ApprovalDecision]):
         self._preview.scroll_pages(direction)
 
     def _fit_preview(self) -> None:
-        other_lines = _FIXED_LINES + self._choices.option_count
+        reason_height = max(1, len(self._reason_lines()))
+        self._why.styles.height = reason_height
+        other_lines = _FIXED_LINES + reason_height + self._choices.option_count
         # Three lines of the chat stay visible above the dialog.
         max_height = max(1, self.size.height - other_lines - 3)
         line_count = self._preview.count_lines(max_height + 1)
@@ -177,6 +182,18 @@ class ApprovalDialog(Dialog[ApprovalDecision]):
         self._make_room(self.size.height - height - other_lines)
         self._preview_overflows = line_count > max_height
         self._show_state()
+
+    def _reason_lines(self) -> list[str]:
+        """The reason for asking, wrapped. A short terminal gets fewer lines, and the last is cut."""
+        reason = self._request["why"]
+        # The width is not known until the dialog has been laid out.
+        if not self._why.size.width:
+            return [reason]
+        max_lines = max(1, self.size.height // _TERMINAL_LINES_PER_REASON_LINE)
+        lines = textwrap.wrap(reason, self._why.size.width, break_on_hyphens=False)
+        if len(lines) > max_lines:
+            lines[max_lines - 1 :] = [" ".join(lines[max_lines - 1 :])]
+        return lines
 
     def _start_accepting_answers(self) -> None:
         # A new event reads the same clock that key events are stamped with.
@@ -201,7 +218,7 @@ class ApprovalDialog(Dialog[ApprovalDecision]):
         if self._is_typing:
             self._why.update(Content(typed_message_line(self._composer.text, self.size.width)))
         else:
-            self._why.update(Content(self._request["why"]))
+            self._why.update(Content("\n".join(self._reason_lines())))
         hints = [("pagedown", "see the rest")] if self._preview_overflows else []
         if self._accepts_answers_at == math.inf:
             hints.append(STOP_TURN_HINT)
