@@ -58,6 +58,10 @@ PROJECTS = {
     "maven": ({"pom.xml": "<project/>", "mvnw": ""}, ["./mvnw test"]),
     "make alone": (makefile("./run"), ["make test"]),
     "make that only starts pytest": (PYTEST | makefile("@pytest -q tests/"), ["python3 -m pytest"]),
+    "make and a package under src": (
+        PYTEST | {"src/shop/__init__.py": ""} | makefile("python -m pytest tests"),
+        ["PYTHONPATH=src python3 -m pytest"],
+    ),
     "make that leaves tests out": (PYTEST | makefile("pytest -m 'not live'"), ["make test"]),
     "make that sets a variable": (PYTEST | makefile("MODE=test pytest"), ["make test"]),
     "make that names the environment": (PYTEST | makefile("pipenv run pytest"), ["make test"]),

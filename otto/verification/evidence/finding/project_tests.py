@@ -169,10 +169,12 @@ def _adds_to_runner(check: Check, declared: Sequence[Check], tree: FileTree) -> 
     if named and all(named) and set().union(*named) == _test_files(tree, part):
         # Its arguments only name the folders that hold all the tests.
         part = replace(part, arguments=())
+    plain = [own for own in declared if not is_launcher(own)]
+    # A variable that only Otto's own command sets, such as `PYTHONPATH`, is nothing that the launcher adds.
+    plain += [replace(own, start=re.sub(r"^(\w+=\S* )+", "", own.start)) for own in plain]
     return not any(
         _is_same_command(part, own) and (_names_environment(own) or not _names_environment(part))
-        for own in declared
-        if not is_launcher(own)
+        for own in plain
     )
 
 
