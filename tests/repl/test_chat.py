@@ -323,6 +323,7 @@ def test_every_command_in_the_registry_does_something(world):
         "/criteria": "while a turn runs",
         "/receipt": "no receipt yet",
         "/runs": "no receipt yet",
+        "/tests": "sets the command",
         "/route": "chat_fast",
         "/usage": "This session",
         "/context": "Otto compacts at",
