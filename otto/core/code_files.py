@@ -20,7 +20,7 @@ _PROSE_NAMES = (
 _BUILD_FILE_PREFIXES = ("requirements", "constraints", "cmakelists")
 
 
-def is_code(file: str) -> bool:
+def can_change_behaviour(file: str) -> bool:
     """Whether changing this file can change how something runs."""
     path = PurePosixPath(file.lower())
     if path.suffix == ".txt" and path.stem.startswith(_BUILD_FILE_PREFIXES):

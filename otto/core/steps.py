@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from otto.core.code_files import is_code
+from otto.core.code_files import can_change_behaviour
 from otto.core.entries import FILE_FIELDS, Entry, this_turn
 from otto.core.messages import Json
 
@@ -58,7 +58,7 @@ class Step:
     def changed_code_files(self) -> list[str]:
         """The code files that it changed. A file that git ignores counts as output, whatever its name."""
         ignored = {file["path"] for file in self.result.get("files", ()) if file.get("ignored")}
-        return [file for file in self.result["changed"] if is_code(file) and file not in ignored]
+        return [file for file in self.result["changed"] if can_change_behaviour(file) and file not in ignored]
 
     def ran_after(self, change: Step | None) -> bool:
         """Whether this step ran a program after the step `change` had made its changes."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from otto.core.code_files import is_code
+from otto.core.code_files import can_change_behaviour
 from otto.core.entries import Entry, this_turn
 from otto.core.gates import CheckedCall, Gate
 from otto.core.lazy_regex import lazy_compile
@@ -40,7 +40,7 @@ class StuckGate(Gate):
             return None
         for file in output.changed[:_MAX_FILES_CHECKED]:
             if _writes_since_last_run(entries, file) == STUCK_WRITES:
-                check = "Run it" if is_code(file) else "Read it through"
+                check = "Run it" if can_change_behaviour(file) else "Read it through"
                 return (
                     f"Stuck: you have written {one_line(file)} three times with nothing run between. "
                     f"{check} before you change it again."

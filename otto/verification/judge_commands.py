@@ -8,7 +8,8 @@ from otto.core.errors import OttoError, ToolError
 from otto.core.gates import CheckedCall
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.tools import AgentTool, Effect, PermissionNeeds, ToolContext, ToolOutput
+from otto.core.steps import JUDGE_JOB, task_steps
+from otto.core.tools import Access, AgentTool, Effect, PermissionNeeds, ToolContext, ToolOutput
 from otto.tools.base import field, schema, text_argument
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.check_runner import RunRequest
@@ -60,6 +61,9 @@ class JudgeBash(AgentTool):
             raise ToolError(f"Not run. {error}") from None
         runner = await self._runs.runner()
         reach: Reach = "sandboxed" if self._context.confinement.confine else "unconfined"
+        # A command that the worker ran outside the sandbox may need a server that runs there.
+        if context.access is Access.OUTSIDE and self._was_run_by_worker(check.command):
+            reach = "unconfined"
         run = await runner.run(
             RunRequest(check=check, reach=reach, tree=trees.final, files="after", is_plain=True)
         )
@@ -71,6 +75,12 @@ class JudgeBash(AgentTool):
             ok=run.exit_code == 0,
             summary=run.summary,
             exit_code=run.exit_code,
+        )
+
+    def _was_run_by_worker(self, command: str) -> bool:
+        return any(
+            step.job != JUDGE_JOB and step.did_run and step.arguments.get("command") == command
+            for step in task_steps(self._context.journal.entries)
         )
 
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from otto.core.code_files import is_code
+from otto.core.code_files import can_change_behaviour
 from otto.core.gates import CheckedCall
 from otto.core.models import ToolSpec
 from otto.core.steps import Step
@@ -154,4 +154,4 @@ def test_what_counts_as_code():
         "requirements-dev.txt",
         "a.yml",
     ]
-    assert [file for file in files if is_code(file)] == files[4:]
+    assert [file for file in files if can_change_behaviour(file)] == files[4:]

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from otto.core.cache_folders import is_cache
-from otto.core.code_files import is_code
+from otto.core.code_files import can_change_behaviour
 from otto.core.errors import OttoError
 from otto.core.text import byte_size
 from otto.files.no_follow import is_junction
@@ -166,7 +166,9 @@ def _paths_to_read(stamps: dict[str, Stamp]) -> set[str]:
     sizes = {path: stamp[SIZE] for path, stamp in stamps.items() if stamp[SIZE] <= MAX_HASHED_BYTES}
     if sum(sizes.values()) > LARGE_WORKSPACE_BYTES:
         sizes = {
-            path: size for path, size in sizes.items() if is_code(path) or stat.S_ISLNK(stamps[path][MODE])
+            path: size
+            for path, size in sizes.items()
+            if can_change_behaviour(path) or stat.S_ISLNK(stamps[path][MODE])
         }
     if sum(sizes.values()) > MAX_READ_BYTES:
         raise TreeTooLarge(

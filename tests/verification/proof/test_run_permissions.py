@@ -198,3 +198,11 @@ async def test_the_judges_command_can_write_in_a_view_of_the_final_files(world):
     turn = await episode.play(right_fix())
     assert turn.status == "checked" and "42" in episode.proof.judged[1].results[0]
     assert sorted(file_texts(world.workspace)) == ["calc.py", "check.py"]
+
+
+@pytest.mark.full_permissions
+async def test_the_judge_leaves_the_sandbox_only_to_repeat_a_command_of_the_workers(world, host_server):
+    repeated, own = (bash(f'python -c "{visit(host_server.url + path)}"') for path in ("/repeated", "/own"))
+    episode = Episode(world, UNTESTED_PROJECT, RECORD, judge=[repeated, own, believing_judge(1)])
+    await episode.play(right_fix(), repeated)
+    assert host_server.visits == ["/repeated", "/repeated"]
