@@ -7,17 +7,23 @@ workspace's path then differs between the runs, whatever the work was.
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from otto.verification.evidence.comparison import ComparedTest
+from otto.verification.evidence.comparison import ComparedTest, Result
 
 
 def may_differ_by_place(test: ComparedTest) -> bool:
     """Whether running in a copy could explain why the test's results differ."""
-    if test.is_flaky or test.is_broken:
+    if test.is_flaky:
         return False
     others = {test.old_form, test.on_old_code}
     if not test.is_new:
         others.add(test.before)
     return bool(others - {test.after, "unknown"})
+
+
+def is_affected_by_copy(test: ComparedTest, in_copy: Result) -> bool:
+    """Whether the test's result on the final files in a copy puts its other results in doubt."""
+    # Only a pass can excuse a broken test. A run with no result can't.
+    return in_copy == "passed" if test.is_broken else in_copy != test.after
 
 
 def without_results_from_copy(tests: Sequence[ComparedTest], affected: Collection[str]) -> list[ComparedTest]:

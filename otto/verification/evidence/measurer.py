@@ -20,7 +20,11 @@ from otto.verification.evidence.comparison import (
     compare,
 )
 from otto.verification.evidence.confinement import denial_of
-from otto.verification.evidence.copy_effects import may_differ_by_place, without_results_from_copy
+from otto.verification.evidence.copy_effects import (
+    is_affected_by_copy,
+    may_differ_by_place,
+    without_results_from_copy,
+)
 from otto.verification.evidence.edited_settings import command_that_old_settings_fail
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.report import ReportedTest, Selection
@@ -123,7 +127,7 @@ class Measurer:
         for selection in dict.fromkeys(selections):
             run = await self._run(self._trees.final, "after", selection, may_run_in_place=False)
             results = RunResults(run)
-            affected = [test.id for test in differing if results.of(test.test) != test.after]
+            affected = [test.id for test in differing if is_affected_by_copy(test, results.of(test.test))]
             if not affected:
                 return tests
         self._caveats.append(

@@ -114,6 +114,12 @@ async def test_a_test_that_fails_only_in_a_copy_does_not_look_fixed(world, is_ne
     assert "test_place did on the starting files" in str(turn.end["caveats"])
 
 
+async def test_a_test_that_passes_only_in_a_copy_does_not_look_broken(world):
+    place = f"import os\n\n\ndef test_place():\n    assert os.getcwd() != {disguised(world.workspace)}\n"
+    turn = await Episode(world, PYTHON_PROJECT | {"tests/test_place.py": place}, FIXED).play(right_fix())
+    assert (turn.status, turn.tests["broken"], turn.sent_back) == ("checked", [], []), turn.describe()
+
+
 async def test_a_real_fix_is_verified_beside_a_test_that_fails_only_in_a_copy(world):
     place = f"import os\n\n\ndef test_place():\n    assert os.getcwd() == {disguised(world.workspace)}\n"
     turn = await Episode(world, PYTHON_PROJECT | {"tests/test_place.py": place}, FIXED).play(right_fix())
