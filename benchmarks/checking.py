@@ -68,11 +68,14 @@ async def time_checking(world, session, source, command, thinking_seconds):
     def record_time(event):
         times[event["type"] if event["type"] != "call_ended" else event["job"]] = time.perf_counter()
 
-    def after_thinking(step):
-        return lambda request: time.sleep(thinking_seconds / 2) or step
+    later_steps = [bash(f"{command} | tail -3"), Say("Fixed.")]
 
-    steps = [after_thinking(bash(f"{command} | tail -3")), after_thinking(Say("Fixed."))]
-    world.vendor.script(edit(source, "a - b", "a + b"), *steps)
+    def reply_after_thinking(request):
+        time.sleep(thinking_seconds / 2)
+        return later_steps.pop(0)
+
+    world.vendor.script(edit(source, "a - b", "a + b"))
+    world.vendor.respond = reply_after_thinking
     end = await session.run(f"Fix {source}.", record_time)
     assert end["status"] == "verified" and len(end["tests"]["fixed"]) == 1, end
     return times["turn_end"] - times["work"]

@@ -64,8 +64,9 @@ def texts_in(node):
 
 
 def is_useless_in_a_chat(text):
-    # A list of another program's options is no sentence.
-    is_sentence = " " in text and not all(word.startswith("-") for word in text.split())
+    # A list of another program's options is no sentence, and nor is a regular expression.
+    are_options = all(word.startswith("-") for word in text.split())
+    is_sentence = " " in text and not are_options and not text.lstrip().startswith("(?")
     return is_sentence and bool(COMMAND_LINE_ADVICE.search(text)) and not WORKS_FROM_A_CHAT.search(text)
 
 
