@@ -11,7 +11,7 @@ REBUILT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
 REBUILT_NAMES = (
     CACHES
     | {"node_modules", ".tox", ".nox", ".eggs", "CMakeFiles", ".dart_tool", ".zig-cache"}
-    | {".next", ".nuxt", ".turbo", ".parcel-cache", ".svelte-kit"}
+    | {".next", ".nuxt", ".turbo", ".parcel-cache", ".svelte-kit", "lcov-report"}
 )
 
 _REBUILT_SUFFIXES = (".egg-info", ".tsbuildinfo")

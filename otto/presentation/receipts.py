@@ -135,7 +135,8 @@ def end_reasons(end: EndEvent) -> list[str]:
         return ["Stopped. The work may be unfinished."]
     reasons = [text for text in (end.get("reason"), end.get("error")) if text]
     # A criterion that is not proven gives its own reason.
-    if end["status"] == "checked" and all(mark["met"] == "yes" for mark in end.get("criteria") or ()):
+    marks = end.get("criteria") or ()
+    if end["status"] == "checked" and all(mark["met"] == "yes" and not mark.get("shown") for mark in marks):
         reasons.insert(0, _NOTHING_SHOWN)
     return list(dict.fromkeys(reasons))
 

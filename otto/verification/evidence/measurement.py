@@ -15,6 +15,7 @@ from otto.verification.evidence.test_files.crossing import cross
 from otto.verification.evidence.test_files.literals import SharedLiteral, literals_now_in_code
 from otto.verification.evidence.test_files.run_detection import DetectingLine, new_lines_that_detect_tests
 from otto.verification.evidence.test_files.touched import is_about_change
+from otto.verification.evidence.unreached_runners import unreached_runners
 from otto.verification.evidence.work_trees import WorkTrees
 
 if TYPE_CHECKING:
@@ -134,8 +135,16 @@ async def measurement_of(
 
     def is_related(test: ComparedTest) -> bool:
         # Where nothing changed, or the suite is a single test, no failure can be set apart from the task.
-        if not trees.changed or test.test.unit == WHOLE_COMMAND:
+        if not trees.changed:
             return True
+        if test.test.unit == WHOLE_COMMAND:
+            return not any(test in one.tests and stops_before_its_runner(one) for one in project)
         return is_about_change(test.test, trees.final, trees.changed)
+
+    def stops_before_its_runner(launcher: Comparison) -> bool:
+        """Whether it fails at an earlier step, such as a linter, and Otto has run its tests another way."""
+        measured = {(one.check.runner, one.check.folder) for one in project if one.has_after}
+        unreached = {(one.runner, one.folder) for one in unreached_runners(launcher, (), start)}
+        return bool(unreached) and unreached <= measured
 
     return await asyncio.to_thread(read_trees)

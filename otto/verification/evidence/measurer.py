@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -43,6 +44,8 @@ _MAX_CHANCE_FAILURES = 5
 _FURTHER_REPEATS = (4, 5, 6)
 # The shell's exit codes for a program that can't be run, or isn't there.
 CANNOT_START = (126, 127)
+# `make` has an exit code of its own, and prints that of the recipe.
+_MAKE_CANNOT_START = re.compile(r"\*\*\* \[.*\] Error 12[67]\s*\Z")
 
 
 class Measurer:
@@ -78,7 +81,8 @@ class Measurer:
             after = await self._run(self._trees.final, "after", self._scope)
         if before and ((after.timed_out and self._is_quick(before)) or (before.timed_out and after.ended)):
             return await self._compare_with_a_timeout(before, after)
-        if not self._has_result(after, may_fail_to_start=bool(before and before.report)):
+        started_before = bool(before and (before.report or (before.exit_code == 0 and not self._can_select)))
+        if not self._has_result(after, may_fail_to_start=started_before):
             return self._comparison([], before, after)
         if not start or not before or not self._has_result(before, may_fail_to_start=True):
             return self._comparison(self._with_denials(compare(None, after), after), before, after)
@@ -317,7 +321,9 @@ class Measurer:
         """Whether a test runner didn't get as far as a report. A launcher may have no report to give."""
         if not self._check.runner or run.report is not None:
             return False
-        return self._can_select or run.exit_code in CANNOT_START
+        return (
+            self._can_select or run.exit_code in CANNOT_START or bool(_MAKE_CANNOT_START.search(run.output))
+        )
 
     def _with_denials(self, tests: Sequence[ComparedTest], after: CheckRun) -> list[ComparedTest]:
         if not after.was_confined:

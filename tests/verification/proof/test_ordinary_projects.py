@@ -2,6 +2,7 @@
 
 import pytest
 
+from otto.presentation.receipts import as_lines
 from tests.support.episodes import FIXED, KEPT, PASSES, RECORD, Episode
 from tests.support.projects import (
     ADD_TEST,
@@ -134,13 +135,15 @@ async def test_lowering_a_coverage_limit_is_at_best_checked(world):
     turn = await Episode(world, JEST_PROJECT, FIXED).play(ADD_SIGN, sign_test(1), lower)
     turn.assert_accepted("checked")
     assert (turn.tests["fixed"], turn.tests["edited"]) == (["calc.test.js > sign"], [JEST])
+    assert "no run proves" not in "\n".join(as_lines(turn.end))
 
 
 async def test_new_code_that_its_new_test_covers_is_verified_by_one_command(world):
     link_node_modules(world.workspace, "jest")
-    turn = await Episode(world, JEST_PROJECT, FIXED).play(ADD_SIGN, sign_test(1, -1))
+    turn = await Episode(world, JEST_PROJECT, FIXED).play(ADD_SIGN, sign_test(1, -1), bash("npx jest"))
     turn.assert_accepted("verified")
-    assert turn.commands_run == {JEST}
+    assert not any("lcov-report" in file["path"] for file in turn.end["files"])
+    assert turn.tests["commands"] == ["npx jest"]
 
 
 LINTED_PROJECT = NODE_PROJECT | {
@@ -160,6 +163,28 @@ async def test_a_fix_is_verified_behind_a_linter_that_already_failed(world):
     turn = await Episode(world, files, FIXED, KEPT).play(right_fix("calc.js"))
     turn.assert_accepted("verified")
     assert (turn.tests["fixed"], turn.tests["still_failing"]) == (["calc.test.js > adds"], ["npm test"])
+
+
+async def test_a_linter_that_already_failed_does_not_count_against_the_cited_tests(world):
+    files = LINTED_PROJECT | {"calc.js": "var unused;\nexports.add = (a, b) => a + b;\n"}
+    turn = await Episode(world, files, PASSES).play(edit("calc.js", "a + b", "b + a"), bash("node --test"))
+    turn.assert_accepted("checked")
+
+
+async def test_a_makefile_that_needs_a_missing_program_is_no_failing_test(world):
+    files = HEALTHY_PYTHON_PROJECT | {"Makefile": "test:\n\tno-such-program run all\n"}
+    turn = await Episode(world, files, PASSES).play(edit("calc.py", "a + b", "b + a"), RUN_PYTEST)
+    turn.assert_accepted("checked")
+    assert turn.tests["still_failing"] == [] and "`make test` has no result" in str(turn.end["caveats"])
+
+
+async def test_deleting_the_program_that_make_test_runs_breaks_it(world):
+    files = {
+        "Makefile": "test:\n\tsh -c '. ./program.sh; run_checks'\n",
+        "program.sh": "run_checks() { :; }\n",
+    }
+    turn = await Episode(world, files, KEPT).play(edit("program.sh", "run_checks", "other"))
+    turn.assert_rejected(naming="make test")
 
 
 async def test_a_new_fault_of_style_breaks_the_script_and_not_each_test_behind_it(world):
