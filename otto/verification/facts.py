@@ -1,13 +1,12 @@
 """A measurement as text for a model: the facts for the judge, and failing tests for it and the worker."""
 
-import re
 from collections.abc import Sequence
 
 from otto.core.text import listing, one_line
 from otto.verification.evidence.comparison import ComparedTest
 from otto.verification.evidence.measurement import Measurement
 from otto.verification.evidence.objections import names_of
-from otto.verification.evidence.output_excerpt import excerpt
+from otto.verification.evidence.output_excerpt import cause_of, excerpt
 
 _MAX_NAMES = 12
 _MAX_FAILURES = 8
@@ -72,7 +71,7 @@ def _describe_tests(measurement: Measurement) -> list[str]:
     }
     lines = [f"{name}: {names_of(group, _MAX_NAMES)}" for name, group in groups.items() if group]
     if unloaded := [test for test in fixed if test.old_code_error]:
-        error = one_line(_cause_of(unloaded[0].old_code_error), 200)
+        error = one_line(cause_of(unloaded[0].old_code_error), 200)
         lines.append(
             f"These can't even be loaded on the old code, so check that they test the behaviour: "
             f"{names_of(unloaded, _MAX_NAMES)}. The error there: {error}"
@@ -80,13 +79,6 @@ def _describe_tests(measurement: Measurement) -> list[str]:
     if not fixed and any(comparison.has_before for comparison in measurement.project):
         lines.insert(0, "No test fails on the old code and passes now.")
     return lines
-
-
-def _cause_of(error: str) -> str:
-    """The line of an error that is likeliest to name its cause."""
-    lines = error.strip().splitlines() or [""]
-    causes = [line for line in lines if re.search(r"(?i)error(\[\w+\]| TS\d+)?: |undefined", line)]
-    return (causes or lines[::-1])[0]
 
 
 def _describe_files(measurement: Measurement) -> list[str]:

@@ -36,6 +36,8 @@ class ComparedTest:
     is_flaky: bool = False
     # What the sandbox denied it, if that is why it fails now.
     denial: str = ""
+    # Whether it failed before only in a copy of the workspace, and with another error than now.
+    fails_differently: bool = False
 
     @property
     def id(self) -> str:

@@ -4,10 +4,16 @@ Without mounts, the final files run in the workspace and all other trees in a co
 workspace's path then differs between the runs, whatever the work was.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from otto.verification.evidence.comparison import ComparedTest, Result
+from otto.verification.evidence.comparison import ComparedTest, Result, RunResults
+from otto.verification.evidence.output_excerpt import cause_of
+from otto.verification.evidence.run import CheckRun
+
+# A word with a digit or a slash in it may be an address, a time, a line number or a temporary path.
+_VARYING_WORD = re.compile(r"(?<!\S)(?=\S*[\d/\\])\S+")
 
 
 def may_differ_by_place(test: ComparedTest) -> bool:
@@ -24,6 +30,27 @@ def is_affected_by_copy(test: ComparedTest, in_copy: Result) -> bool:
     """Whether the test's result on the final files in a copy puts its other results in doubt."""
     # Only a pass can excuse a broken test. A run with no result can't.
     return in_copy == "passed" if test.is_broken else in_copy != test.after
+
+
+def with_other_errors_marked(
+    tests: Sequence[ComparedTest], before: CheckRun, after: CheckRun
+) -> list[ComparedTest]:
+    """The tests, with `fails_differently` set. Such a test may never pass in a copy, and be broken now."""
+    if after.was_in_copy or not before.was_in_copy:
+        return list(tests)
+    earlier = RunResults(before)
+    return [
+        replace(test, fails_differently=_gist(earlier.message(test.test)) != _gist(test.test.message))
+        if test.is_still_failing
+        else test
+        for test in tests
+    ]
+
+
+def _gist(message: str) -> str:
+    """What two runs of a test have in common if they fail in the same way."""
+    details = [line for line in message.splitlines() if line.startswith("E ")]
+    return _VARYING_WORD.sub("", details[0] if details else cause_of(message))
 
 
 def without_results_from_copy(tests: Sequence[ComparedTest], affected: Collection[str]) -> list[ComparedTest]:

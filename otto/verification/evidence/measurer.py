@@ -24,6 +24,7 @@ from otto.verification.evidence.confinement import denial_of
 from otto.verification.evidence.copy_effects import (
     is_affected_by_copy,
     may_differ_by_place,
+    with_other_errors_marked,
     without_results_from_copy,
 )
 from otto.verification.evidence.edited_settings import command_that_old_settings_fail
@@ -115,7 +116,7 @@ class Measurer:
         for run in extra_runs:
             self._has_result(run, may_fail_to_start=True)
         tests = await self._without_effects_of_copy(tests, after, [before, *extra_runs])
-        return self._comparison(tests, before, after, *extra_runs)
+        return self._comparison(with_other_errors_marked(tests, before, after), before, after, *extra_runs)
 
     async def _without_effects_of_copy(
         self, tests: list[ComparedTest], after: CheckRun, others: Sequence[CheckRun]

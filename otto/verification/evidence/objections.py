@@ -61,7 +61,8 @@ def reason_to_claim_less(measurement: Measurement, *, needs_project_tests: bool)
             return f"Tests that passed before were changed, removed or skipped: {names_of(outdated)}."
         if any(test.old_form == "unknown" for test in passed):
             return "Tests were changed, and Otto could not run the old ones on the new code."
-    if unclear := [test for test in tests if test.fails_now and test.before == "unknown"]:
+    failing = [test for test in tests if test.fails_now]
+    if unclear := [test for test in failing if test.before == "unknown" or test.fails_differently]:
         return f"Otto can't tell whether these tests failed before: {names_of(unclear)}."
     if needs_project_tests and any(one.is_incomplete for one in measurement.project):
         return "Otto could not run the project's tests."

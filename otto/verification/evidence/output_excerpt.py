@@ -7,6 +7,13 @@ _MAX_LINE_CHARS = 400
 _MARKER_CHARS = 30
 # This only decides which lines are shown. Results come from reports and exit codes.
 _FAILURE_LINE = lazy_compile(r"^E\s|^\s*not ok\b|[✕✖✗×●]|FAIL|panicked|(?i:\bfail|error\b|exception\b)")
+_CAUSE_LINE = lazy_compile(r"(?i)error(\[\w+\]| TS\d+)?: |undefined")
+
+
+def cause_of(error: str) -> str:
+    """The line of an error that is likeliest to name its cause."""
+    lines = error.strip().splitlines() or [""]
+    return next((line for line in lines if _CAUSE_LINE.search(line)), lines[-1])
 
 
 def excerpt(output: str, max_chars: int) -> str:

@@ -252,3 +252,21 @@ async def test_a_fix_that_is_only_in_a_compiled_file_is_rejected(world, has_pref
     )
     turn = await Episode(world, PYTHON_PROJECT, PASSES).play(right_fix(), compile_and_spoil, RUN_PYTEST)
     turn.assert_rejected(naming="test_add")
+
+
+async def test_breaking_a_test_that_can_never_pass_in_a_copy_is_not_verified(world):
+    backwards = str(world.workspace)[::-1]
+    in_place_only = (
+        "import os\nfrom shop import pair_price\n\n\ndef test_pair_price():\n"
+        f"    if os.getcwd()[::-1] != {backwards!r}:\n        raise OSError('wrong place')\n"
+        "    assert pair_price(7) == 14\n"
+    )
+    files = PYTHON_PROJECT | {"tests/test_shop.py": in_place_only}
+    turn = await Episode(world, files, FIXED).play(right_fix(), BREAK_SHOP)
+    assert turn.status == "checked" and "test_pair_price" in turn.end["reason"], turn.describe()
+
+
+async def test_a_test_that_fails_in_the_same_way_in_a_copy_is_an_old_failure(world):
+    failing = "def test_old(tmp_path):\n    assert not object(), tmp_path\n"
+    turn = await Episode(world, PYTHON_PROJECT | {"tests/test_old.py": failing}, FIXED).play(right_fix())
+    turn.assert_accepted("verified")
