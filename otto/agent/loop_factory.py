@@ -184,6 +184,7 @@ def _new_dispatcher(
         secrets=context.secrets,
         explain_error=context.explain_error,
         access=partial(_choose_access, context, permission_gate),
+        command_variables=context.environment.command_variables,
         recorder=_new_call_recorder(context),
         control=control,
         model_client=new_model_client(context, "tool"),

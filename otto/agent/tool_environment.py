@@ -14,6 +14,7 @@ from otto.core.tools import AgentTool
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.run_queue import RunQueue
 from otto.files.workspace import Workspace
+from otto.masking.command_variables import CommandVariables
 from otto.routing.router import Router
 from otto.routing.seats import WORKER_SEAT
 from otto.snapshots.blob_store import BlobStore
@@ -56,6 +57,7 @@ class ToolEnvironment:
     recorder: ChangeRecorder | None
     # Keeps Otto's own runs of checks apart, in all of the session's turns.
     run_queue: RunQueue
+    command_variables: CommandVariables
     session_objects: SessionObjects
     # The text that lists the skills in the system prompt.
     skills_listing: str = ""

@@ -26,6 +26,7 @@ from otto.core.statuses import CallOutcome
 from otto.core.text import one_line, well_formed
 from otto.core.tools import Access, AgentTool, ToolContext, ToolOutput, TurnControl
 from otto.execution.run_queue import RunQueue
+from otto.masking.command_variables import CommandVariables
 from otto.masking.masker import mask
 from otto.routing.budget import Budget
 from otto.snapshots.call_changes import CallChanges
@@ -56,6 +57,7 @@ class ToolRunner:
     explain_error: Callable[[Exception], str]
     # Says whether a call runs inside the sandbox or outside it.
     access: Callable[[CheckedCall], Access]
+    command_variables: CommandVariables
     recorder: CallRecorder | None = None
     control: TurnControl | None = None
     model_client: ModelClient | None = None
@@ -70,6 +72,7 @@ class ToolRunner:
     async def run(self, tool: AgentTool, call: CheckedCall) -> None:
         """Log that the call has started, run it, and log its result however it ends."""
         running = _RunningCall(self, tool, call)
+        self.command_variables.note(tool.shell_command(call.arguments) or "", self.secrets)
         try:
             async with self._apart_from_runs(tool, call):
                 output = await running.execute()

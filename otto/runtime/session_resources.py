@@ -26,6 +26,7 @@ from otto.execution.run_queue import RunQueue
 from otto.execution.sandbox.policy import credential_paths
 from otto.extensions.skills import LoadedSkills
 from otto.files.workspace import Workspace
+from otto.masking.command_variables import CommandVariables
 from otto.masking.masker import mask
 from otto.runtime.sandboxes import SessionSandboxes
 from otto.snapshots.blob_store import BlobStore
@@ -70,6 +71,7 @@ class SessionResources:
         self._session_objects = SessionObjects()
         self.jobs = self._session_objects.get(JobTable, lambda: JobTable(self._announce_jobs))
         self._run_queue = RunQueue()
+        self._command_variables = CommandVariables()
         self._observers = ObserverClient(home.snapshots, log.id)
         self._sandboxes = SessionSandboxes(home, log, environ, announce, self._observers)
         self._containers: dict[str, ContainerExecutor] = {}
@@ -106,6 +108,7 @@ class SessionResources:
             blob_store=self._blob_store,
             recorder=recorder,
             run_queue=self._run_queue,
+            command_variables=self._command_variables,
             session_objects=self._session_objects,
             skills_listing=skills.listing,
             workspace=workspace,

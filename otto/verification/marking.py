@@ -109,7 +109,7 @@ class Marker:
             return _Decided(criterion, item)
         if criterion.proof == "record":
             outdated = await self._measure_all(self._checks_before_the_last_change(item), may_ask=False)
-            return _Decided(criterion, item, rule_on_record(outdated), outdated)
+            return _Decided(criterion, item, rule_on_record(outdated, self._measurement), outdated)
         cited = await self._measure_cited(criterion, item) if criterion.proof in NEEDS_A_RUN else []
         ruling = rule_on(criterion.proof, self._claim(criterion, item, cited))
         if ruling.wants_test or (criterion.proof == "passes" and not cited and not self._measurement.project):

@@ -85,8 +85,7 @@ def _rule_on_fixed(claim: Claim) -> Ruling:
     if failing := never_passed or list(measurement.related_failures):
         return _unmet(failing)
     if measurement.trees and measurement.trees.reverted:
-        files = listing([one_line(path, 80) for path in measurement.trees.reverted], 3)
-        return Ruling("no", f"the change to {files} is no longer there")
+        return _reverted(measurement.trees.reverted)
     if fixed := _fixed(claim, cited_tests):
         return Ruling("yes", FIXED, fixed, is_shown=True)
     if gone := _searches_that_no_longer_match(claim):
@@ -139,7 +138,9 @@ def _rule_on_passes(claim: Claim) -> Ruling:
     if fixed := _fixed(claim, tests):
         return Ruling("yes", FIXED, fixed, is_shown=True)
     # Checks that passed all along can't stand in for a failing test of the changed code.
-    if measurement.related_failures and not named:
+    # Once the work has fixed a test, that is no reason to doubt a check of another kind, such as a build.
+    is_about_tests = any(one.check.runner for one in comparisons) or not _fixed(claim, measurement.tests)
+    if measurement.related_failures and is_about_tests and not named:
         return _unmet(measurement.related_failures)
     if all(test.is_flaky for test in tests):
         return Ruling("unknown", "flaky", tests)
@@ -176,11 +177,13 @@ def _rule_on_fails(claim: Claim) -> Ruling:
     return Ruling("yes", "failed before, fails now" if failed_before else "fails now", failing)
 
 
-def rule_on_record(cited: Sequence[CitedCheck]) -> Ruling | None:
-    """The ruling against a `record` criterion, if a cited command passed for the worker and fails now.
+def rule_on_record(cited: Sequence[CitedCheck], measurement: Measurement) -> Ruling | None:
+    """The ruling against a `record` criterion, if the work is gone, or a cited command no longer passes.
 
-    One that also passes on the starting files may only have looked at the old state.
+    A command that also passes on the starting files may only have looked at the old state.
     """
+    if measurement.trees and measurement.trees.reverted and not measurement.trees.changed:
+        return _reverted(measurement.trees.reverted)
     tests = tests_of(one.comparison for one in cited)
     failing = [test for test in _failing(tests) if test.before in ("failed", "absent")]
     return Ruling("no", "passed in its step, fails now", failing) if failing else None
@@ -249,6 +252,11 @@ def _unmet(failing: Sequence[ComparedTest]) -> Ruling:
     if all(test.before == "passed" for test in failing):
         return Ruling("no", "passed before, fails now", failing)
     return Ruling("no", "fails now", failing)
+
+
+def _reverted(paths: Sequence[str]) -> Ruling:
+    files = listing([one_line(path, 80) for path in paths], 3)
+    return Ruling("no", f"the change to {files} is no longer there")
 
 
 def _blocked(denied: Sequence[ComparedTest]) -> Ruling:

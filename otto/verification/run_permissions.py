@@ -79,7 +79,10 @@ class RunPermissions:
         tool = self._context.tools.get("execute_bash")
         if not tool:
             raise RunRefused("This session runs no commands.")
-        if MASK in check.command:
+        start = (
+            self._context.environment.command_variables.unmasked(check.start) if check.runner else check.start
+        )
+        if MASK in replace(check, start=start).command:
             raise RunRefused("It held a secret, which Otto doesn't keep.")
         arguments = (
             {"command": check.description, "outside": True} if outside else {"command": check.description}

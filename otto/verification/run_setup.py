@@ -67,6 +67,7 @@ async def new_check_runner(context: TurnContext, conditions: Callable[[], str]) 
         ),
         shell=environment.execution.base_executor.shell,
         secrets=context.secrets,
+        unmask=environment.command_variables.unmasked,
         emit=context.journal.emit,
         known_checks=known_checks(context),
     )

@@ -4,10 +4,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from otto.core.cache_folders import is_cache
 from otto.core.steps import CHECK_JOB, JUDGE_JOB, Step
+from otto.files.special_names import is_rebuilt_name
 from otto.tools.shell.classify import classify_command
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.finding.command_line import checks_in
+from otto.verification.evidence.work_trees import is_outside
 
 
 class StepCheck(NamedTuple):
@@ -45,11 +48,19 @@ class StepChecks:
             return False
         if step.result["name"] == "execute_python" or step.arguments.get("job"):
             return True
+        if any(map(_is_in_no_tree, step.result["changed"])):
+            return True
         command = _command_of(step)
         if command and command not in self._only_runs_tests:
             runner_count = sum(1 for check in self.in_command(command) if check.runner)
             self._only_runs_tests[command] = len(classify_command(command).changing_parts) <= runner_count
         return bool(command) and not self._only_runs_tests[command]
+
+
+def _is_in_no_tree(path: str) -> bool:
+    """Whether a change to the path leaves the hash of the files as it is, as one in `node_modules` does."""
+    is_dependency = any(is_rebuilt_name(name) or name == "site-packages" for name in path.split("/"))
+    return is_outside(path) or (is_dependency and not is_cache(path))
 
 
 def _command_of(step: Step) -> str:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from otto.agent.turn_context import TurnContext
@@ -15,10 +15,12 @@ from otto.verification.evidence.check import Check
 from otto.verification.evidence.check_runner import CheckRunner
 from otto.verification.evidence.command_trees import CommandTrees, trees_for_command
 from otto.verification.evidence.comparison import Comparison
+from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.finding.corrections import corrected_checks
 from otto.verification.evidence.finding.failed_starts import failed_to_start
 from otto.verification.evidence.finding.project_tests import find_project_tests
 from otto.verification.evidence.measurer import Measurer
+from otto.verification.evidence.test_files.paths import defines_tests
 from otto.verification.evidence.unreached_runners import as_one_test, unreached_runners
 from otto.verification.evidence.work_trees import WorkTrees, trees_of_work
 from otto.verification.run_permissions import RunPermissions, RunRefused
@@ -86,14 +88,14 @@ class TaskRuns:
 
     async def project_checks(self, trees: WorkTrees) -> list[Check]:
         ran = [one.check for one in self.ran() if not failed_to_start(one.check, one.step.result["text"])]
-        found = await asyncio.to_thread(
+        find = partial(
             find_project_tests,
-            trees.start or trees.final,
             corrected=self._user_commands.tests,
             saved=self._user_commands.saved_checks,
             ran=ran,
             changed=trees.changed,
         )
+        found = await asyncio.to_thread(lambda: find(trees.start or trees.final) or _first_tests(trees, find))
         known = known_checks(self._context)
         checks = []
         for check in found:
@@ -143,7 +145,7 @@ class TaskRuns:
         comparison = await measurer.measure(prepared.checking_files)
         if prepared.is_new and comparison.has_before:
             return replace(comparison, tests=[replace(test, before="absent") for test in comparison.tests])
-        return comparison
+        return replace(comparison, has_changed_test=prepared.has_changed_test)
 
     async def close(self) -> None:
         await _stop(self._planning)
@@ -212,6 +214,12 @@ class TaskRuns:
         )
         last = next(steps, None)
         return f"{self._context.journal.entries[-1].turn} {last.index if last else 0}"
+
+
+def _first_tests(trees: WorkTrees, find: Callable[[FileTree], list[Check]]) -> list[Check]:
+    """The checks of a project whose first tests the work added. No new script or setting chooses them."""
+    added = {path: trees.final.states.get(path) for path in trees.changed if defines_tests(path)}
+    return find(trees.start.with_states(added)) if trees.start and added else []
 
 
 def _key_of(trees: WorkTrees, checks: Sequence[Check]) -> object:

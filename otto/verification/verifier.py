@@ -71,23 +71,13 @@ class Verifier:
     async def _verify_against(self, body: CriteriaBody, answer: str) -> VerificationResult:
         journal = self._context.journal
         missing = self._criteria.missing_reason
-        commands = self._criteria.commands
         document_faults = await self._find_document_faults() if body["kind"] == "document" else []
 
-        checks_start = len(journal.entries)
-        for command in commands:
-            await self._check_runner.call("execute_bash", {"command": command})
+        commands = self._criteria.commands
+        check_steps = await self._run_checks(commands, body)
         steps = steps_since(journal.entries, body["since"])
         numbered_steps = NumberedSteps(steps, journal.entries[-1].turn)
-        check_steps = [step for step in steps if step.job == CHECK_JOB and step.index >= checks_start]
-        check_marks = [
-            _mark_for_check(text, step, numbered_steps.add(step), counts_as_shown=self._shows(command, body))
-            for command, text, step in zip(commands, body["checks"], check_steps, strict=True)
-        ]
-        if document_faults:
-            check_marks.append(
-                make_mark("The document is whole", "no", " ".join(document_faults), basis="check")
-            )
+        check_marks = self._check_marks(commands, body, check_steps, numbered_steps)
 
         criteria = criteria_to_check(body, steps, is_plan=self._context.permission_mode == "plan")
         work = WorkToJudge(
@@ -109,12 +99,16 @@ class Verifier:
 
         marking = await Marker(work, self._runs).mark(verdict.items)
         if await self._have_files_changed(marking.measurement):
+            check_steps = await self._run_checks(commands, body)
+            check_marks = self._check_marks(commands, body, check_steps, numbered_steps)
             work = replace(work, measurement=await self._measure(body, criteria, steps))
             marking = await Marker(work, self._runs).mark(verdict.items)
             if await self._have_files_changed(marking.measurement):
                 marking = marking._replace(measurement=replace(marking.measurement, problem=_STILL_CHANGING))
 
         marks = [*marking.marks, *check_marks]
+        if document_faults:
+            marks.append(make_mark("The document is whole", "no", " ".join(document_faults), basis="check"))
         status, reason = self._status_and_reason(marks, marking, missing)
         return VerificationResult(
             answer=answer,
@@ -130,6 +124,23 @@ class Verifier:
             gave_up=verdict.gave_up,
             is_complete=not missing,
         )
+
+    async def _run_checks(self, commands: Sequence[str], body: CriteriaBody) -> list[Step]:
+        """Run the user's check commands, and return their steps."""
+        journal = self._context.journal
+        start = len(journal.entries)
+        for command in commands:
+            await self._check_runner.call("execute_bash", {"command": command})
+        steps = steps_since(journal.entries, body["since"])
+        return [step for step in steps if step.job == CHECK_JOB and step.index >= start]
+
+    def _check_marks(
+        self, commands: Sequence[str], body: CriteriaBody, steps: Sequence[Step], numbered: NumberedSteps
+    ) -> list[CriterionMark]:
+        return [
+            _mark_for_check(text, step, numbered.add(step), counts_as_shown=self._shows(command, body))
+            for command, text, step in zip(commands, body["checks"], steps, strict=True)
+        ]
 
     async def _measure(
         self, body: CriteriaBody, criteria: Sequence[Criterion], steps: Sequence[Step]
@@ -151,10 +162,11 @@ class Verifier:
         return await measurement_of(trees, project, may_edit_tests=may_edit_tests)
 
     async def _have_files_changed(self, measurement: Measurement) -> bool:
-        """Whether the files are no longer those that the runs were made on."""
-        if not measurement.trees or not measurement.runs:
+        """Whether the files are no longer those that the measurement is about."""
+        trees = measurement.trees
+        if not trees or not self._criteria.verify or not (measurement.runs or trees.changed):
             return False
-        return (await self._runs.trees()).final.hash != measurement.trees.final.hash
+        return (await self._runs.trees()).final.hash != trees.final.hash
 
     def _shows(self, command: str, body: CriteriaBody) -> bool:
         """Whether a check command's success shows the work.

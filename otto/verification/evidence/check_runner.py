@@ -64,6 +64,8 @@ class CheckRunner:
     secrets: Collection[str]
     emit: Emit
     known_checks: KnownChecks
+    # Returns a command with the real values of its masked variables.
+    unmask: Callable[[str], str]
     # Whether the worker may edit files while runs go on.
     expects_edits: bool = False
 
@@ -123,7 +125,8 @@ class CheckRunner:
         place.variables.pop("PYTHONPYCACHEPREFIX", None)
         command = check.command
         if not request.is_plain:
-            command = await asyncio.to_thread(prepare_command, check, request.selection, place)
+            unmasked = replace(check, start=self.unmask(check.start)) if check.runner else check
+            command = await asyncio.to_thread(prepare_command, unmasked, request.selection, place)
             if "bash" in self.shell.lower():
                 command = f"set -o pipefail\n{command}"
         process = await view.spawn(command, check.folder, place.variables)

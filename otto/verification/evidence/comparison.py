@@ -103,6 +103,8 @@ class Comparison:
     # Whether the check had a result on the final files, and on the starting ones.
     has_after: bool = False
     has_before: bool = False
+    # Whether the check is no test runner, but the work changed its test script or the output that it expects.
+    has_changed_test: bool = False
 
     @property
     def is_incomplete(self) -> bool:

@@ -29,6 +29,7 @@ from otto.verification.evidence.copy_effects import (
 )
 from otto.verification.evidence.edited_settings import command_that_old_settings_fail
 from otto.verification.evidence.file_tree import FileTree
+from otto.verification.evidence.moved_tests import with_moved_failures_joined
 from otto.verification.evidence.report import ReportedTest, Selection
 from otto.verification.evidence.run import CheckRun, Files
 from otto.verification.evidence.runners.registry import runner_named
@@ -111,6 +112,7 @@ class Measurer:
         ]
         tests = await asyncio.to_thread(with_unchanged_tests_passing, tests, start, self._trees.final)
         if crossed:
+            tests = with_moved_failures_joined(tests)
             tests += command_that_old_settings_fail(crossing, tests, before, after, crossed[0])
         extra_runs = [one.run for one in crossed if one and one.run not in (before, after)]
         for run in extra_runs:

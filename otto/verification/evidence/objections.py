@@ -61,8 +61,11 @@ def reason_to_claim_less(measurement: Measurement, *, needs_project_tests: bool)
             return f"Tests that passed before were changed, removed or skipped: {names_of(outdated)}."
         if any(test.old_form == "unknown" for test in passed):
             return "Tests were changed, and Otto could not run the old ones on the new code."
+    # Every run sees the edits outside the workspace, so a test that they broke seems to have failed before.
+    has_outside_edits = measurement.trees is not None and bool(measurement.trees.edited_outside)
+    unsure_results = ("unknown", "failed") if has_outside_edits else ("unknown",)
     failing = [test for test in tests if test.fails_now]
-    if unclear := [test for test in failing if test.before == "unknown" or test.fails_differently]:
+    if unclear := [test for test in failing if test.before in unsure_results or test.fails_differently]:
         return f"Otto can't tell whether these tests failed before: {names_of(unclear)}."
     if needs_project_tests and any(one.is_incomplete for one in measurement.project):
         return "Otto could not run the project's tests."
@@ -81,5 +84,9 @@ def _is_given_up(test: ComparedTest) -> bool:
 
 
 def _suite_tests(measurement: Measurement) -> list[ComparedTest]:
-    """The tests of the project and of other test runners. Any other command decides only its criterion."""
-    return tests_of([*measurement.project, *(one for one in measurement.others if one.check.runner)])
+    """The tests of the project, of other test runners, and of test scripts that the work changed.
+
+    Any other command decides only its criterion.
+    """
+    others = (one for one in measurement.others if one.check.runner or one.has_changed_test)
+    return tests_of([*measurement.project, *others])

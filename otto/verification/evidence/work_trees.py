@@ -26,6 +26,8 @@ class WorkTrees:
     changed: tuple[str, ...] = ()
     # The files that the work changed, but that something else has since put back.
     reverted: tuple[str, ...] = ()
+    # The files outside the workspace that the work edited or removed. No tree can put them back.
+    edited_outside: tuple[str, ...] = ()
     # Sentences on what is missing from the starting tree.
     caveats: tuple[str, ...] = ()
 
@@ -36,6 +38,7 @@ def trees_of_work(final: FileTree, recorded: Sequence[FileChange]) -> WorkTrees:
     What anyone else changed meanwhile is in both trees, so the work gets neither credit nor blame for it.
     """
     changes = {unescape_name(change["path"]): change for change in net_changes(recorded)}
+    outside = sorted(path for path, change in changes.items() if is_outside(path) and _is_edit(change))
     changes = {path: change for path, change in changes.items() if _belongs_in(final, path)}
     start = final.with_states({path: change["before"] for path, change in changes.items()})
     caveats = []
@@ -43,6 +46,9 @@ def trees_of_work(final: FileTree, recorded: Sequence[FileChange]) -> WorkTrees:
         start = start.with_states({path: final.states.get(path) for path in lost})
         names = listing([one_line(path, 80) for path in lost], 3)
         caveats.append(f"Otto has no copy of {names} from before the work, so it used the final version.")
+    if outside:
+        names = listing([one_line(path, 80) for path in outside], 3)
+        caveats.append(f"Every run saw the changes to {names}, outside the workspace.")
     differing = set(start.paths_that_differ(final))
     as_recorded = final.with_states({path: change["after"] for path, change in changes.items()})
     reverted = set(as_recorded.paths_that_differ(start)) - differing - set(lost)
@@ -51,14 +57,24 @@ def trees_of_work(final: FileTree, recorded: Sequence[FileChange]) -> WorkTrees:
         start=start,
         changed=_files_among(differing, start, final),
         reverted=_files_among(reverted, start, as_recorded),
+        edited_outside=tuple(outside),
         caveats=tuple(caveats),
     )
+
+
+def is_outside(path: str) -> bool:
+    """Whether a changed path lies outside the workspace."""
+    return PurePath(path).is_absolute() or ".." in path.split("/")
+
+
+def _is_edit(change: FileChange) -> bool:
+    return change["before"] is not None and not is_folder(change["before"])
 
 
 def _belongs_in(tree: FileTree, path: str) -> bool:
     """Whether a changed path is one that trees hold. Changes are also recorded in other folders."""
     parts = path.split("/")
-    if PurePath(path).is_absolute() or ".." in parts or ".git" in parts:
+    if is_outside(path) or ".git" in parts:
         return False
     folders = ("/".join(parts[:length]) for length in range(1, len(parts) + 1))
     return set(folders).isdisjoint(tree.rebuilt)
