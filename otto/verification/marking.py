@@ -150,12 +150,12 @@ class Marker:
         earlier = [
             step
             for step in item.steps
-            if changing and step.index < changing[-1] and step.result["ok"] and not step.result["changed"]
+            if changing and step.index < changing[-1] and not step.result["changed"]
         ]
         return [
             one
             for one in self._runs.step_checks.in_steps(earlier)
-            if not one.check.runner and not is_search(one.check)
+            if one.passed_in_step and not one.check.runner and not is_search(one.check)
         ]
 
     async def _measure_cited(self, criterion: Criterion, item: VerdictItem) -> list[CitedCheck]:
@@ -180,6 +180,7 @@ class Marker:
             one = CitedCheck(
                 part or self._measured[check],
                 succeeded_in_step=last_steps[check].result["exit_code"] == 0,
+                passed_in_step=StepCheck(check, last_steps[check]).passed_in_step,
                 only_reads=classify_command(check.command).effect is Effect.READ,
                 is_search=is_search(check),
             )

@@ -27,6 +27,8 @@ class CitedCheck(NamedTuple):
     comparison: Comparison
     # Whether the cited step itself exited with 0.
     succeeded_in_step: bool
+    # Whether that was the check's own exit status, and not that of a filter or an `echo` after it.
+    passed_in_step: bool
     # Whether it only reads files, as `diff` and `grep -q` do.
     only_reads: bool
     # Whether it only looks something up, so that neither of its results is a pass or a fault.
@@ -90,6 +92,8 @@ def _rule_on_fixed(claim: Claim) -> Ruling:
         return Ruling("yes", FIXED, fixed, is_shown=True)
     if gone := _searches_that_no_longer_match(claim):
         return Ruling("yes", "found before, not found now", gone)
+    if failing := _failing(tests_of(one.comparison for one in asserting if one.succeeded_in_step)):
+        return _unmet(failing)
     if denied := [test for test in cited_tests or all_tests if test.denial]:
         return _blocked(denied)
     if not cited_tests and any(one.comparison.has_after for one in asserting):
@@ -226,7 +230,7 @@ def _commands_that_stopped_passing(cited: Sequence[CitedCheck]) -> list[Compared
     return [
         test
         for one in cited
-        if one.succeeded_in_step and not one.comparison.check.runner
+        if one.passed_in_step and not one.comparison.check.runner
         for test in one.comparison.tests
         if not (one.only_reads and test.before == "passed")
     ]

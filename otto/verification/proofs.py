@@ -41,7 +41,9 @@ def criteria_to_check(body: CriteriaBody, steps: Sequence[Step], *, is_plan: boo
     A plan can only be judged from the answer.
     """
     written = written_criteria(body)
-    default: Proof = "answer" if is_plan else "record"
+    if is_plan and not any(step.result["changed"] for step in steps):
+        return [Criterion(one.text, "answer") for one in written]
+    default: Proof = "record"
     if any(one.proof is None for one in written) and _changes_code(steps):
         default = "fixed"
     return [Criterion(one.text, one.proof or default) for one in written]

@@ -1,5 +1,6 @@
 """The checks in a task's steps. The worker's commands are only claims, but they show what there is to run."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,12 @@ class StepCheck(NamedTuple):
 
     check: Check
     step: Step
+
+    @property
+    def passed_in_step(self) -> bool:
+        """Whether the step shows that the check passed. One that goes on with `; echo $?` doesn't."""
+        rest = _command_of(self.step).rpartition(self.check.command.split()[-1])[2]
+        return self.step.result["exit_code"] == 0 and not re.search(r"[;|\n]", rest.strip())
 
 
 class StepChecks:

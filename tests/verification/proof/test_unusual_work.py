@@ -147,3 +147,26 @@ async def test_tests_run_again_after_an_edit_that_leaves_the_hash_as_it_is(world
     options = {"extra_folders": (folder,)} if place == "other" else {}
     turn = await episode.play(read("calc.py"), DONE, edit(f"{folder}/library.py", "1", "22"), **options)
     assert (turn.marks, len(turn.sent_back)) == (["yes"], 1), turn.describe()
+
+
+SHOW_AN_ERROR = bash('python -c "import calc; calc.add(1, None)" 2>&1; echo "exit $?"')
+
+
+@pytest.mark.parametrize("wanted", [FIXED, RECORD], ids=["fixed", "record"])
+async def test_a_command_that_shows_an_intended_error_does_not_count_against_the_work(world, wanted):
+    episode = Episode(world, PYTHON_PROJECT, wanted, cites=[2])
+    turn = await episode.play(right_fix(), SHOW_AN_ERROR, write("NOTES.md", "add needs numbers.\n"))
+    turn.assert_accepted("verified", "checked")
+
+
+async def test_overwriting_a_file_that_was_right_all_along_after_its_check_is_rejected(world):
+    turn = await Episode(world, {"data.csv": "id,name\n"}, FIXED).play(
+        bash("grep -q id,name data.csv"), edit("data.csv", "id,name", "nothing")
+    )
+    turn.assert_rejected(naming="data.csv")
+
+
+async def test_a_plan_is_judged_from_its_answer_whatever_the_proofs(world):
+    turn = await Episode(world, PYTHON_PROJECT, FIXED, KEPT).play(read("calc.py"), permissions="plan")
+    turn.assert_accepted("checked")
+    assert not turn.commands_run
