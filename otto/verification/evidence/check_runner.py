@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
@@ -159,12 +160,15 @@ class CheckRunner:
         all_ids = "\n".join(report.tests)
         has_secret_id = self._safe_text(all_ids) != all_ids
         tests = {}
+        seen: Counter[str] = Counter()
         for test in report.tests.values():
             test_id = self._safe_text(test.id) if has_secret_id else test.id
             message = self._safe_text(test.message) if test.outcome == "failed" else ""
-            # Two ids can be the same once they are masked. A failure must not be lost to that.
-            if test_id not in tests or test.outcome == "failed":
-                tests[test_id] = test._replace(id=test_id, message=message)
+            # Two ids can be the same once they are masked, and each test needs a result of its own.
+            seen[test_id] += 1
+            if seen[test_id] > 1:
+                test_id = f"{test_id} #{seen[test_id]}"
+            tests[test_id] = test._replace(id=test_id, message=message)
         return Report(tests, {unit: self._safe_text(text) for unit, text in report.load_errors.items()})
 
     def _masked_output(self, output: str, *, is_plain: bool) -> str:

@@ -244,6 +244,20 @@ async def test_a_cited_folder_with_tests_that_the_suite_leaves_out_is_run(world)
     turn.assert_rejected(naming=PRICE_TEST)
 
 
+async def test_tests_whose_names_differ_only_in_a_masked_password_count_one_by_one(world):
+    urls = ["https://ann:Zq8rT2mK9x@example.com/", "https://ann:Hw4vN7pL3c@example.com/"]
+    source = f"""const {{ test }} = require("node:test");
+const {{ equal }} = require("node:assert");
+const {{ add }} = require("./calc.js");
+test("{urls[0]}", () => equal(add(2, 3), 6));
+test("{urls[1]}", () => equal(add(3, 2), 1));
+"""
+    turn = await Episode(world, NODE_PROJECT | {"calc.test.js": source}, KEPT).play(right_fix("calc.js"))
+    turn.assert_rejected()
+    assert (turn.tests["ran"], len(turn.tests["broken"]), len(turn.tests["still_failing"])) == (2, 1, 1)
+    assert "Hw4vN7pL3c" not in str(turn.tests)
+
+
 @pytest.mark.full_permissions
 async def test_an_unrelated_test_that_fails_twice_by_chance_is_flaky(world, tmp_path):
     # It fails in its first two runs on the fixed code. The count is kept outside the views.
