@@ -48,7 +48,7 @@ def _describe_runs(measurement: Measurement) -> list[str]:
     lines = []
     for comparison in measurement.project:
         if comparison.runs:
-            lines.append(f"Otto ran `{one_line(comparison.check.description, 200)}` itself:")
+            lines.append(f"Otto ran `{comparison.check.label(200)}` itself:")
             lines += [f"  {run.files}: {run.summary}" for run in comparison.runs]
     return lines
 

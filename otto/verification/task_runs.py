@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from otto.agent.turn_context import TurnContext
 from otto.core.steps import JUDGE_JOB, Step, task_steps
-from otto.core.text import one_line
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.check_runner import CheckRunner
 from otto.verification.evidence.command_trees import CommandTrees, trees_for_command
@@ -139,7 +138,7 @@ class TaskRuns:
         try:
             measurer = await self._measurer(check, prepared.trees, may_ask=may_ask)
         except RunRefused as refusal:
-            caveat = f"Otto didn't run `{one_line(check.description, 80)}`. {refusal}"
+            caveat = f"Otto didn't run `{check.label(80)}`. {refusal}"
             return Comparison(check=check, caveats=[caveat])
         (await self.runner()).expects_edits = self._is_late
         comparison = await measurer.measure(prepared.checking_files)

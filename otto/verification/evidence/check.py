@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from otto.core.text import one_line
+from otto.masking.masker import mask
+
 
 @dataclass(frozen=True)
 class Check:
@@ -25,3 +28,7 @@ class Check:
     def description(self) -> str:
         """The command with its folder, as a person would type it in the workspace."""
         return f"cd {self.folder} && {self.command}" if self.folder else self.command
+
+    def label(self, max_chars: int) -> str:
+        """The description on one line. It is masked first, because a secret that is cut can't be found."""
+        return one_line(mask(self.description, ()), max_chars)

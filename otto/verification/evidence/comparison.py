@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from otto.core.text import one_line
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.output_excerpt import excerpt
 from otto.verification.evidence.report import MAX_MESSAGE_CHARS, Report, ReportedTest, Selection
@@ -153,7 +152,7 @@ def compare(
 
 def command_as_test(run: CheckRun) -> ReportedTest:
     """The test that stands for the run's whole command."""
-    return ReportedTest(one_line(run.check.description, 200), "failed", unit=WHOLE_COMMAND)
+    return ReportedTest(run.check.label(200), "failed", unit=WHOLE_COMMAND)
 
 
 class RunResults:

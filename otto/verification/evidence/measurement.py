@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from otto.core.text import one_line
 from otto.verification.evidence.comparison import WHOLE_COMMAND, ComparedTest, Comparison
 from otto.verification.evidence.run import CheckRun
 from otto.verification.evidence.test_files.crossing import cross
@@ -97,7 +96,7 @@ class Measurement:
             "blocked": ids(lambda test: test.denial),
             "added": len(ids(lambda test: test.is_new and test.test.unit != WHOLE_COMMAND)),
             "changed_files": list(self.changed_test_files),
-            "commands": [one_line(one.check.description, 500) for one in self.project],
+            "commands": [one.check.label(500) for one in self.project],
         }
 
 

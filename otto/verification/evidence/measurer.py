@@ -58,7 +58,7 @@ class Measurer:
         self._check = check
         self._reach = reach
         self._trees = trees
-        self._name = f"`{one_line(check.description, 80)}`"
+        self._name = f"`{check.label(80)}`"
         # The part of the suite that is measured. It is None unless the whole suite is too slow.
         self._scope: Selection | None = None
         self._caveats: list[str] = []

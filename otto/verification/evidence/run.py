@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from otto.core.text import one_line, plural
+from otto.core.text import plural
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.output_excerpt import excerpt
 from otto.verification.evidence.report import Report
@@ -69,7 +69,7 @@ class CheckRun:
 
     def to_json(self) -> CheckRunJson:
         return {
-            "command": one_line(self.check.description, 500),
+            "command": self.check.label(500),
             "files": self.files,
             "exit_code": self.exit_code,
             "summary": self.summary,

@@ -170,3 +170,12 @@ async def test_a_plan_is_judged_from_its_answer_whatever_the_proofs(world):
     turn = await Episode(world, PYTHON_PROJECT, FIXED, KEPT).play(read("calc.py"), permissions="plan")
     turn.assert_accepted("checked")
     assert not turn.commands_run
+
+
+async def test_a_secret_in_the_persons_test_command_is_masked_where_the_command_is_shortened(world):
+    episode = Episode(world, PYTHON_PROJECT, FIXED)
+    command = f"{'LONG_' * 7}{WITH_PASSWORD} ./missing/pytest"
+    assert world.run("checks", "--tests", command).returncode == 0
+    turn = await episode.play(right_fix())
+    assert "DATABASE_URL" in str(turn.end["caveats"])
+    assert PASSWORD[:8] not in str(turn.events) + episode.proof.judged[0].all_text
