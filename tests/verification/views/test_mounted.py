@@ -137,16 +137,24 @@ async def test_an_unconfined_run_leaves_the_repository_around_the_workspace_alon
     assert content_of(rig.work.parent) == before
 
 
-@pytest.mark.parametrize("named_in", ["variable", "settings", "command"])
+CARGO_SETTINGS = {
+    "settings": {".cargo/config.toml": '[build]\ntarget-dir = "../target"\n'},
+    "older settings": {".cargo/config": '[build]\ntarget-dir = "../target"\n'},
+    "build-dir": {".cargo/config.toml": '[build]\nbuild-dir = "../target"\n'},
+    "template": {".cargo/config.toml": '[build]\nbuild-dir = "{cargo-cache-home}/b/{workspace-path-hash}"\n'},
+}
+
+
+@pytest.mark.parametrize("named_in", ["variable", "command", *CARGO_SETTINGS])
 async def test_an_old_build_stays_out_of_a_target_folder_outside_the_workspace(rig, tmp_path, named_in):
     rig.use_cargo()
-    command = "cargo run -q --offline"
+    command = "cargo run -q --offline 2>/dev/null"
     if named_in == "variable":
         rig.environ["CARGO_TARGET_DIR"] = str(tmp_path / "target")
-    elif named_in == "settings":
-        rig.write({".cargo/config.toml": '[build]\ntarget-dir = "../target"\n'})
-    else:
+    elif named_in == "command":
         command += f" --target-dir={tmp_path}/target"
+    else:
+        rig.write(CARGO_SETTINGS[named_in])
     manifest = '[package]\nname = "sample"\nversion = "0.1.0"\n'
     rig.write({"Cargo.toml": manifest, "src/main.rs": 'fn main() { print!("old") }'})
     old = rig.remember()

@@ -3,16 +3,20 @@
 import os
 import sys
 import tempfile
-import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from otto.execution.sandbox.named_paths import named_paths
 from otto.execution.sandbox.repositories import git_paths_of
-from otto.files.git_settings import read_small_text
 from otto.files.path_text import home_folder, real_path
 from otto.verification.evidence.views.base import ViewedWorkspace
+from otto.verification.evidence.views.cargo_folders import (
+    CARGO_FOLDER_VARIABLES,
+    cargo_folder_settings,
+    cargo_home,
+)
 
 if sys.platform == "linux":
     from otto.execution.sandbox.supervisor.bubblewrap import mount_points
@@ -33,14 +37,14 @@ def nearby(
 
     The command starts in `folder`. `temp` is what it sees as /tmp, and is None if it is not confined.
     """
-    folders = _cargo_targets(folder, variables)
+    folders = _cargo_folders(folder, variables)
     if temp:
         folders.append(temp)
     else:
         for target in folders:
             # An overlay needs a folder below it.
             with suppress(OSError):
-                target.mkdir(exist_ok=True)
+                target.mkdir(parents=True, exist_ok=True)
         home = real_path(home_folder(variables))
         folders += _repository_folders(workspace, home)
         # The host's temp folder is shared with other programs, so only the parts that are named are covered.
@@ -84,15 +88,21 @@ def _repository_folders(workspace: ViewedWorkspace, home: Path) -> list[Path]:
     return [*projects, *(path for work_tree in work_trees for path in git_paths_of(work_tree))]
 
 
-def _cargo_targets(folder: Path, variables: Mapping[str, str]) -> list[Path]:
-    """The folders that variables or settings send cargo's products to. Cargo trusts them by their times."""
-    if not any(os.path.lexists(above / "Cargo.toml") for above in (folder, *folder.parents)):
+def _cargo_folders(folder: Path, variables: Mapping[str, str]) -> list[Path]:
+    """The folders that variables or settings make Cargo build in, for a command that starts in `folder`."""
+    folders = (folder, *folder.parents)
+    if not any(os.path.lexists(one / "Cargo.toml") for one in folders):
         return []
-    names = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR")
-    targets = [folder / variables[name] for name in names if variables.get(name)]
-    cargo_home = Path(variables.get("CARGO_HOME") or home_folder(variables) / ".cargo")
-    for settings in (*(above / ".cargo" for above in (folder, *folder.parents)), cargo_home):
-        with suppress(ValueError, LookupError, TypeError, RecursionError):
-            target = tomllib.loads(read_small_text(settings / "config.toml"))["build"]["target-dir"]
-            targets.append(real_path(settings.parent / target))
-    return targets
+    named = [folder / variables[name] for name in CARGO_FOLDER_VARIABLES if variables.get(name)]
+    named += [path for _, path in cargo_folder_settings(folders, variables)]
+    templates = {"{cargo-cache-home}": cargo_home(variables), "{workspace-root}": folder}
+    found = []
+    for path in named:
+        filled = Path()
+        # Only Cargo can fill in `{workspace-path-hash}`, so the folder above it is covered.
+        for part in takewhile(lambda part: part in templates or "{" not in part, path.parts):
+            filled /= templates.get(part, part)
+        # A path with a NUL names no folder.
+        with suppress(ValueError):
+            found.append(real_path(filled))
+    return found

@@ -2,17 +2,19 @@
 
 import os
 import re
-import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from pathlib import Path
 
-from otto.files.git_settings import read_small_text
 from otto.verification.evidence.file_tree import FileTree
+from otto.verification.evidence.views.cargo_folders import (
+    CARGO_FOLDER_VARIABLES,
+    CARGO_SETTINGS_NAMES,
+    cargo_folder_settings,
+)
 from otto.verification.evidence.views.without_mounts.plan import CopyLayout
 
-_CARGO_FOLDER_VARIABLES = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR")
-_CARGO_FOLDER_IN_COMMAND = re.compile(r"""((?:CARGO_TARGET_DIR=|--target-dir[= ])["']?)([/~$][^\s"';&|]*)""")
+# The group is an absolute path, or one that starts with `~` or a variable.
+_CARGO_FOLDER_IN_COMMAND = re.compile(r"""(?:CARGO_TARGET_DIR=|--target-dir[= ])["']?([/~$][^\s"';&|]*)""")
 
 
 def variables_for_copy(variables: Mapping[str, str], layout: CopyLayout, tree: FileTree) -> dict[str, str]:
@@ -24,8 +26,9 @@ def variables_for_copy(variables: Mapping[str, str], layout: CopyLayout, tree: F
         # `uv run` would install the project again, which needs the network and changes the environment.
         changed["UV_NO_SYNC"] = "1"
     # Cargo judges by file times, so two versions of a project must never share a build folder.
-    named = {**dict(_cargo_folder_settings(changed, layout, tree)), **changed}
-    for name in _CARGO_FOLDER_VARIABLES:
+    settings = cargo_folder_settings(_folders_with_cargo_settings(layout, tree), changed)
+    named = {name: str(path) for name, path in settings} | changed
+    for name in CARGO_FOLDER_VARIABLES:
         if name in named and _leaves_copy(named[name], layout):
             changed[name] = str(_cargo_folder(layout))
     return changed
@@ -34,7 +37,7 @@ def variables_for_copy(variables: Mapping[str, str], layout: CopyLayout, tree: F
 def command_for_copy(command: str, layout: CopyLayout) -> str:
     """The command with its paths redirected, including a build folder that it gives to Cargo."""
     command = layout.paths.redirect_command(command, layout.home)
-    for _, folder in _CARGO_FOLDER_IN_COMMAND.findall(command):
+    for folder in _CARGO_FOLDER_IN_COMMAND.findall(command):
         if not folder.startswith((str(layout.folder), "$PWD", "$(pwd)")):
             own_folder = _cargo_folder(layout).as_posix()
             command = re.sub(rf"(?<![\w/.-]){re.escape(folder)}(?![\w.-])", own_folder, command)
@@ -58,17 +61,8 @@ def _leaves_copy(folder: str, layout: CopyLayout) -> bool:
     return is_template or not Path(os.path.normpath(layout.root / folder)).is_relative_to(layout.root)
 
 
-def _cargo_folder_settings(
-    variables: Mapping[str, str], layout: CopyLayout, tree: FileTree
-) -> Iterator[tuple[str, str]]:
-    """Each build folder that Cargo's settings files name, with the variable that overrides it."""
-    inside = [path for path in tree.states if path.endswith((".cargo/config.toml", ".cargo/config"))]
-    cargo_home = Path(variables.get("CARGO_HOME") or layout.home / ".cargo")
-    folders = [cargo_home, *(parent / ".cargo" for parent in reversed(tree.root.parents))]
-    files = [folder / name for folder in folders for name in ("config.toml", "config")]
-    for file in [*files, *(layout.root / path for path in inside)]:
-        with suppress(tomllib.TOMLDecodeError, AttributeError, RecursionError):
-            build = tomllib.loads(read_small_text(file).removeprefix("\ufeff")).get("build", {})
-            for key, name in (("target-dir", "CARGO_TARGET_DIR"), ("build-dir", "CARGO_BUILD_BUILD_DIR")):
-                if isinstance(build.get(key), str):
-                    yield name, str(file.parent.parent / build[key])
+def _folders_with_cargo_settings(layout: CopyLayout, tree: FileTree) -> list[Path]:
+    """The folders whose `.cargo` may hold settings: those above the workspace, and then those in the copy."""
+    endings = tuple(f".cargo/{name}" for name in CARGO_SETTINGS_NAMES)
+    inside = [(layout.root / path).parents[1] for path in tree.states if path.endswith(endings)]
+    return [*reversed(tree.root.parents), *inside]
