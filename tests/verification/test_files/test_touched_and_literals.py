@@ -95,3 +95,11 @@ def test_only_the_longest_literals_are_reported():
     files = {"a.test.js": f"it('works', () => f({', '.join(values)}));\n"}
     found = shared(files, {"a.js": "\n".join(values)}, reported("a.test.js > works", "a.test.js"))
     assert [literal for literal, _ in found] == values[:0:-1]
+
+
+def test_reading_a_project_s_python_prints_none_of_its_warnings(recwarn):
+    source = 'import calc\npattern = "\\d"\n'
+    start, final = (tree_with(PYTHON_PROJECT | {CALC: text}) for text in (source, source + "more = 1\n"))
+    assert touched_test_files(final, ["calc.py"], transitive=False) == [CALC]
+    assert cross(start, final).test_paths == (CALC,)
+    assert recwarn.list == []

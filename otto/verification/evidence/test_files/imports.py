@@ -11,6 +11,7 @@ from otto.code.parsers import has_parser
 from otto.code.symbols import Import
 from otto.code.worker import parse_symbols
 from otto.verification.evidence.file_tree import FileTree
+from otto.verification.evidence.test_files.python_parts import ignore_warnings_from_parsing
 
 # A search for importers stops after it has parsed this many files.
 MAX_PARSED_FILES = 2000
@@ -74,6 +75,7 @@ class TreeImports:
         if language in _QUOTING_LANGUAGES or not has_parser(language):
             return [Import(module, [], 0) for module in _QUOTED_IMPORT.findall(self._text(path))]
         text = self._text(path) if language == "python" else self._text(path)[:_MAX_PARSED_CHARS]
+        ignore_warnings_from_parsing()
         try:
             return parse_symbols(language, text).imports
         except RecursionError:

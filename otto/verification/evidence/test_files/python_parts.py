@@ -13,18 +13,23 @@ _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 _TEST_MODULES = ("pytest", "unittest")
 
 
-def parse_python_file(content: bytes) -> ast.Module | None:
+def ignore_warnings_from_parsing() -> None:
+    """Keep `ast.parse` from printing warnings about a project's code, such as one for an invalid escape."""
+    # `catch_warnings` isn't safe on a thread. This filter stays, and matches only source with no file name.
+    warnings.filterwarnings("ignore", module="<unknown>")
+
+
+def _parse(content: bytes) -> ast.Module | None:
+    ignore_warnings_from_parsing()
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(content)
+        return ast.parse(content)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
 
 def split_python(content: bytes) -> SplitFile | None:
     """A Python module with its test parts. None if it has a syntax error."""
-    module = parse_python_file(content)
+    module = _parse(content)
     if module is None:
         return None
     lines = _LineOffsets(content)
@@ -41,7 +46,7 @@ def split_python(content: bytes) -> SplitFile | None:
 
 def python_items(content: bytes) -> dict[str, str] | None:
     """The form of each statement of a Python file, by name. A class's methods count one by one."""
-    module = parse_python_file(content)
+    module = _parse(content)
     return None if module is None else dict(_statement_forms(module.body, ""))
 
 
