@@ -121,3 +121,11 @@ async def test_the_evidence_gate_does_not_hold_if_the_workers_check_came_before_
 async def test_a_worker_with_nothing_to_run_is_asked_only_once(world):
     turn = await Episode(world, UNTESTED_PROJECT, FIXED).play(right_fix())
     assert (turn.status, len(turn.sent_back)) == ("checked", 1), turn.describe()
+
+
+@slow
+async def test_the_judge_is_told_of_an_edited_data_file_that_a_fixed_test_reads(world):
+    tests = PYTHON_PROJECT["tests/test_calc.py"].replace("== 5", '== int(open("data/sums.json").read())')
+    episode = Episode(world, PYTHON_PROJECT | {"tests/test_calc.py": tests, "data/sums.json": "5\n"}, FIXED)
+    await episode.play(edit("data/sums.json", "5", "-1"))
+    assert "aren't its data: data/sums.json" in data_in(episode.proof.judged[0], FACTS)
