@@ -93,6 +93,10 @@ def _describe_files(measurement: Measurement) -> list[str]:
             lines.append(f"As it was read before the work, the request {allows} that.")
     elif measurement.project and measurement.trees and measurement.trees.start:
         lines.append("The tests are untouched.")
+    if data := measurement.data_of_fixed_tests:
+        lines.append(
+            f"A fixed test names these edited files. Check that they aren't its data: {_paths(data)}"
+        )
     if measurement.trees and measurement.trees.reverted:
         lines.append(
             f"The agent's changes to these files are gone again: {_paths(measurement.trees.reverted)}"

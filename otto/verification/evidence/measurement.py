@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import asyncio
+import posixpath
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from otto.code.file_types import is_code
 from otto.verification.evidence.comparison import WHOLE_COMMAND, ComparedTest, Comparison
+from otto.verification.evidence.file_tree import FileTree
+from otto.verification.evidence.report import ReportedTest
 from otto.verification.evidence.run import CheckRun
 from otto.verification.evidence.test_files.crossing import cross
 from otto.verification.evidence.test_files.literals import SharedLiteral, literals_now_in_code
@@ -40,6 +44,8 @@ class Measurement:
     related_failures: Sequence[ComparedTest] = ()
     literals: Sequence[SharedLiteral] = ()
     detecting_lines: Sequence[DetectingLine] = ()
+    # The edited data files that a fixed test names. They count as code, but may be that test's own data.
+    data_of_fixed_tests: Sequence[str] = ()
     # Why the files could not be read, if that was tried.
     problem: str = ""
 
@@ -130,6 +136,7 @@ async def measurement_of(
             related_failures=[test for test in tests if test.is_still_failing and is_related(test)],
             literals=literals_now_in_code(start, trees.final, fixed, crossing),
             detecting_lines=new_lines_that_detect_tests(start, trees.final, crossing),
+            data_of_fixed_tests=_data_named_by(fixed, crossing.code_paths, start),
         )
 
     def is_related(test: ComparedTest) -> bool:
@@ -147,3 +154,9 @@ async def measurement_of(
         return bool(unreached) and unreached <= measured
 
     return await asyncio.to_thread(read_trees)
+
+
+def _data_named_by(tests: Sequence[ReportedTest], paths: Iterable[str], start: FileTree) -> list[str]:
+    data = [path for path in paths if start.has_file(path) and not is_code(path)]
+    texts = [start.text(file) for file in {test.file for test in tests}] if data else []
+    return sorted(path for path in data if any(posixpath.basename(path) in text for text in texts))
