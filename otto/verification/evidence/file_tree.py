@@ -57,6 +57,11 @@ class FileTree:
     def has_file(self, path: str) -> bool:
         return path in self.states and not is_folder(self.states[path])
 
+    def has_folder_for(self, path: str) -> bool:
+        """Whether the tree has the folder that would hold this path."""
+        folder = path.rpartition("/")[0]
+        return not folder or is_folder(self.states.get(folder))
+
     def has_copy_of(self, path: str) -> bool:
         """Whether the path can be put in this tree's state without the workspace's own file. It blocks."""
         if not self.has_file(path):

@@ -210,14 +210,14 @@ async def test_a_commit_in_the_copy_leaves_the_repository_alone(rig, is_linked):
     assert content_of(main) == before
 
 
-@pytest.mark.parametrize("named_in", ["variable", "settings", "command", "link"])
+@pytest.mark.parametrize("named_in", ["variable", "target-dir", "build-dir", "command", "link"])
 async def test_an_old_build_stays_out_of_a_target_folder_outside_the_workspace(rig, named_in):
     rig.use_cargo()
     command = "cargo run -q --offline"
     if named_in == "variable":
         rig.environ["CARGO_TARGET_DIR"] = str(rig.extra)
-    elif named_in == "settings":
-        rig.write({".cargo/config.toml": '[build]\ntarget-dir = "../extra"\n'})
+    elif named_in in ("target-dir", "build-dir"):
+        rig.write({".cargo/config.toml": f'[build]\n{named_in} = "../extra"\n'})
     elif named_in == "link":
         (rig.work / "target").symlink_to(rig.extra)
     else:

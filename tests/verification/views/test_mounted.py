@@ -246,12 +246,13 @@ async def test_a_killed_otto_leaves_no_process_and_no_files(rig, tmp_path, reach
 
 
 async def test_forgotten_layers_are_removed_and_those_in_use_are_kept(rig):
-    with new_layers_folder(rig.storage) as in_use:
-        forgotten = shutil.copytree(in_use, f"{in_use}-forgotten")
-        for folder in (in_use, forgotten):
-            os.utime(folder, (0, 0))
-        await rig.views()
-        assert list(rig.storage.iterdir()) == [in_use]
+    in_use = new_layers_folder(rig.storage)
+    forgotten = shutil.copytree(in_use.path, f"{in_use.path}-forgotten")
+    for folder in (in_use.path, forgotten):
+        os.utime(folder, (0, 0))
+    await rig.views()
+    assert list(rig.storage.iterdir()) == [in_use.path]
+    in_use.remove()
 
 
 async def test_there_are_no_mounted_views_if_the_trial_fails(rig, tmp_path):

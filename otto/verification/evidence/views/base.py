@@ -18,7 +18,8 @@ from otto.verification.evidence.file_tree import FileTree
 # - "isolated": the same files as "sandboxed", but no network and no host ports.
 Reach = Literal["unconfined", "sandboxed", "isolated"]
 
-# With mounts, a frozen view is a copy of the whole tree. These limits hold copying to about a second.
+# A view is *frozen* if later edits to the workspace don't reach it. With mounts, that takes a copy of the
+# whole tree. These limits hold copying to about a second.
 MAX_FROZEN_PATHS = 5000
 MAX_FROZEN_BYTES = 128 * 1024**2
 

@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from otto.files.no_follow import open_file
-from otto.snapshots.change_format import is_folder
 from otto.verification.evidence.views.base import ViewRequest
 
 # The fifth byte of a compiled file that Python doesn't compare with its source (PEP 552).
@@ -26,9 +25,7 @@ def untrusted_compiled_files(request: ViewRequest, session_began_ns: int) -> lis
     untrusted = []
     for cache in on_disk.rebuilt:
         folder, slash, name = cache.rpartition("/")
-        if name != "__pycache__" or cache in tree.states:
-            continue
-        if folder and not is_folder(tree.states.get(folder)):
+        if name != "__pycache__" or cache in tree.states or not tree.has_folder_for(cache):
             continue
         if (tree.root / cache).is_symlink():
             untrusted.append(cache)

@@ -24,13 +24,13 @@ if sys.platform == "linux":
 assert sys.platform == "linux"
 
 
-def extra(workspace: ViewedWorkspace) -> list[Path]:
+def extra_folders(workspace: ViewedWorkspace) -> list[Path]:
     """The extra folders that need an overlay of their own."""
     folders = dict.fromkeys(workspace.extra_folders)
     return [folder for folder in folders if folder.is_dir() and not folder.is_relative_to(workspace.root)]
 
 
-def nearby(
+def folders_at_risk(
     workspace: ViewedWorkspace, command: str, folder: Path, variables: Mapping[str, str], temp: Path | None
 ) -> list[Path]:
     """Other folders in which a command could change git's data, or leave products for a real build to trust.
@@ -51,7 +51,7 @@ def nearby(
         host_temp = real_path(tempfile.gettempdir())
         named = map(real_path, named_paths(command, folder, home, every_folder=True))
         folders += [path for path in named if host_temp in path.parents]
-    covered = [workspace.root, *extra(workspace)]
+    covered = [workspace.root, *extra_folders(workspace)]
     chosen: list[Path] = []
     for candidate in sorted(set(map(real_path, folders))):
         if not any(map(candidate.is_relative_to, (*covered, *chosen))) and can_cover([candidate]):

@@ -11,7 +11,10 @@ _STEP_NS = 1000
 
 
 def fresh_times(times_on_disk: dict[str, int]) -> dict[str, int]:
-    """New times for restored paths, by which build tools notice that they differ from the disk's."""
+    """New times for restored paths, by which build tools notice that they differ from the disk's.
+
+    `times_on_disk` has each path's `time_on_disk`.
+    """
     now = time.time_ns()
     times = {}
     # A restored build product may not match its restored source. On disk it is the newer of the two, so the

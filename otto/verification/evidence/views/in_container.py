@@ -11,8 +11,8 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 
 from otto.core.executor import Executor, Process
-from otto.storage.folders import remove_tree
 from otto.verification.evidence.views.base import ViewedWorkspace, ViewRequest, ViewUnavailable, unavailable
+from otto.verification.evidence.views.locked_folder import remove_quietly
 from otto.verification.evidence.views.uninterrupted import uninterrupted
 
 # Limits on what is copied back from the scratch folder.
@@ -65,7 +65,7 @@ class ContainerView:
             self._problem = f"Its report could not be read from the container ({error.strerror or error})."
 
     async def _remove_compiled_files(self) -> None:
-        """Nothing here says which of the project's compiled Python files match their sources."""
+        """Delete the project's compiled Python files, as nothing here says which match their sources."""
         skipped = ["-name", ".git", "-o", "-name", "node_modules", "-o", "-path", "*/lib/python[23].*"]
         compiled = ["-path", "*/__pycache__/*.pyc", "-exec", "rm", "-f", "{}", "+"]
         argv = ["find", self.root.as_posix(), "-xdev", "(", *skipped, ")", "-prune", "-o", *compiled]
@@ -90,11 +90,9 @@ class ContainerView:
             folder = pending.pop()
             for name in await self._executor.names(folder):
                 path = folder / name
-                if (
-                    path.parent != folder
-                    or name in ("..", "__pycache__")
-                    or (path in self._sent and path.is_file())
-                ):
+                # The names come from the container, and must not lead out of the scratch folder.
+                leaves_folder = path.parent != folder or name == ".."
+                if leaves_folder or name == "__pycache__" or (path in self._sent and path.is_file()):
                     continue
                 files_left -= 1
                 info = await self._executor.stat(path)
@@ -169,8 +167,7 @@ class ContainerViews:
     async def _clean_up(self, view: ContainerView) -> None:
         for process in view.processes:
             process.stop()
-        with suppress(OSError):
-            await asyncio.to_thread(remove_tree, view.scratch)
+        await asyncio.to_thread(remove_quietly, view.scratch)
         with suppress(OSError):
             async with asyncio.timeout(_CLEANUP_SECONDS):
                 await _output_of(self._executor, ["rm", "-rf", view.scratch.as_posix()])

@@ -26,6 +26,7 @@ if sys.platform == "linux":
 
 assert sys.platform == "linux"
 
+# A frozen view needs a mount for each rebuilt folder and each `.git`.
 _MAX_FROZEN_MOUNTS = 100
 
 
@@ -42,7 +43,7 @@ def overlay_showing(tree: FileTree, on_disk: FileTree, layers: Path, caches: Col
     layer = Path(mount.layer)
     differing = tree.paths_that_differ(on_disk)
     # What lay in a folder that is gone, or is now a file, needs no whiteout of its own.
-    needed = [path for path in differing if _has_folder_for(tree, path)]
+    needed = [path for path in differing if tree.has_folder_for(path)]
     needed += [path for path in on_disk.arrival_times if path in tree.states]
     shown = (*needed, *caches)
     folders = {str(folder) for path in shown for folder in PurePosixPath(path).parents[:-1]}
@@ -52,7 +53,7 @@ def overlay_showing(tree: FileTree, on_disk: FileTree, layers: Path, caches: Col
         if path not in tree.states:
             (layer / path).parent.mkdir(exist_ok=True)
             make_whiteout(layer / path)
-    _finish(tree, on_disk, written, layer)
+    _set_modes_and_times(tree, on_disk, written, layer)
     return mount
 
 
@@ -64,21 +65,21 @@ def frozen_copy_of(tree: FileTree, on_disk: FileTree, layers: Path) -> list[Moun
     sizes = [state["size"] for state in tree.states.values()]
     if len(sizes) > MAX_FROZEN_PATHS or sum(sizes) > MAX_FROZEN_BYTES:
         return None
-    borrowed = _paths_outside(tree, on_disk)
-    if len(borrowed) > _MAX_FROZEN_MOUNTS or any(size > MAX_HASHED_BYTES for size in sizes):
+    outside = _paths_outside(tree, on_disk)
+    if len(outside) > _MAX_FROZEN_MOUNTS or any(size > MAX_HASHED_BYTES for size in sizes):
         return None
     copy = Path(tempfile.mkdtemp(prefix="copy-", dir=layers))
     written = sorted(tree.states)
     _write(tree, written, copy)
     mounts = [Mount(str(copy), str(tree.root))]
-    for path in borrowed:
+    for path in outside:
         source = tree.root / path
         if source.is_dir() and not source.is_symlink():
             (copy / path).mkdir()
             mounts.append(overlay_on(source, layers))
         else:
             shutil.copy2(source, copy / path, follow_symlinks=False)
-    _finish(tree, on_disk, written, copy)
+    _set_modes_and_times(tree, on_disk, written, copy)
     shutil.copymode(tree.root, copy)
     return mounts
 
@@ -101,15 +102,10 @@ def _paths_outside(tree: FileTree, on_disk: FileTree) -> list[str]:
         path
         for path in paths
         if path not in tree.states
-        and _has_folder_for(tree, path)
-        and _has_folder_for(on_disk, path)
+        and tree.has_folder_for(path)
+        and on_disk.has_folder_for(path)
         and os.path.lexists(tree.root / path)
     ]
-
-
-def _has_folder_for(tree: FileTree, path: str) -> bool:
-    folder = path.rpartition("/")[0]
-    return not folder or is_folder(tree.states.get(folder))
 
 
 def _write(tree: FileTree, paths: Iterable[str], target: Path) -> None:
@@ -125,8 +121,8 @@ def _write(tree: FileTree, paths: Iterable[str], target: Path) -> None:
                 file.write(tree.read(path))
 
 
-def _finish(tree: FileTree, on_disk: FileTree, written: list[str], target: Path) -> None:
-    """Set the modes and times of the `written` paths. Those that match the disk keep the disk's times."""
+def _set_modes_and_times(tree: FileTree, on_disk: FileTree, written: list[str], target: Path) -> None:
+    """Give the `written` paths their modes and times. Those that match the disk keep the disk's times."""
     times = {path: time_on_disk(on_disk, path) for path in written}
     differing = tree.paths_that_differ(on_disk)
     restored = times.keys() & set(differing)

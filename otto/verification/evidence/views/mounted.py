@@ -5,7 +5,7 @@ import os
 import shlex
 import sys
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,12 +16,12 @@ from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.views.base import ViewedWorkspace, ViewRequest, ViewUnavailable, unavailable
 from otto.verification.evidence.views.compiled_python import untrusted_compiled_files
 from otto.verification.evidence.views.denied_files import without_denied_files
-from otto.verification.evidence.views.uninterrupted import uninterrupted
+from otto.verification.evidence.views.uninterrupted import uninterrupted, uninterrupted_cleanup
 
 if sys.platform == "linux":
     from otto.execution.sandbox.mounted import MountedSandbox
     from otto.execution.sandbox.supervisor_client import Mount
-    from otto.verification.evidence.views import covered_folders
+    from otto.verification.evidence.views.covered_folders import can_cover, extra_folders, folders_at_risk
     from otto.verification.evidence.views.layer_folders import find_place_for_layers, new_layers_folder
     from otto.verification.evidence.views.layers import (
         frozen_copy_of,
@@ -33,7 +33,7 @@ if sys.platform == "linux":
 assert sys.platform == "linux"
 
 # Whether overlays have worked, by the place of their layers and the folders that they cover.
-_trial_results: dict[tuple[Path, ...], bool] = {}
+_overlays_work: dict[tuple[Path, ...], bool] = {}
 
 
 @dataclass(kw_only=True)
@@ -82,8 +82,8 @@ class MountedView:
         """Put the tree and the other overlays in place. It blocks."""
         sandbox = self.sandbox
         mounts = list(self.tree_mounts)
-        mounts += [overlay_on(extra, sandbox.layers) for extra in covered_folders.extra(self.workspace)]
-        for other in covered_folders.nearby(self.workspace, command, folder, variables, sandbox.temp):
+        mounts += [overlay_on(extra, sandbox.layers) for extra in extra_folders(self.workspace)]
+        for other in folders_at_risk(self.workspace, command, folder, variables, sandbox.temp):
             mounts.append(overlay_on(other, sandbox.layers, is_optional=True))
         # A folder must be mounted before those inside it.
         sandbox.add_mounts(sorted(mounts, key=lambda mount: mount.target))
@@ -103,15 +103,12 @@ class MountedViews:
 
     @asynccontextmanager
     async def open(self, request: ViewRequest) -> AsyncIterator[MountedView]:
-        cleanup = AsyncExitStack()
-        try:
+        async with uninterrupted_cleanup() as cleanup:
             try:
                 view = await uninterrupted(self._make_view(request, cleanup))
             except OSError as error:
                 raise unavailable(error) from error
             yield view
-        finally:
-            await uninterrupted(cleanup.aclose())
 
     async def close(self) -> None:
         """Nothing is kept from one view for the next."""
@@ -121,7 +118,7 @@ class MountedViews:
         workspace = self._workspace
         assert workspace.tracker
         key = (self._place, workspace.root, *workspace.extra_folders)
-        if key not in _trial_results:
+        if key not in _overlays_work:
             empty = FileTree(
                 root=workspace.root,
                 states={},
@@ -131,11 +128,11 @@ class MountedViews:
             )
             try:
                 async with self.open(ViewRequest(tree=empty, on_disk=empty, reach="isolated")) as view:
-                    trial = await view.spawn("exit 0", "", view.variables)
-                    _trial_results[key] = await trial.wait() == 0
+                    process = await view.spawn("exit 0", "", view.variables)
+                    _overlays_work[key] = await process.wait() == 0
             except ViewUnavailable:
-                _trial_results[key] = False
-        return _trial_results[key]
+                _overlays_work[key] = False
+        return _overlays_work[key]
 
     async def _make_view(self, request: ViewRequest, cleanup: AsyncExitStack) -> MountedView:
         session = self._execution.sandbox
@@ -143,9 +140,9 @@ class MountedViews:
         network_of = None
         if policy and request.reach == "sandboxed":
             network_of = (await session.running_supervisor(policy)).pid
-        blocking_cleanup = ExitStack()
-        cleanup.push_async_callback(asyncio.to_thread, blocking_cleanup.close)
-        layers = blocking_cleanup.enter_context(new_layers_folder(self._place))
+        folder = await asyncio.to_thread(new_layers_folder, self._place)
+        cleanup.push_async_callback(asyncio.to_thread, folder.remove)
+        layers = folder.path
         sandbox = await asyncio.to_thread(MountedSandbox, session, policy, layers, network_of)
         cleanup.push_async_callback(sandbox.close)
         tree_mounts, is_frozen = await asyncio.to_thread(self._write_tree, request, policy, layers)
@@ -186,8 +183,8 @@ async def mounted_views_for(workspace: ViewedWorkspace) -> MountedViews | None:
         return None
     if execution.sandbox.backend.name != "bubblewrap":
         return None
-    folders = [workspace.root, *covered_folders.extra(workspace)]
-    if not await asyncio.to_thread(covered_folders.can_cover, folders):
+    folders = [workspace.root, *extra_folders(workspace)]
+    if not await asyncio.to_thread(can_cover, folders):
         return None
     place = await asyncio.to_thread(find_place_for_layers, workspace.storage, folders)
     if not place:

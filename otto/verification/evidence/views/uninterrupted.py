@@ -1,7 +1,8 @@
 """Finishing a step of making or removing a view, even if the task is cancelled meanwhile."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -17,5 +18,16 @@ async def uninterrupted(work: Awaitable[T]) -> T:
         except asyncio.CancelledError as error:
             cancel = error
     if cancel:
-        raise cancel from None if task.cancelled() else task.exception()
+        cause = None if task.cancelled() else task.exception()
+        raise cancel from cause
     return task.result()
+
+
+@asynccontextmanager
+async def uninterrupted_cleanup() -> AsyncIterator[AsyncExitStack]:
+    """An exit stack whose callbacks all run to their end, even after a cancel."""
+    cleanup = AsyncExitStack()
+    try:
+        yield cleanup
+    finally:
+        await uninterrupted(cleanup.aclose())

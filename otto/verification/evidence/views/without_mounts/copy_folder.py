@@ -100,6 +100,7 @@ class CopyFolder:
             folder = pending.pop()
             os.chmod(folder, _FOLDER.mode)
             for found in list(os.scandir(folder)):
+                # On Windows, a listing's status lacks parts of the stamp.
                 status = (
                     found.stat(follow_symlinks=False) if sys.platform != "win32" else os.lstat(found.path)
                 )
@@ -127,12 +128,16 @@ class CopyFolder:
             self._write_content(path, os.fsencode(entry.source), entry.mode, now)
         elif entry.kind == "file":
             self._copy_from_disk(entry.source, path, entry, plan, now)
-        elif entry.kind == "restored_file" or not self._copy_from_disk(
-            f"{tree.root}/{entry.source}", path, entry, plan, now
-        ):
-            content = plan.paths.redirect_content(tree.read(entry.source))
-            time_ns = entry.version if isinstance(entry.version, int) else now
-            self._write_content(path, content, entry.mode, time_ns)
+        elif entry.kind == "restored_file":
+            assert isinstance(entry.version, int)
+            self._write_from_tree(path, entry, plan, tree, entry.version)
+        elif not self._copy_from_disk(f"{tree.root}/{entry.source}", path, entry, plan, now):
+            self._write_from_tree(path, entry, plan, tree, now)
+
+    def _write_from_tree(
+        self, path: str, entry: PlannedEntry, plan: CopyPlan, tree: FileTree, time_ns: int
+    ) -> None:
+        self._write_content(path, plan.paths.redirect_content(tree.read(entry.source)), entry.mode, time_ns)
 
     def _copy_from_disk(self, source: str, path: str, entry: PlannedEntry, plan: CopyPlan, now: int) -> bool:
         """Copy a file with its time. Returns False if it is gone, or is no longer the tree's version."""
@@ -147,7 +152,7 @@ class CopyFolder:
                 return False
             if status.st_size > MAX_HASHED_BYTES:
                 if not clone(file.fileno(), path):
-                    self._count(status.st_size)
+                    self._count_written(status.st_size)
                     with os.fdopen(os.open(path, _NEW_FILE, 0o600), "wb") as target:
                         shutil.copyfileobj(file, target)
                 _set_mode_and_time(path, entry.mode, status.st_mtime_ns)
@@ -157,17 +162,17 @@ class CopyFolder:
             return False
         redirected = plan.paths.redirect_content(content)
         # Rust builds the project's path into its programs, so Cargo must not reuse the real ones.
-        is_fresh = entry.kind == "tree_file" and (redirected != content or path.endswith(".rs"))
-        self._write_content(path, redirected, entry.mode, now if is_fresh else status.st_mtime_ns)
+        needs_new_time = entry.kind == "tree_file" and (redirected != content or path.endswith(".rs"))
+        self._write_content(path, redirected, entry.mode, now if needs_new_time else status.st_mtime_ns)
         return True
 
     def _write_content(self, path: str, content: bytes, mode: int, time_ns: int) -> None:
-        self._count(len(content))
+        self._count_written(len(content))
         with os.fdopen(os.open(path, _NEW_FILE, 0o600), "wb") as file:
             file.write(content)
         _set_mode_and_time(path, mode, time_ns)
 
-    def _count(self, size: int) -> None:
+    def _count_written(self, size: int) -> None:
         self._bytes_left -= size
         if self._bytes_left < 0:
             raise ViewUnavailable(

@@ -18,8 +18,9 @@ from otto.verification.evidence.views.without_mounts.area import ViewArea
 from otto.verification.evidence.views.without_mounts.commands import ViewCommands, start_commands
 from otto.verification.evidence.views.without_mounts.copy_folder import CopyFolder
 from otto.verification.evidence.views.without_mounts.entries import PlannedEntry
+from otto.verification.evidence.views.without_mounts.layout import CopyLayout
 from otto.verification.evidence.views.without_mounts.leaks import edited_files, leaked_files
-from otto.verification.evidence.views.without_mounts.plan import CopyLayout, plan_copy
+from otto.verification.evidence.views.without_mounts.plan import plan_copy
 from otto.verification.evidence.views.without_mounts.probe import FileProbe, folder_records
 from otto.verification.evidence.views.without_mounts.variables import command_for_copy, variables_for_copy
 
@@ -67,14 +68,11 @@ class CopyView:
         assert workspace.tracker
         plan = plan_copy(request, layout, workspace.tracker.hidden, is_cancelled)
         # In the copy's own environments the probe doesn't depend on `PYTHONPATH`, which a script may replace.
+        start_probe = PlannedEntry("text", self._probe.pth_line(), 0o644)
         for path in [path for path in plan.entries if path.endswith(f"{os.sep}site-packages")]:
-            if (
-                plan.entries[path].kind == "folder"
-                and os.path.relpath(path, layout.root) not in request.tree.states
-            ):
-                plan.entries[f"{path}{os.sep}zz_otto.pth"] = PlannedEntry(
-                    "text", self._probe.pth_line(), 0o644
-                )
+            is_in_tree = os.path.relpath(path, layout.root) in request.tree.states
+            if plan.entries[path].kind == "folder" and not is_in_tree:
+                plan.entries[f"{path}{os.sep}zz_otto.pth"] = start_probe
         folder.update(plan, request.tree, is_cancelled)
         rebuilt = (workspace.root / path for path in request.on_disk.rebuilt if not is_cache(path))
         self._probe.install(

@@ -21,12 +21,17 @@ from otto.verification.evidence.views.without_mounts.entries import CopyPlan, Pl
 MAX_COPIED_ENTRIES = 2000
 # A larger file among the dependencies is linked to. Installers replace such a file, and never write into it.
 MAX_COPIED_BYTES = 1024**2
+# The folders in `node_modules` that tools write whenever they run.
+NODE_CACHES = frozenset({".cache", ".vite", ".vite-temp", ".vitest", ".tmp"})
 
-_PACKAGE_HOLDERS = ("node_modules", "site-packages")
-_INSTALLED_NAMES = frozenset({*_PACKAGE_HOLDERS, ".tox", ".nox", ".eggs", ".dart_tool", "providers"})
-_NODE_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
+# The names of the folders that hold installed packages.
+_INSTALLED_NAMES = frozenset(
+    {"node_modules", "site-packages", ".tox", ".nox", ".eggs", ".dart_tool", "providers"}
+)
+# A folder such as `python3.12`.
 _PYTHON_LIBRARY = re.compile(r"(python|pypy)\d\.\d+t?")
-_NAMES_DEPENDENCIES = re.compile(
+# The path of a file that lists a project's dependencies.
+_DEPENDENCY_LIST = re.compile(
     r"(?:^|/)(pyproject\.toml|setup\.(py|cfg)|Pipfile|package(-lock)?\.json|pnpm-lock\.yaml|[^/]*\.lock"
     r"|(requirements|constraints)[^/]*(/[^/]*)?\.(txt|in))$"
 )
@@ -74,7 +79,7 @@ def outside_environments(root: Path, variables: Mapping[str, str]) -> list[Path]
 
 def installs_may_differ(tree: FileTree, on_disk: FileTree) -> bool:
     """Whether an installer that reads `tree` may want other packages than those that are installed."""
-    return any(map(_NAMES_DEPENDENCIES.search, tree.paths_that_differ(on_disk)))
+    return any(map(_DEPENDENCY_LIST.search, tree.paths_that_differ(on_disk)))
 
 
 def _holds_packages(folder: Path) -> bool:
@@ -101,7 +106,7 @@ def _add_installed(plan: CopyPlan, top: Path, top_copy: Path, *, links_packages:
         linked = _linkable_packages(folder, entries) if links_packages else set()
         for entry in entries:
             copy = os.path.join(folder_copy, entry.name)
-            if folder.name == "node_modules" and entry.name in _NODE_CACHES:
+            if folder.name == "node_modules" and entry.name in NODE_CACHES:
                 continue
             if not entry.is_dir(follow_symlinks=False):
                 plan.add_from_disk(entry.path, copy, share_over_bytes=MAX_COPIED_BYTES)

@@ -17,7 +17,20 @@ from otto.verification.evidence.views.without_mounts.paths import CopyPaths
 class PlannedEntry(NamedTuple):
     """What belongs at one path of a copy. An entry that equals the last one there isn't written again."""
 
-    kind: Literal["folder", "link", "shared_file", "file", "tree_file", "restored_file", "text"]
+    kind: Literal[
+        "folder",
+        "link",
+        # A link to a real file that is too large to copy.
+        "shared_file",
+        # A copy of a file that is in no tree, such as a dependency's.
+        "file",
+        # A file of the tree that is the same on disk.
+        "tree_file",
+        # A file of the tree that needs a fresh time, mostly because the disk has another version.
+        "restored_file",
+        # A file whose content Otto makes.
+        "text",
+    ]
     # A link's target, the path of a file on disk or in the tree, or the text itself.
     source: str = ""
     mode: int = 0o755

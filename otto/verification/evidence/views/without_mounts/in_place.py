@@ -30,7 +30,7 @@ class StartedCommand(NamedTuple):
     variables: Mapping[str, str]
 
 
-# Runs a command in a copy for at most some seconds, and returns the real paths of what it changed there.
+# Makes a trial of a command that took so many seconds, and returns the real paths of what it changed.
 Trial = Callable[[StartedCommand, float], Awaitable[set[Path]]]
 
 
@@ -82,6 +82,6 @@ async def open_in_place(
         await uninterrupted(record.stop())
         if view.started and record.has_unexplained_changes() and seconds <= MAX_TRIAL_SECONDS:
             with suppress(OttoError, OSError):
-                record.add_evidence(await trial(view.started, seconds))
+                record.add_written(await trial(view.started, seconds))
     finally:
         await uninterrupted(record.put_back())

@@ -43,10 +43,11 @@ def leaked_files(used: Iterable[str], request: ViewRequest, copy_root: Path) -> 
         digest = _digest_on_disk(path)
         relative = _path_in(tree, path, tree.root) or _path_in(request.on_disk, path, tree.root)
         if not relative:
-            leaked.add(edited_by_version.get((path.name, digest)))
+            if original := edited_by_version.get((path.name, digest)):
+                leaked.add(original)
         elif relative in differing or (digest and digest != tree.states[relative]["digest"]):
             leaked.add(relative)
-    return sorted(filter(None, leaked))
+    return sorted(leaked)
 
 
 def _path_in(tree: FileTree, path: Path, root: Path) -> str:

@@ -9,7 +9,9 @@ from pathlib import Path
 
 # A path starts after a separator, after an option such as `-I`, or after the start of a file URL.
 _START = r"(?:(?<![\w./\\~@})-])|(?<=\s-[A-Za-z])|(?<=file://)|(?<=file:///)|(?<=:-))"
+# It ends where no further part of a name follows, so that `/app` is not found in `/app2` or `/app.old`.
 _END = r"(?![\w@+~-]|\.\w)"
+# Any absolute path, which may lead to the workspace through a link.
 _ABSOLUTE_WORD = re.compile(_START + r"""/[^\s'"`;:&|<>()$*?]+""")
 
 
@@ -70,7 +72,7 @@ class CopyPaths:
         is_redirected = any(match[0].startswith(str(copy)) for copy in self.copies.values())
         with suppress(ValueError):
             if not is_redirected and (copy := self.copy_of(match[0])):
-                return copy + "/" * match[0].endswith("/")
+                return f"{copy}/" if match[0].endswith("/") else copy
         return match[0]
 
     def _redirect_in_file(self, match: re.Match[str]) -> str:
@@ -88,6 +90,7 @@ def _pattern_of(spellings: Mapping[str, str]) -> re.Pattern[str]:
 
 
 def _spellings_of(path: Path) -> list[str]:
+    """The ways in which programs on this system write a path."""
     spellings = [str(path)]
     if sys.platform == "win32":
         in_git_bash = f"/{path.drive[:1].lower()}{path.as_posix()[2:]}"

@@ -1,13 +1,14 @@
 """The probe: hooks in a command's Python and Node processes, and what they recorded.
 
-The settings have these records. A folder's path ends with a separator.
+Otto writes the file `settings` for the hooks, and they write the file `log`. Both hold *records*, each a word
+and a value. The settings have these, in which a folder's path ends with a separator:
 
 - `real`: a folder whose files are recorded. In a copy, the `copy` record at the same position is its copy.
 - `dependencies`: a folder inside those, whose files are not recorded.
 - `name`: the name of a file that is recorded wherever it is.
 - `area`: the folder that holds the copy.
 
-The log has `started`, `read`, `wrote` and `redirected` records. A command can write anything there.
+The log has `started`, `read` and `wrote` records. A command can write anything there.
 """
 
 import os
@@ -24,6 +25,7 @@ MAX_LOG_BYTES = 16 * 1024**2
 
 _PYTHON_PROBE = "otto_file_probe.py"
 _HOOK_FILES = ("sitecustomize.py", _PYTHON_PROBE, "file_probe.cjs")
+# An assignment to the variable, unless a quote comes just before it.
 _PYTHONPATH_IN_COMMAND = re.compile(r"(?<![\w$\"'{])PYTHONPATH=")
 
 
@@ -77,4 +79,5 @@ class FileProbe:
 
 
 def folder_records(folders: Iterable[Path]) -> list[str]:
+    """The folders as values for the settings."""
     return [str(folder).rstrip(os.sep) + os.sep for folder in folders]

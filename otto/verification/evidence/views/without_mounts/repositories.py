@@ -12,6 +12,7 @@ from otto.execution.sandbox.repositories import find_git_paths
 from otto.files.git_settings import read_small_text
 from otto.verification.evidence.views.without_mounts.entries import CopyPlan, PlannedEntry
 
+# How the names of the copied parts of a git folder start.
 _COPIED_NAMES = ("HEAD", "index", "sharedindex.", "refs", "reftable", "packed-refs", "shallow", "info")
 
 

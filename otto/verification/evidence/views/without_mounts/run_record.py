@@ -1,8 +1,8 @@
 """Recording what changes while a command runs in the workspace, and putting back the command's part of it.
 
-Someone else may edit a file meanwhile, and that edit must stay. So a change needs evidence: the sandbox's
-observer saw it, the probe saw it, or the command made it again in a copy. Only if there is none of these, as
-after a cancel, does undo's own rule decide.
+Someone else may edit a file meanwhile, and that edit must stay. So a change is put back only if it is known
+to be the command's: the sandbox's observer saw it, the probe saw it, or the command made it again in a copy.
+If none of these could look, as after a cancel, undo's own rule decides.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from otto.core.cache_folders import is_cache
+from otto.files.path_text import real_path
 from otto.snapshots.call_changes import CallChanges
 from otto.snapshots.change_format import is_folder, net_changes, unescape_name
 from otto.snapshots.pending import delete_pending, save_states
@@ -24,6 +25,7 @@ from otto.storage.folders import remove_tree
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.tree_scanner import MAX_HASHED_BYTES
 from otto.verification.evidence.views.uninterrupted import uninterrupted
+from otto.verification.evidence.views.without_mounts.dependencies import NODE_CACHES
 from otto.verification.evidence.views.without_mounts.probe import FileProbe, folder_records
 
 if TYPE_CHECKING:
@@ -48,7 +50,7 @@ class RunRecord:
         self._changes = CallChanges()
         self._crash_records: list[Path] = []
         self._is_stopped = False
-        # The paths that the command is known to write. It is None while there is no evidence at all.
+        # The paths that the command is known to write. It is None until the probe or a trial has looked.
         self._written: set[Path] | None = None
 
     async def start(self) -> None:
@@ -64,15 +66,17 @@ class RunRecord:
         await self.running.aclose()
         records = await asyncio.to_thread(self._probe.records)
         if records and records["started"]:
-            self.add_evidence(
-                Path(os.path.realpath(Path(path).parent), Path(path).name) for path in records["wrote"]
-            )
-            self.add_evidence(Path(os.path.realpath(path)) for path in records["wrote"])
+            # A write to a link may have changed the link itself, or its target.
+            paths = [Path(path) for path in records["wrote"]]
+            self.add_written(real_path(path.parent) / path.name for path in paths)
+            self.add_written(map(real_path, paths))
 
-    def add_evidence(self, written: Iterable[Path]) -> None:
+    def add_written(self, written: Iterable[Path]) -> None:
+        """Note paths that the command is known to write."""
         self._written = {*(self._written or ()), *written}
 
     def has_unexplained_changes(self) -> bool:
+        """Whether something changed that is not known to be the command's."""
         if self._is_observed:
             return False
         return len(self._changes_at(self._written or set())) < len(net_changes(self._changes.files))
@@ -97,7 +101,7 @@ class RunRecord:
 
     def _put_back(self) -> None:
         tracker = self._tracker
-        has_evidence = self._written is not None
+        knows_writes = self._written is not None
         own = self._changes.files if self._written is None else self._changes_at(self._written)
         if own:
             result = restore_files(
@@ -107,7 +111,7 @@ class RunRecord:
                 "before",
                 extra=tracker.extra,
                 hidden=tracker.hidden,
-                force="uncertain" if has_evidence else False,
+                force="uncertain" if knows_writes else False,
             )
             tracker.note_restored(result.files)
         self._remove_new_caches()
@@ -132,7 +136,7 @@ class RunRecord:
         return [change for path, change in changes.items() if path in own or path in above]
 
     def _remove_new_caches(self) -> None:
-        """Undo leaves rebuilt paths alone. But a cache that wasn't there before holds nobody's work."""
+        """Remove the caches that the command made. They hold nobody's work, and undo leaves them alone."""
         root = self._tracker.root
         known = set(self._before.rebuilt) | self._before.states.keys()
         for logged in self._changes.rebuilt:
@@ -153,8 +157,6 @@ def _remove_if_cache(path: Path) -> None:
         return
     names = os.listdir(path)  # noqa: PTH208
     is_build_cache = "CACHEDIR.TAG" in names and "pyvenv.cfg" not in names
-    has_no_packages = path.name == "node_modules" and all(
-        name in (".vite", ".vite-temp", ".cache") for name in names
-    )
+    has_no_packages = path.name == "node_modules" and NODE_CACHES.issuperset(names)
     if is_cache(path.name) or is_build_cache or has_no_packages:
         remove_tree(path)

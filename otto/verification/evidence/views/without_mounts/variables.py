@@ -11,7 +11,7 @@ from otto.verification.evidence.views.cargo_folders import (
     CARGO_SETTINGS_NAMES,
     cargo_folder_settings,
 )
-from otto.verification.evidence.views.without_mounts.plan import CopyLayout
+from otto.verification.evidence.views.without_mounts.layout import CopyLayout
 
 # The group is an absolute path, or one that starts with `~` or a variable.
 _CARGO_FOLDER_IN_COMMAND = re.compile(r"""(?:CARGO_TARGET_DIR=|--target-dir[= ])["']?([/~$][^\s"';&|]*)""")

@@ -9,7 +9,8 @@ from pathlib import Path
 from otto.storage.folders import remove_tree
 from otto.verification.evidence.views.base import FileView, ViewedWorkspace, ViewRequest, unavailable
 from otto.verification.evidence.views.compiled_python import untrusted_compiled_files
-from otto.verification.evidence.views.uninterrupted import uninterrupted
+from otto.verification.evidence.views.locked_folder import remove_quietly
+from otto.verification.evidence.views.uninterrupted import uninterrupted, uninterrupted_cleanup
 from otto.verification.evidence.views.without_mounts.area import ViewArea
 from otto.verification.evidence.views.without_mounts.commands import (
     can_isolate,
@@ -25,7 +26,8 @@ from otto.verification.evidence.views.without_mounts.in_place import (
     open_in_place,
 )
 
-# A trial may have to build the project first, so it gets this long beyond twice the time of the run.
+# A trial (see `in_place.py`) may have to build the project first, so it gets this long beyond twice the time
+# of the run.
 _EXTRA_TRIAL_SECONDS = 30
 
 
@@ -43,11 +45,11 @@ class ViewsWithoutMounts:
     @asynccontextmanager
     async def open(self, request: ViewRequest) -> AsyncIterator[FileView]:
         workspace = self._workspace
-        async with _uninterrupted_cleanup() as cleanup, AsyncExitStack() as in_place:
+        async with uninterrupted_cleanup() as cleanup, AsyncExitStack() as in_place:
             view: FileView
             try:
                 area, folder = await uninterrupted(asyncio.to_thread(self._prepare_area))
-                cleanup.push_async_callback(asyncio.to_thread, _remove_quietly, area.scratch)
+                cleanup.push_async_callback(asyncio.to_thread, remove_quietly, area.scratch)
                 if not workspace.tracker:
                     view = await uninterrupted(self._open_unrecorded(request, area, cleanup))
                 elif await self._prepare_to_run_in_place(request):
@@ -67,21 +69,23 @@ class ViewsWithoutMounts:
             await uninterrupted(asyncio.to_thread(kept[0].remove))
 
     def _prepare_area(self) -> tuple[ViewArea, CopyFolder]:
+        """The turn's area, with an empty scratch folder, and the folder for its copy. It blocks."""
         if not self._kept:
             area = ViewArea(self._workspace.storage, (self._workspace.root, *self._workspace.extra_folders))
             self._kept = area, CopyFolder(area.files)
-            area.remove_forgotten_areas()
+            area.remove_forgotten_folders()
         area, _ = self._kept
         remove_tree(area.scratch)
         area.scratch.mkdir()
         return self._kept
 
     def _is_observed(self, request: ViewRequest) -> bool:
+        """Whether the sandbox will report each of the command's writes."""
         execution = self._workspace.execution
         return is_confined(execution, request.reach) and execution.confinement.reports_writes
 
     async def _prepare_to_run_in_place(self, request: ViewRequest) -> bool:
-        """Returns False unless the request allows it, and all that the command changes could be put back."""
+        """Get the workspace ready for the command. Returns False if the command needs a copy instead."""
         if not request.may_run_in_place or request.expects_edits or request.reach == "isolated":
             return False
         # A background job's changes belong to the turn, and couldn't be told from the command's.
@@ -96,7 +100,7 @@ class ViewsWithoutMounts:
         return await asyncio.to_thread(self._remove_untrusted_compiled_files, request)
 
     def _remove_untrusted_compiled_files(self, request: ViewRequest) -> bool:
-        """Returns False if one stays. Python makes these files again, so they hold nobody's work."""
+        """Delete them, since Python makes them again. Returns False if one can't be deleted."""
         for path in untrusted_compiled_files(request, self._workspace.session_began_ns):
             if not path.endswith(".pyc"):
                 return False
@@ -109,7 +113,7 @@ class ViewsWithoutMounts:
     async def _open_unrecorded(
         self, request: ViewRequest, area: ViewArea, cleanup: AsyncExitStack
     ) -> FileView:
-        """With no workspace there are no files to show or to put back."""
+        """A view for a session with no workspace, which has no files to show or to put back."""
         execution = self._workspace.execution
         commands = await start_commands(execution, request.reach, cleanup, own_folders=(area.scratch,))
         return InPlaceView(self._workspace.root, area.scratch, commands, None)
@@ -122,7 +126,8 @@ class ViewsWithoutMounts:
         started: StartedCommand,
         seconds: float,
     ) -> set[Path]:
-        async with _uninterrupted_cleanup() as cleanup:
+        """Make a trial of a command that took `seconds`. Returns the real paths of what it changed."""
+        async with uninterrupted_cleanup() as cleanup:
             view = await open_copy(self._workspace, request, area, folder, cleanup)
             process = await view.spawn(*started)
             with suppress(TimeoutError):
@@ -132,17 +137,3 @@ class ViewsWithoutMounts:
         changed = map(Path, await asyncio.to_thread(folder.changed_paths))
         root = self._workspace.root
         return {root / path.relative_to(view.root) for path in changed if path.is_relative_to(view.root)}
-
-
-@asynccontextmanager
-async def _uninterrupted_cleanup() -> AsyncIterator[AsyncExitStack]:
-    cleanup = AsyncExitStack()
-    try:
-        yield cleanup
-    finally:
-        await uninterrupted(cleanup.aclose())
-
-
-def _remove_quietly(folder: Path) -> None:
-    with suppress(OSError):
-        remove_tree(folder)

@@ -66,7 +66,6 @@ def _copy_of(path: str) -> str:
     resolved = _real(path) + os.sep
     for number, real in enumerate(_settings["real"]):
         if resolved.startswith(real) and not resolved.startswith(_settings["dependencies"]):
-            _record("redirected", path)
             return (_settings["copy"][number] + resolved[len(real) :])[:-1]
     return path
 
