@@ -1,8 +1,10 @@
 """Finding the checks in a shell command line.
 
-The line is read from left to right. A test runner or a search is a check of its own, and so is each run of
-assertions that are joined by `&&`. A check keeps the earlier commands that it needs, such as `export`. It
-never keeps an edit to the workspace, because running that again would redo the work that is being checked.
+The line is read from left to right, and each command has a role (see `roles.py`). A test runner or a search
+is a check of its own. So is each *chain*, which is a series of assertions that are joined by `&&`.
+
+A check keeps the earlier commands that it needs, such as `export`. It never keeps an edit to the workspace,
+because running that again would redo the work that is being checked.
 """
 
 import os
@@ -17,15 +19,20 @@ from otto.tools.shell.word_lists import word_list
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.finding.branches import is_expected_to_fail, uses_exit_status
 from otto.verification.evidence.finding.pieces import KeptPiece, join_pieces, uses_variable
-from otto.verification.evidence.finding.pipelines import pipeline_text, saves_output, trim_pipeline
+from otto.verification.evidence.finding.pipelines import (
+    pipeline_text,
+    role_of_pipeline,
+    saves_output,
+    trim_pipeline,
+)
 from otto.verification.evidence.finding.places import (
     WorkingFolder,
     folder_after_cd,
     moves_between,
+    path_of_word,
     with_relative_path,
-    workspace_path,
 )
-from otto.verification.evidence.finding.roles import Role, program_words, role_of, runner_of
+from otto.verification.evidence.finding.roles import Role, program_of, program_words, role_of, runner_of
 from otto.verification.evidence.finding.scratch_files import ScratchFiles
 from otto.verification.evidence.finding.shell_line import (
     ShellCommand,
@@ -33,7 +40,7 @@ from otto.verification.evidence.finding.shell_line import (
     all_commands,
     parse_line,
 )
-from otto.verification.evidence.finding.wrappers import ASSIGNMENT, TIME_LIMITS, split_wrappers, words_of
+from otto.verification.evidence.finding.wrappers import ASSIGNMENT, TIME_LIMITS, split_wrappers, wrapper_words
 
 MAX_COMMANDS = 300
 
@@ -56,7 +63,7 @@ def is_search(check: Check) -> bool:
     pipelines = parse_line(check.command)
     if check.runner or not pipelines or pipelines[-1].is_negated:
         return False
-    roles = [trim_pipeline(pipeline.commands, is_status_used=False).role for pipeline in pipelines]
+    roles = [role_of_pipeline(pipeline) for pipeline in pipelines]
     return roles[-1] == "search" and "assertion" not in roles and "build" not in roles
 
 
@@ -91,9 +98,9 @@ class _CheckReader:
     def _read_pipeline(self, pipeline: ShellPipeline, later: Sequence[ShellPipeline]) -> None:
         first = pipeline.commands[0]
         is_negated = pipeline.is_negated != is_expected_to_fail(later)
-        is_status_used = is_negated or (bool(later) and later[0].joiner == "&&" and _is_verdict(later))
+        is_status_used = is_negated or _reports_success(later)
         role, commands = trim_pipeline(pipeline.commands, is_status_used=is_status_used)
-        name = program_words(first)[0]
+        name = program_of(first)
         if name in ("cd", "pushd", "popd"):
             self._change_folder(first.words)
         elif _is_condition_of_setting(pipeline, later):
@@ -113,9 +120,8 @@ class _CheckReader:
         elif pipeline.is_background:
             # It may be a server that later commands talk to. Its output must not hold the check open.
             if role == "assertion" and not first.documents:
-                self._keep(
-                    KeptPiece(f"{{ ({pipeline_text(commands)}) >/dev/null 2>&1 & }}", "other", self._folder)
-                )
+                text = f"{{ ({pipeline_text(commands)}) >/dev/null 2>&1 & }}"
+                self._keep(KeptPiece(text, "other", self._folder))
         elif role in ("assertion", "build", "search"):
             if self._scratch.is_output_used(pipeline.commands, later):
                 commands = pipeline.commands
@@ -128,6 +134,7 @@ class _CheckReader:
         elif role == "edit" and self._scratch.only_writes_scratch(commands, self._folder):
             self._keep(self._piece(commands, role))
         elif name == "sleep" and any(piece.role == "other" for piece in [*self._needed, *self._chain]):
+            # It gives a server in the background the time to start.
             self._keep(self._piece(commands, "other"))
 
     def _piece(self, commands: list[ShellCommand], role: Role) -> KeptPiece:
@@ -140,7 +147,11 @@ class _CheckReader:
         )
 
     def _keep(self, piece: KeptPiece) -> None:
-        (self._chain if self._chain else self._needed).append(piece)
+        """Keep a piece that asserts nothing, for the checks that follow it."""
+        if self._chain:
+            self._chain.append(piece)
+        else:
+            self._needed.append(piece)
 
     def _change_folder(self, words: Sequence[str]) -> None:
         if words[0] == "popd" or words[-1] == "-":
@@ -157,12 +168,9 @@ class _CheckReader:
         if assignment and not assignment[1].endswith("PATH"):
             piece = replace(piece, variable=assignment[1])
         if uses_exit_status(pipeline):
-            tests = (
-                one for one in later if trim_pipeline(one.commands, is_status_used=False).role == "assertion"
-            )
-            if not (
-                self._chain and any(uses_variable(one.commands[0].text, piece.variable) for one in tests)
-            ):
+            # A status that is saved, as by `code=$?`, matters only if an assertion then uses it.
+            assertions = (one.commands[0].text for one in later if role_of_pipeline(one) == "assertion")
+            if not self._chain or not any(uses_variable(text, piece.variable) for text in assertions):
                 return
             piece = self._after_last(piece)
         elif self._condition:
@@ -176,7 +184,7 @@ class _CheckReader:
     def _may_fail(self, setting: ShellCommand) -> bool:
         name, *arguments = program_words(setting)
         if name in ("source", ".") and arguments:
-            path = workspace_path(setting.words[-1], self._folder, self._root)
+            path = path_of_word(setting.words[-1], self._folder, self._root)
             return path is None or not os.path.isfile(self._root / path)  # noqa: PTH113
         return bool(setting.redirections) or "$(" in setting.text
 
@@ -206,7 +214,9 @@ class _CheckReader:
             self._needed += self._chain
             self._chain = []
         self._end_chain()
-        start = words_of([wrapper for wrapper in wrappers if wrapper.name not in ("time", "nohup", "exec")])
+        start = wrapper_words(
+            [wrapper for wrapper in wrappers if wrapper.name not in ("time", "nohup", "exec")]
+        )
         arguments = [with_relative_path(word, self._folder, self._root) for word in words[length:]]
         roles = ("setting", "edit") if runner.name in _BUILDING_RUNNERS else ("setting", "edit", "build")
         pieces = [piece for piece in self._needed if piece.role in roles]
@@ -215,6 +225,7 @@ class _CheckReader:
         self._checks.append(Check(text, tuple(runner.essential_arguments(arguments)), folder, runner.name))
 
     def _end_chain(self) -> None:
+        """Make a check of the chain, up to its last assertion, and keep what later checks may need of it."""
         chain, self._chain = self._chain, []
         asserting = [index for index, piece in enumerate(chain) if piece.role in ("assertion", "build")]
         if asserting:
@@ -230,10 +241,12 @@ class _CheckReader:
         return _CheckReader(self._root, self._scratch, self)
 
     def _read_compound(self, command: ShellCommand) -> None:
+        """Read a group, a subshell, a `for` loop or an `if`."""
         inner = self._inner_reader()
         then = [replace(pipeline, joiner="&&") for pipeline in command.then]
         checks = inner.read([*command.body, *then])
         if command.syntax == "compound_statement":
+            # Braces start no new shell, so the folder and the settings last.
             self._folder, self._needed = inner._folder, inner._needed
         for check in checks:
             if command.heading and uses_variable(check.command, command.heading.split()[1]):
@@ -255,8 +268,10 @@ class _CheckReader:
         script = inline_script(name, arguments)
         if script is not None and arguments[-1] == script:
             if command.words[-1].startswith('"'):
+                # Inside double quotes, the outer shell also takes the backslash from these.
                 script = re.sub(r"\\([$`])", r"\1", script)
         elif command.documents and all(argument.startswith("-") for argument in arguments):
+            # The script is the here-document, without its closing word.
             script = command.documents.rpartition("\n")[0]
         else:
             return False
@@ -266,26 +281,27 @@ class _CheckReader:
         if len(list(all_commands(pipelines))) > MAX_COMMANDS:
             return True
         wrappers = [one for one in split_wrappers(command.words)[0] if one.name not in (*TIME_LIMITS, "time")]
-        if all(wrapper.name.endswith("=") for wrapper in wrappers):
+        if all(wrapper.is_variable for wrapper in wrappers):
             inner._needed += [
                 KeptPiece(f"export {one.words[0]}", "setting", self._folder) for one in wrappers
             ]
             self._checks += inner.read(pipelines)
             return True
         for check in inner.read(pipelines):
-            text = " ".join([*words_of(wrappers), "bash -o pipefail -c", shlex.quote(check.command)])
+            text = " ".join([*wrapper_words(wrappers), "bash -o pipefail -c", shlex.quote(check.command)])
             self._add_check([KeptPiece(text, "assertion", WorkingFolder(check.folder))])
         return True
 
 
 def _is_condition_of_setting(pipeline: ShellPipeline, later: Sequence[ShellPipeline]) -> bool:
+    """Whether a pipeline only decides if a setting is made, as in `[ -f .env ] && source .env`."""
     first = pipeline.commands[0]
-    is_test = first.syntax == "test_command" or program_words(first)[0] == "test"
+    is_test = first.syntax == "test_command" or program_of(first) == "test"
     if not (is_test and later and later[0].joiner == "&&") or pipeline.is_negated:
         return False
-    return program_words(later[0].commands[0])[0] in ("source", ".", "export")
+    return program_of(later[0].commands[0]) in ("source", ".", "export")
 
 
-def _is_verdict(later: Sequence[ShellPipeline]) -> bool:
-    """Whether the next pipeline only reports the exit status, as `&& echo OK` does."""
-    return program_words(later[0].commands[0])[0] in ("echo", "printf")
+def _reports_success(later: Sequence[ShellPipeline]) -> bool:
+    """Whether the next pipeline only reports that the last one succeeded, as `&& echo OK` does."""
+    return bool(later) and later[0].joiner == "&&" and program_of(later[0].commands[0]) in ("echo", "printf")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.finding.command_line import checks_in
-from otto.verification.evidence.finding.pipelines import trim_pipeline
-from otto.verification.evidence.finding.roles import program_words
+from otto.verification.evidence.finding.pipelines import role_of_pipeline
+from otto.verification.evidence.finding.roles import program_of
 from otto.verification.evidence.finding.shell_line import ShellPipeline, parse_line
 
 
@@ -30,5 +30,5 @@ def _only_starts_tests(pipeline: ShellPipeline) -> bool:
     first = pipeline.commands[0]
     if first.body:
         return first.syntax == "subshell" and all(map(_only_starts_tests, first.body))
-    role = trim_pipeline(pipeline.commands, is_status_used=False).role
-    return role in ("runner", "setting") or program_words(first)[0] in ("cd", "echo", "true")
+    role = role_of_pipeline(pipeline)
+    return role in ("runner", "setting") or program_of(first) in ("cd", "echo", "true")

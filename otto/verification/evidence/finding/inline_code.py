@@ -2,11 +2,13 @@
 
 import re
 
+# A call in Python or Node that writes a file.
 _WRITES = re.compile(r"""\.write_(text|bytes)\(|\bwriteFile(Sync)?\(|\bopen\([^\n]{1,200}?['"][wa]b?['"]""")
 _USES_SCRATCH = re.compile(r"/tmp\b|tempfile|tmpdir")
 # Fixed text, as in `print("valid")`, only says that the code before it did not fail.
 _PRINTS_VALUE = re.compile(r"""\b(print|console\.log)\((?!["'][^"'\n]*+["']\))""")
 _DECIDES_OR_RUNS = re.compile(r"\b(assert|exit|exitCode|raise|throw|exec|eval|compile|system|__import__)\b")
+# An import in Node or Python. One of the groups has the module, or several with commas between them.
 _IMPORTED = re.compile(
     r"""\b(?:require\(|import\(|from )["']([^"'\n]*)|\bfrom ([\w.]+) import |\bimport ([\w., ]+)"""
 )

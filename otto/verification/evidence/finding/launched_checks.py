@@ -24,7 +24,7 @@ def is_launcher(check: Check) -> bool:
 
 
 def launched_checks(check: Check, tree: FileTree, depth: int = 0) -> list[Check]:
-    """The checks that a check runs in the end. One whose insides can't be read stands for itself."""
+    """The checks that a check runs in the end. If its script can't be read, that is the check itself."""
     scripts = _scripts_of(check, tree) if depth < _MAX_DEPTH else []
     cd = f"cd {shlex.quote(f'./{check.folder}')}"
     inner = [one for script in scripts[:_MAX_CHECKS] for one in checks_in(f"{cd}\n{script}", tree.root)]
@@ -39,6 +39,7 @@ def _scripts_of(check: Check, tree: FileTree) -> list[str]:
     if check.runner == "npm":
         return _package_scripts(_text(tree, check, "package.json"), unquoted(check.start.split()[-1]))
     if check.runner == "just":
+        # The group is the indented lines below `test`. They lose just's own `@` and `{{…}}`.
         recipe = re.search(r"(?m)^@?test\b.*\n((?:[ \t].*\n?)+)", _text(tree, check, "justfile"))
         return [re.sub(r"(?m)^\s*@|\{\{.*?\}\}", "", recipe[1])] if recipe else []
     if not check.runner and (script := _RUNS_SCRIPT.fullmatch(check.start)):

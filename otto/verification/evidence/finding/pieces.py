@@ -29,6 +29,7 @@ class KeptPiece:
 
 
 def uses_variable(text: str, name: str) -> bool:
+    """Whether shell text has `$name`, `${name}`, `${#name}` or `export name`."""
     return re.search(rf"\$\{{?#?{re.escape(name)}\b|\bexport {re.escape(name)}\b", text) is not None
 
 

@@ -3,8 +3,15 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from otto.verification.evidence.finding.roles import Role, is_grep, program_words, role_of, without_quiet_flag
-from otto.verification.evidence.finding.shell_line import Redirection, ShellCommand
+from otto.verification.evidence.finding.roles import (
+    Role,
+    is_grep,
+    program_of,
+    program_words,
+    role_of,
+    without_quiet_flag,
+)
+from otto.verification.evidence.finding.shell_line import Redirection, ShellCommand, ShellPipeline
 
 _DISCARD_OUTPUT = Redirection(">/dev/null", ">", "/dev/null")
 
@@ -38,9 +45,15 @@ def trim_pipeline(commands: list[ShellCommand], *, is_status_used: bool) -> Trim
     if saves_output(commands):
         return TrimmedPipeline("edit", commands)
     if searching:
+        # A search whose output is thrown away is run only for its exit status.
         is_silent = any(one.target == "/dev/null" and one.text[0] != "2" for one in commands[-1].redirections)
         return TrimmedPipeline("assertion" if is_silent else "search", commands[: searching[-1] + 1])
     return TrimmedPipeline("read", commands)
+
+
+def role_of_pipeline(pipeline: ShellPipeline) -> Role:
+    """The role of a pipeline, whatever the rest of the line does with its exit status."""
+    return trim_pipeline(pipeline.commands, is_status_used=False).role
 
 
 def saves_output(commands: list[ShellCommand]) -> bool:
@@ -53,7 +66,7 @@ def pipeline_text(commands: list[ShellCommand]) -> str:
 
     A command that stops reading early ends the one before it with SIGPIPE, so each reads all of its input.
     """
-    is_endless = program_words(commands[0])[0] == "yes"
+    is_endless = program_of(commands[0]) == "yes"
     texts = []
     for index, command in enumerate(commands):
         words = program_words(command)
@@ -61,9 +74,9 @@ def pipeline_text(commands: list[ShellCommand]) -> str:
             texts.append(f"{{ {command.text} || true; }}")
         elif index == 0 or is_endless:
             texts.append(command.text)
-        elif is_grep(words) and (louder := without_quiet_flag(command.words)) != command.words:
+        elif is_grep(words) and (without_quiet := without_quiet_flag(command.words)) != command.words:
             redirections = [*command.redirections, _DISCARD_OUTPUT]
-            texts.append(replace(command, words=louder, redirections=redirections).text)
+            texts.append(replace(command, words=without_quiet, redirections=redirections).text)
         elif words[0] == "head":
             texts.append(f"{{ {command.text}; cat >/dev/null; }}")
         else:
@@ -86,4 +99,4 @@ def _writes_file(command: ShellCommand) -> bool:
 
 
 def _is_tee(command: ShellCommand) -> bool:
-    return program_words(command)[0] == "tee"
+    return program_of(command) == "tee"

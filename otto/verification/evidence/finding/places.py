@@ -24,7 +24,7 @@ class WorkingFolder:
     moves_away: tuple[str, ...] = ()
 
 
-def workspace_path(word: str, folder: WorkingFolder, root: Path) -> str | None:
+def path_of_word(word: str, folder: WorkingFolder, root: Path) -> str | None:
     """The path that a word names, relative to the workspace. None if it is outside or can't be known."""
     text = unquoted(word).replace("\\", "/") if os.sep == "/" else word.strip("'\"").replace("\\", "/")
     text = re.sub(r"^(\$PWD|\$\{PWD\}|\$\(pwd\))(?=/|$)", ".", text)
@@ -47,7 +47,7 @@ def folder_after_cd(words: Sequence[str], folder: WorkingFolder, root: Path) -> 
     target = next((word for word in words[1:] if not word.startswith("-")), "~")
     if unquoted(target) == "$(git rev-parse --show-toplevel)" and (root / ".git").exists():
         return WorkingFolder()
-    inside = workspace_path(target, folder, root)
+    inside = path_of_word(target, folder, root)
     if inside is None:
         return WorkingFolder(folder.inside, (*folder.moves_away, f"cd {target}"))
     return WorkingFolder(inside)
@@ -57,11 +57,11 @@ def moves_between(old: WorkingFolder, new: WorkingFolder, root: Path) -> list[st
     """The `cd` commands that lead from one working folder to another."""
     if old.inside == new.inside and new.moves_away[: len(old.moves_away)] == old.moves_away:
         return list(new.moves_away[len(old.moves_away) :])
-    path = (root / new.inside).as_posix() if old.moves_away else relative_path(new.inside, old.inside)
+    path = (root / new.inside).as_posix() if old.moves_away else _relative_path(new.inside, old.inside)
     return [f"cd {shlex.quote(path)}", *new.moves_away]
 
 
-def relative_path(path: str, folder: str) -> str:
+def _relative_path(path: str, folder: str) -> str:
     """A path in the workspace, as it is written in `folder`."""
     return posixpath.relpath(f"/{path}", f"/{folder}")
 
@@ -69,8 +69,8 @@ def relative_path(path: str, folder: str) -> str:
 def with_relative_path(word: str, folder: WorkingFolder, root: Path) -> str:
     """The word, made relative if it is an absolute path in the workspace, so that it works in a copy."""
     text = unquoted(word)
-    path = workspace_path(word, folder, root) if Path(text).is_absolute() else None
+    path = path_of_word(word, folder, root) if Path(text).is_absolute() else None
     if path is None or folder.moves_away:
         return word
-    relative = relative_path(path, folder.inside)
+    relative = _relative_path(path, folder.inside)
     return relative if text == word else shlex.quote(relative)

@@ -18,6 +18,7 @@ _PROJECT_FILES = frozenset(
     | {"Cargo.toml", "go.mod", "pom.xml", "build.gradle", "build.gradle.kts", "Makefile"}
 )
 # For these tools, a change in one member of a build can break the tests of another, so the whole build runs.
+# The top of such a build has this file, with this text in it.
 _WHOLE_BUILD_MARKS = {
     "cargo": ("Cargo.toml", "[workspace"),
     "maven": ("pom.xml", "<modules>"),
@@ -27,7 +28,7 @@ _OTHER_PEOPLES_FOLDERS = frozenset({"vendor", "third_party", "node_modules"})
 
 
 def declared_checks(tree: FileTree, changed: Sequence[str]) -> list[Check]:
-    """The test commands of the projects that the changed paths belong to.
+    """The declared checks: the test commands that the files of the changed paths' projects give.
 
     A path belongs to the nearest project above it that has tests. With no change, it is the workspace's own
     project, or else those below it.
@@ -51,15 +52,17 @@ def declared_checks(tree: FileTree, changed: Sequence[str]) -> list[Check]:
     checks = []
     for folder in list(folders)[:MAX_PROJECTS]:
         for check in checks_of(folder):
-            builds = (one for one in checks_of(build_folder(tree, check)) if one.runner == check.runner)
+            builds = (one for one in checks_of(_build_folder(tree, check)) if one.runner == check.runner)
             checks.append(next(builds, check))
     return list(dict.fromkeys(checks))
 
 
-def build_folder(tree: FileTree, check: Check) -> str:
+def _build_folder(tree: FileTree, check: Check) -> str:
     """The top of the build that the check's folder is a member of, or else that folder."""
-    name, mark = _WHOLE_BUILD_MARKS.get(check.runner, ("", ""))
-    for folder in folders_up_from(check.folder) if name else ():
+    if check.runner not in _WHOLE_BUILD_MARKS:
+        return check.folder
+    name, mark = _WHOLE_BUILD_MARKS[check.runner]
+    for folder in folders_up_from(check.folder):
         if any(mark in tree.text(posixpath.join(folder, name + suffix)) for suffix in ("", ".kts")):
             return folder
     return check.folder

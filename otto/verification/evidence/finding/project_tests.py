@@ -2,6 +2,8 @@
 
 Several commands may run the same tests, as `make test` and `pytest` often do. A *suite* is what one runner
 finds from one folder. A command is chosen only if it runs a suite that no command before it does.
+
+A check is *declared* if the project's own files give it. Its *parts* are the runners that it starts.
 """
 
 import posixpath
@@ -16,6 +18,7 @@ from otto.verification.evidence.finding.corrections import corrected_checks
 from otto.verification.evidence.finding.launched_checks import is_launcher, launched_checks
 from otto.verification.evidence.finding.project_folders import declared_checks, folders_up_from
 from otto.verification.evidence.finding.wrappers import split_wrappers
+from otto.verification.evidence.runners.node_runner import SCRIPT_SUFFIXES
 from otto.verification.evidence.runners.registry import runner_named
 from otto.verification.evidence.runners.words import unquoted
 from otto.verification.evidence.test_files.paths import defines_tests
@@ -23,18 +26,24 @@ from otto.verification.evidence.test_files.paths import defines_tests
 # The runners whose tests each of these runs too.
 _ALSO_RUNS = {"pytest": ("unittest",), "tox": ("pytest", "unittest"), "nox": ("pytest", "unittest")}
 # The endings of the test files of each runner that finds its tests below the folder that it starts in.
-_TEST_SUFFIXES = {"pytest": (".py",), "unittest": (".py",), "go": (".go",)} | dict.fromkeys(
-    ("node", "jest", "vitest"), (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
-)
+_TEST_SUFFIXES = {
+    "pytest": (".py",),
+    "unittest": (".py",),
+    "go": (".go",),
+    "node": SCRIPT_SUFFIXES,
+    "jest": SCRIPT_SUFFIXES,
+    "vitest": SCRIPT_SUFFIXES,
+}
 # With these options, Jest and Vitest look for other test files.
 _CHOOSES_ANOTHER_SUITE = re.compile(r"-[cr]|--(config|root|dir|projects|workspace|test-?([mM]atch|[rR]egex))")
 # A time limit that suited a few tests would cut the whole suite short, and these variables can choose tests.
+# It matches such words as `timeout -s KILL 60 ` and `export PYTEST_ADDOPTS="-k add" && `.
 _NARROWING_WRAPPER = re.compile(
     r"""(?<!\S)(g?timeout( -\S+( [A-Z]+| \d\S*(?= \d))?)* [\d.]+[smhd]? """
     r"""|(export )?PYTEST_ADDOPTS=("[^"]*"|'[^']*'|\S*) (&& )?)"""
 )
 # With one of these options, a command reads other settings or another folder, and may find fewer tests.
-_MOVING_OPTION = re.compile(
+_OTHER_SETTINGS_OPTION = re.compile(
     r"""(?x) (?<!\S) ( -[cC] | --config(-file)? | --(root|rootDir|roots|testMatch|testRegex|dir|directory|cwd)
     | --(prefix|filter|manifest-path|projects) | -short | -pl | (-w|--workspace)(?=[ =][\w@.]) ) (?![\w-])
     | \b(testpaths|norecursedirs|python_(files|classes|functions))="""
@@ -67,7 +76,8 @@ def find_project_tests(
     widened = [_widened(check, tree) for check in reversed(ran) if check.runner]
     whole = [check for check in widened if not is_launcher(check) or _is_declared(check, declared)]
     for check in sorted(whole, key=lambda check: len(check.folder)):
-        choice.offer(check, may_be_partial=bool(_MOVING_OPTION.search(check.command)))
+        choice.offer(check, may_be_partial=bool(_OTHER_SETTINGS_OPTION.search(check.command)))
+    # A launcher that does more than start its runner comes before that runner.
     for check in sorted(declared, key=lambda check: not _adds_to_runner(check, declared, tree)):
         choice.offer(check, is_declared=True)
     # Another task, such as `make test-unit`, may run only a part. So it can't stand for a declared suite.
@@ -81,6 +91,7 @@ class _SuiteChoice:
 
     def __init__(self, tree: FileTree) -> None:
         self._tree = tree
+        # Each chosen check, with its parts.
         self._chosen: dict[Check, list[Check]] = {}
         # The chosen checks that can't stand for a declared suite.
         self._partial: set[Check] = set()
@@ -94,10 +105,13 @@ class _SuiteChoice:
         parts = [one for one in launched_checks(check, self._tree) if one.runner] or [check]
         if all(self._is_run(part, is_declared=is_declared) for part in parts):
             return
-        # A launcher that runs several suites replaces the plain commands for each of them.
-        for other in self.checks if is_launcher(check) else ():
-            if any(_is_same_command(part, other) or _is_within(other, part, check) for part in parts):
-                del self._chosen[other]
+        if is_launcher(check):
+            # A launcher that runs several suites replaces the plain commands for each of them.
+            for other in self.checks:
+                if any(
+                    _is_same_command(part, other) or _is_extended_by(other, part, check) for part in parts
+                ):
+                    del self._chosen[other]
         self._chosen[check] = parts
         if may_be_partial:
             self._partial.add(check)
@@ -117,6 +131,7 @@ class _SuiteChoice:
         )
 
     def _covers(self, chosen: Check, part: Check) -> bool:
+        """Whether `chosen` finds all the tests of `part`, going by their runners and folders."""
         if part.runner not in (chosen.runner, *_ALSO_RUNS.get(chosen.runner, ())):
             return False
         if chosen.folder == part.folder:
@@ -124,9 +139,8 @@ class _SuiteChoice:
         if chosen.folder in folders_up_from(part.folder):
             # A folder with a project of its own has its own settings and dependencies.
             own = runner_named(part.runner).project_command(self._tree, part.folder)
-            is_member = part.runner == "cargo" and "[workspace" in self._tree.text(
-                f"{chosen.folder}/Cargo.toml".lstrip("/")
-            )
+            manifest = posixpath.join(chosen.folder, "Cargo.toml")
+            is_member = part.runner == "cargo" and "[workspace" in self._tree.text(manifest)
             return is_member or not own
         if part.folder in folders_up_from(chosen.folder) and part.runner in _TEST_SUFFIXES:
             return _test_files(self._tree, part) == _test_files(self._tree, chosen)
@@ -178,7 +192,7 @@ def _adds_to_runner(check: Check, declared: Sequence[Check], tree: FileTree) -> 
     )
 
 
-def _is_within(plain: Check, part: Check, launcher: Check) -> bool:
+def _is_extended_by(plain: Check, part: Check, launcher: Check) -> bool:
     """Whether a package script starts the same installed runner as `plain` does, with further options."""
     return (
         launcher.runner == "npm"
@@ -192,7 +206,7 @@ def _is_within(plain: Check, part: Check, launcher: Check) -> bool:
 def _names_environment(check: Check) -> bool:
     """Whether a check says where its runner is installed, as `uv run pytest` and `.venv/bin/pytest` do."""
     wrappers, words = split_wrappers(check.start.split())
-    return any(not wrapper.name.endswith("=") for wrapper in wrappers) or "/" in "".join(words[:1])
+    return any(not wrapper.is_variable for wrapper in wrappers) or "/" in "".join(words[:1])
 
 
 def _test_files(tree: FileTree, check: Check, below: str = ".") -> set[str]:

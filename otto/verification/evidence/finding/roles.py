@@ -33,7 +33,14 @@ Role = Literal[
     "other",
 ]
 
-GREP_OPTIONS_WITH_VALUE = "efmABCdDgtT"
+# The one-letter options of grep and its like that take a value.
+_GREP_OPTIONS_WITH_VALUE = "efmABCdDgtT"
+# A group of options whose last one takes the next word as its value, such as `-ie`.
+_AWAITS_VALUE = re.compile(f"-[a-zA-Z]*[{_GREP_OPTIONS_WITH_VALUE}]")
+# A group of options up to its `q`. After an option that takes a value, a `q` is part of that value.
+_UP_TO_QUIET = re.compile(f"^(-(?:(?![{_GREP_OPTIONS_WITH_VALUE}])[a-zA-Z])*)q")
+# An awk program's `exit` with a status that may not be 0.
+_AWK_FAILS = re.compile(r"\bexit\b *[^\s;}0]")
 
 _SETTING_SYNTAX = ("variable_assignment", "variable_assignments", "declaration_command", "unset_command")
 _FIXING_FLAGS = frozenset({"--fix", "--write", "--in-place"})
@@ -46,10 +53,11 @@ def role_of(command: ShellCommand) -> Role:
     if command.syntax in (*_SETTING_SYNTAX, "function_definition"):
         return "setting"
     if command.syntax != "command":
-        return "assertion" if command.syntax == "test_command" or command.words[0][:2] == "((" else "other"
+        is_condition = command.syntax == "test_command" or command.words[0].startswith("((")
+        return "assertion" if is_condition else "other"
     wrappers, words = split_wrappers(command.words)
     if not words:
-        return "setting" if all(wrapper.name.endswith("=") for wrapper in wrappers) else "read"
+        return "setting" if all(wrapper.is_variable for wrapper in wrappers) else "read"
     if runner_of(words):
         return "runner"
     starts = (runner_of(words[:length]) for length in range(1, min(len(words), 4)))
@@ -70,6 +78,11 @@ def program_words(command: ShellCommand) -> list[str]:
     return [program_name(words[0]), *map(unquoted, words[1:])] if words else [""]
 
 
+def program_of(command: ShellCommand) -> str:
+    """The name of the command's program, or "" if it has only wrappers."""
+    return program_words(command)[0]
+
+
 def is_grep(words: Sequence[str]) -> bool:
     return _is_listed(words, "searches")
 
@@ -80,11 +93,10 @@ def without_quiet_flag(words: Sequence[str]) -> list[str]:
     for index, word in enumerate(words):
         if word == "--":
             return [*kept, *words[index:]]
-        is_value = index > 0 and re.fullmatch(f"-[a-zA-Z]*[{GREP_OPTIONS_WITH_VALUE}]", words[index - 1])
-        if is_value:
+        if index > 0 and _AWAITS_VALUE.fullmatch(words[index - 1]):
             kept.append(word)
         elif word not in ("-q", "--quiet", "--silent"):
-            kept.append(re.sub(rf"^(-(?:(?![{GREP_OPTIONS_WITH_VALUE}])[a-zA-Z])*)q", r"\1", word))
+            kept.append(_UP_TO_QUIET.sub(r"\1", word))
     return kept
 
 
@@ -110,11 +122,11 @@ def _role_of_program(words: list[str], documents: str) -> Role:
 def _has_asserting_flag(name: str, arguments: Sequence[str]) -> bool:
     """Whether an option makes a program that usually only reads or formats give a verdict."""
     if name in ("awk", "gawk", "mawk"):
-        return any(re.search(r"\bexit\b *[^\s;}0]", argument) for argument in arguments)
-    flags = word_list("checking", "flags", name)
-    letters = {f"-{letter}" for word in arguments if re.fullmatch("-[a-zA-Z]+", word) for letter in word[1:]}
+        return any(map(_AWK_FAILS.search, arguments))
     if name == "git":
         return arguments[:1] == ["diff"] and not {"--quiet", *_CHECKING_FLAGS}.isdisjoint(arguments)
+    flags = word_list("checking", "flags", name)
+    letters = {f"-{letter}" for word in arguments if re.fullmatch("-[a-zA-Z]+", word) for letter in word[1:]}
     return not letters.union(arguments).isdisjoint(flags)
 
 

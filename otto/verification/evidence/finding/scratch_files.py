@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from otto.code.file_types import is_code
-from otto.verification.evidence.finding.places import WorkingFolder, workspace_path
-from otto.verification.evidence.finding.roles import program_words
+from otto.verification.evidence.finding.places import WorkingFolder, path_of_word
+from otto.verification.evidence.finding.roles import program_of, program_words
 from otto.verification.evidence.finding.shell_line import ShellCommand, ShellPipeline, all_commands
 from otto.verification.evidence.finding.wrappers import split_wrappers
 
@@ -35,18 +35,14 @@ class ScratchFiles:
     def is_output_used(self, commands: Sequence[ShellCommand], later: Sequence[ShellPipeline]) -> bool:
         """Whether a pipeline saves its output in a file that a later command compares or searches."""
         targets = {target for command in commands[1:] for target in _targets(command)}
-        users = (
-            one for one in all_commands(list(later)) if program_words(one)[0] not in _ONLY_SHOW_OR_REMOVE
-        )
+        users = (one for one in all_commands(list(later)) if program_of(one) not in _ONLY_SHOW_OR_REMOVE)
         return bool(targets) and any(not targets.isdisjoint(command.words) for command in users)
 
     def shares_temporary_file(self, commands: Sequence[ShellCommand], folder: WorkingFolder) -> bool:
         """Whether a pipeline is given a temporary file that a later command uses, and so may write it."""
         paths = {word.rpartition("=")[2] for command in commands for word in _words_after_script(command)}
         temporary = [path for path in paths if self._is_temporary(path, folder)]
-        users = (
-            one for one in self._after(commands[-1]) if program_words(one)[0] not in _ONLY_SHOW_OR_REMOVE
-        )
+        users = (one for one in self._after(commands[-1]) if program_of(one) not in _ONLY_SHOW_OR_REMOVE)
         return any(path in one.text for one in users for path in temporary)
 
     def reads_runner_output(self, commands: Sequence[ShellCommand]) -> bool:
@@ -62,10 +58,10 @@ class ScratchFiles:
 
     def _removed_after(self, command: ShellCommand) -> set[str]:
         later = self._after(command)
-        return {target for one in later if program_words(one)[0] == "rm" for target in _targets(one)}
+        return {target for one in later if program_of(one) == "rm" for target in _targets(one)}
 
     def _is_temporary(self, word: str, folder: WorkingFolder) -> bool:
-        if workspace_path(word, folder, self._root) is not None:
+        if path_of_word(word, folder, self._root) is not None:
             return False
         text = word.strip("'\"")
         if folder.moves_away and not text.startswith(("/", "$", "~")):
@@ -85,7 +81,7 @@ def _words_after_script(command: ShellCommand) -> list[str]:
 def _targets(command: ShellCommand) -> Iterator[str]:
     """The words that name what a command writes."""
     yield from (redirection.target for redirection in command.redirections if redirection.writes_file)
-    name = program_words(command)[0]
+    name = program_of(command)
     operands = [word for word in split_wrappers(command.words)[1][1:] if not word.startswith("-")]
     if name in _WRITE_ALL:
         yield from operands

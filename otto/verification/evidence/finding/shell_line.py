@@ -16,13 +16,19 @@ MAX_COMMAND_NODES = 20_000
 _OPERATORS = ("&&", "||", ";", "&", "|", "|&")
 _SEQUENCES = ("program", "list", "pipeline", "do_group", "else_clause")
 _WRITING_OPERATORS = (">", ">>", "&>", "&>>", ">|")
+# The start of a here-document, such as `<<EOF`.
 _DOCUMENT = rb"""(?<!<)<<-? ?(?:'\w++'|"\w++"|\w++)"""
+# Up to four redirections of output, such as ` >log 2>&1`.
 _OUTPUTS = rb"(?: ++[12&]?>[>&]? ?[^\s|&;<>()]++){1,4}+"
+# A here-string, such as `<<< "text"`.
 _STRING = rb"""<<< ?(?:'[^'\n]*+'|"[^"\n]*+"|\w++)"""
 # Valid lines that the grammar can't read, each with a form that it can.
 _REWRITES = (
+    # `<<EOF 2>&1 | tail` becomes `2>&1 <<EOF | tail`.
     (rb"(%s)(%s) *+(?=\|)" % (_DOCUMENT, _OUTPUTS), rb"\2 \1 "),
+    # `<<EOF; next` becomes `<<EOF && next`.
     (rb"(%s(?:%s)?) *+;" % (_DOCUMENT, _OUTPUTS), rb"\1 &&"),
+    # `>log <<< text` becomes `<<< text >log`.
     (rb"(?<! )(%s) (%s)" % (_OUTPUTS, _STRING), rb" \2\1"),
 )
 
@@ -192,7 +198,7 @@ class _LineReader:
         return []
 
     def _add_lost_dash(self, command: ShellCommand, node: Node) -> None:
-        """The grammar leaves out a `-` before some redirections, as in `python - <<EOF`."""
+        """Add the `-` that the grammar leaves out before some redirections, as in `python - <<EOF`."""
         gap_start = node.prev_sibling.end_byte if node.prev_sibling else node.start_byte
         if self._slice(gap_start, node.start_byte).strip() == "-":
             command.words.append("-")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from otto.verification.evidence.runners.words import program_name, unquoted
 
+# The start of a word that sets a variable. The group is the variable's name.
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=")
 
 _UV_OPTIONS = """
@@ -70,6 +71,10 @@ class Wrapper(NamedTuple):
     name: str
     words: tuple[str, ...]
 
+    @property
+    def is_variable(self) -> bool:
+        return self.name.endswith("=")
+
 
 def split_wrappers(words: Sequence[str]) -> tuple[list[Wrapper], list[str]]:
     """A command's wrappers, and the words of the program that they run."""
@@ -84,7 +89,7 @@ def split_wrappers(words: Sequence[str]) -> tuple[list[Wrapper], list[str]]:
     return wrappers, list(words[index:])
 
 
-def words_of(wrappers: Sequence[Wrapper]) -> list[str]:
+def wrapper_words(wrappers: Sequence[Wrapper]) -> list[str]:
     return [word for wrapper in wrappers for word in wrapper.words]
 
 
@@ -102,7 +107,10 @@ def _wrapper_at(words: Sequence[str], index: int) -> tuple[str, int]:
         name = " ".join([program, *words[start : start + length]])
         if name in _OPTIONS_WITH_VALUE:
             end = _after_options(words, start + length, _OPTIONS_WITH_VALUE[name])
-            return name, end + 1 if name in TIME_LIMITS else end
+            if name in TIME_LIMITS:
+                # The number of seconds comes after the options.
+                end += 1
+            return name, end
     return "", index
 
 

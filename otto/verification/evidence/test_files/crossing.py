@@ -4,13 +4,15 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from otto.code.file_types import MAX_BYTES
+from otto.code.file_types import MAX_BYTES, is_code
 from otto.verification.evidence.file_tree import ContentUnavailable, FileTree
 from otto.verification.evidence.test_files.edits import edits_existing
 from otto.verification.evidence.test_files.imports import TreeImports
 from otto.verification.evidence.test_files.mixed_files import SplitChange, may_hold_both, split_change
 from otto.verification.evidence.test_files.ownership import TreeOwnership
 from otto.verification.evidence.test_files.paths import defines_tests
+
+_MAX_SEARCHED_FILES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +29,11 @@ class Crossing:
     edited_paths: tuple[str, ...]
     old_tests_on_new_code: FileTree
     new_tests_on_old_code: FileTree
+
+    @property
+    def sources_to_search(self) -> list[str]:
+        """The first of the `code_paths` that are source files, as many as can be searched quickly."""
+        return list(filter(is_code, self.code_paths))[:_MAX_SEARCHED_FILES]
 
 
 def cross(start: FileTree, final: FileTree, *, known_test_files: Collection[str] = ()) -> Crossing:

@@ -1,15 +1,16 @@
 """Telling an edit of existing tests from the mere adding of new ones."""
 
 import re
-from importlib.util import find_spec
 
 from otto.code.file_types import is_code
+from otto.code.parsers import has_parser
 from otto.verification.evidence.test_files.python_parts import python_items
 
 # How a line starts if it begins a new test, or a new case in a table of them.
 _NEW_TEST = re.compile(
     r"(it|test|describe|context|suite|t\.Run|t\.test|await t\.test)\b|[@{\[#/]|(public |def |void )"
 )
+# An import in most languages. Go's may be a quoted name or a bracket on a line of its own.
 _IMPORT = re.compile(r"import\b|(const|let|var) .*= require\(|\"[\w./-]+\"$|[()]$")
 
 
@@ -22,7 +23,8 @@ def edits_existing(path: str, old: bytes, new: bytes) -> bool:
 
 
 def _items(path: str, content: bytes) -> dict[str, str] | None:
-    if path.endswith(".rs") and find_spec("tree_sitter_rust"):
+    """The meaning of each definition in a Rust or Python file, by name. None if it can't be parsed."""
+    if path.endswith(".rs") and has_parser("rust"):
         from otto.verification.evidence.test_files.rust_parts import rust_items
 
         return rust_items(content)

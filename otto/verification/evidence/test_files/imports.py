@@ -45,24 +45,25 @@ class TreeImports:
         wanted = set(paths)
         words = {word for path in paths for word in self._resolver.import_words(f"/{path}")}
         folders = {posixpath.dirname(path) for path in paths}
-        return [
-            candidate
-            for candidate in candidates
-            if language_of(candidate)
+
+        def may_import(candidate: str) -> bool:
             # A relative import in the same folder may name no file at all.
-            and (
-                posixpath.dirname(candidate) in folders or any(map(self._text(candidate).__contains__, words))
-            )
-            and not self.imported_by(candidate).isdisjoint(wanted)
-        ]
+            if posixpath.dirname(candidate) in folders:
+                return True
+            text = self._text(candidate)
+            return any(word in text for word in words)
+
+        sources = filter(language_of, candidates)
+        return [one for one in sources if may_import(one) and not self.imported_by(one).isdisjoint(wanted)]
 
     @cached_property
     def _resolver(self) -> ImportResolver:
+        """The code index's resolver. It takes absolute paths, so each path of the tree gets a first slash."""
         go_modules = {}
         for path in self._tree.states:
-            if posixpath.basename(path) == "go.mod" and (
-                found := re.search(r"module\s+(\S+)", self._text(path))
-            ):
+            if posixpath.basename(path) != "go.mod":
+                continue
+            if found := re.search(r"module\s+(\S+)", self._text(path)):
                 go_modules[found[1]] = f"/{path}".rpartition("/")[0]
         return ImportResolver(
             {f"/{path}" for path in self._tree.states if self._tree.has_file(path)}, go_modules

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from otto.code.file_types import is_code
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.report import ReportedTest
 from otto.verification.evidence.test_files.crossing import Crossing
@@ -16,7 +15,6 @@ from otto.verification.evidence.test_files.touched import files_of_test
 MAX_LITERALS = 10
 MAX_LITERAL_CHARS = 120
 _MAX_TESTS = 50
-_MAX_FILES = 100
 
 _NUMBER = r"-?\d[\d_]*+(?:\.\d+)?"
 # A string, several numbers in brackets, or one number.
@@ -46,13 +44,15 @@ def literals_now_in_code(
     if not fixed:
         return []
     added: dict[str, SharedLiteral] = {}
-    for path in list(filter(is_code, crossing.code_paths))[:_MAX_FILES]:
+    for path in crossing.sources_to_search:
         old = {value for value, _, _ in _literals(_code(start, path))}
         for value, text, line in _literals(_code(final, path)):
             if value not in old:
                 added.setdefault(value, SharedLiteral("", text, path, line))
+    if not added:
+        return []
     shared = []
-    for test in fixed[:_MAX_TESTS] if added else ():
+    for test in fixed[:_MAX_TESTS]:
         for file in files_of_test(test, final):
             for value, _, _ in _literals(source_of_test(test, small_text(final, file))):
                 if value in added:
@@ -61,13 +61,15 @@ def literals_now_in_code(
 
 
 def _code(tree: FileTree, path: str) -> str:
-    return code_in(path, small_text(tree, path).encode()).decode(errors="replace")
+    return code_in(path, small_text(tree, path))
 
 
 def _literals(text: str) -> Iterator[tuple[str, str, int]]:
     """Each distinctive literal: its value, how it is written, and its line."""
     for line_number, line in enumerate(text.split("\n"), 1):
-        for match in () if _COMMENT_OR_IMPORT.match(line) else _LITERAL.finditer(line):
+        if _COMMENT_OR_IMPORT.match(line):
+            continue
+        for match in _LITERAL.finditer(line):
             if match["list"]:
                 numbers = re.findall(_NUMBER, match["list"])
                 yield ",".join(numbers), match[0], line_number

@@ -11,9 +11,15 @@ MAKEFILE_NAMES = ("GNUmakefile", "makefile", "Makefile")
 
 # A line with its continuation lines.
 _LINE = r"(?:\\\r?\n|[^\n])*+"
+# The groups are the targets, the rest of their line, and the recipe.
 _RULE = re.compile(rf"(?m)^([^\s:=#][^\n:=#]*+)::?+(?!:?=)({_LINE})((?:\n(?:\r?\n|#.*\n)*+\t{_LINE})*+)")
+# The groups are a variable's name and its value.
 _VARIABLE = re.compile(rf"(?m)^(?:export +|override +)?(\w++)[ \t]*+[:?+]*+=({_LINE})")
+# `$(NAME)`, `${NAME}`, or the `$$` that stands for a dollar sign.
 _REFERENCE = re.compile(r"\$\$|\$[({]([^(){}]*)[)}]")
+# Variables can name each other, so expanding them needs limits.
+_MAX_EXPANSIONS = 3
+_MAX_VALUE_CHARS = 500
 _MAX_EXPANDED_CHARS = 10_000
 
 
@@ -71,13 +77,14 @@ def _rules(text: str) -> Iterator[MakeRule]:
 
 
 def _joined(text: str) -> str:
+    """The text, with each continuation line joined to the line before it."""
     return re.sub(r"\\\r?\n\s*", " ", text)
 
 
 def _expanded(text: str, variables: dict[str, str]) -> str:
-    for _ in range(3):
-        text = _REFERENCE.sub(
-            lambda match: "$$" if match[1] is None else variables.get(match[1], "")[:500], text
-        )
-        text = _joined(text)[:_MAX_EXPANDED_CHARS]
+    def value_of(reference: re.Match[str]) -> str:
+        return "$$" if reference[1] is None else variables.get(reference[1], "")[:_MAX_VALUE_CHARS]
+
+    for _ in range(_MAX_EXPANSIONS):
+        text = _joined(_REFERENCE.sub(value_of, text))[:_MAX_EXPANDED_CHARS]
     return text.replace("$$", "$")

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import NamedTuple
 
+from otto.code.parsers import has_parser
 from otto.verification.evidence.test_files.edits import edits_existing
 from otto.verification.evidence.test_files.makefiles import MAKEFILE_NAMES, split_makefile
 from otto.verification.evidence.test_files.parts import SplitFile, with_tests_of, without_tests
 from otto.verification.evidence.test_files.python_parts import split_python
 from otto.verification.evidence.test_files.settings_parts import (
-    STRUCTURED_NAMES,
+    PROJECT_FILE_NAMES,
     other_settings,
     settings_of_tests,
     split_ini,
@@ -34,13 +34,15 @@ class SplitChange(NamedTuple):
 
 def may_hold_both(path: str, *, is_known_test_file: bool) -> bool:
     """Whether this is a kind of file that `split_change` can split."""
-    return path.rpartition("/")[2] in STRUCTURED_NAMES or _splitter_for(path, is_known_test_file) is not None
+    return (
+        path.rpartition("/")[2] in PROJECT_FILE_NAMES or _splitter_for(path, is_known_test_file) is not None
+    )
 
 
 def split_change(path: str, old: bytes, new: bytes, *, is_known_test_file: bool) -> SplitChange | None:
     """The change from `old` to `new`. None if neither holds tests, or if one can't be parsed."""
     name = path.rpartition("/")[2]
-    if name in STRUCTURED_NAMES:
+    if name in PROJECT_FILE_NAMES:
         return _split_settings(name, old, new)
     split = _splitter_for(path, is_known_test_file)
     old_file, new_file = (split(old), split(new)) if split else (None, None)
@@ -55,21 +57,22 @@ def split_change(path: str, old: bytes, new: bytes, *, is_known_test_file: bool)
     )
 
 
-def code_in(path: str, content: bytes) -> bytes:
-    """A source file's content, with blank lines in place of the tests that it holds."""
+def code_in(path: str, text: str) -> str:
+    """A source file's text, with blank lines in place of the tests that it holds."""
+    content = text.encode()
     split = _splitter_for(path, is_known_test_file=True)
     file = split(content) if split else None
     if not file:
-        return content
+        return text
     blanked = [
         part._replace(filler=b"\n" * content.count(b"\n", part.start, part.end)) for part in file.parts
     ]
-    return without_tests(file._replace(parts=blanked))
+    return without_tests(file._replace(parts=blanked)).decode(errors="replace")
 
 
 def _splitter_for(path: str, is_known_test_file: bool) -> Splitter | None:
     name = path.rpartition("/")[2]
-    if name.endswith(".rs") and find_spec("tree_sitter_rust"):
+    if name.endswith(".rs") and has_parser("rust"):
         from otto.verification.evidence.test_files.rust_parts import split_rust
 
         return split_rust
@@ -96,7 +99,7 @@ def _edits_tests(path: str, old: SplitFile, new: SplitFile) -> bool:
             continue
         if not other:
             return True
-        if part.home == part.key:
+        if part.place == part.key:
             # These are examples in documentation, and more may have been added.
             if part.form not in other.form:
                 return True
@@ -121,6 +124,7 @@ def _split_settings(name: str, old: bytes, new: bytes) -> SplitChange | None:
 
 
 def _is_kept(old: object, new: object) -> bool:
+    """Whether a setting is the same, apart from keys that were added to its tables."""
     if isinstance(old, dict) and isinstance(new, dict):
         return all(_is_kept(value, new.get(key)) for key, value in old.items())
     return old == new

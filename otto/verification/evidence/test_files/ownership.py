@@ -37,13 +37,11 @@ class TreeOwnership:
             path for path in others if is_test_path(path) or path.startswith(self._other_test_folders)
         }
         code = set(filter(is_code, named_like_tests))
-        importers = self._imports.importers(code, self._code_files) if code else []
-        code -= {path for importer in importers for path in self._imports.imported_by(importer)}
-        data = {path for path in named_like_tests if not is_code(path)}
+        data = named_like_tests - code
         certain.update(filter(is_in_test_folder, data))
-        data |= self._named_in_tests({path for path in others if may_be_test_data(path)} - data)
+        data |= self._named_in_tests(set(filter(may_be_test_data, others)) - data)
         data -= certain
-        return certain | code | (data - self._named_in_code(data))
+        return certain | (code - self._imported_by_code(code)) | (data - self._named_in_code(data))
 
     def _is_module_of_package(self, path: str) -> bool:
         """Whether a module such as `unittest.py` is inside a package, where it can't replace the runner."""
@@ -53,7 +51,7 @@ class TreeOwnership:
 
     def _is_certain(self, path: str) -> bool:
         """Whether the path alone settles it, which saves reading the project's code."""
-        is_in_top_test_folder = is_in_test_folder("/".join(path.split("/")[:1]) + "/file")
+        is_in_top_test_folder = is_in_test_folder(path.partition("/")[0] + "/file")
         is_named_test = defines_tests(path) and (
             path in self._known_test_files or path.endswith((".go", ".rs"))
         )
@@ -74,7 +72,13 @@ class TreeOwnership:
             if is_code(path) and not is_test_path(path) and not path.startswith(self._other_test_folders)
         ]
 
+    def _imported_by_code(self, paths: set[str]) -> set[str]:
+        """The paths that the project's code imports."""
+        importers = self._imports.importers(paths, self._code_files) if paths else []
+        return paths & {path for importer in importers for path in self._imports.imported_by(importer)}
+
     def _named_in_code(self, paths: set[str]) -> set[str]:
+        """The paths whose file name is in the project's code. Files that may hold tests don't count."""
         files = (file for file in self._code_files if not file.endswith(".rs"))
         names = self._names_in(
             (file for file in files if file not in self._known_test_files),

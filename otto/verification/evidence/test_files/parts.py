@@ -14,8 +14,8 @@ class FilePart(NamedTuple):
     end: int
     # Its meaning, which doesn't change when it is only formatted.
     form: str
-    # The key of the place where it goes in a version that lacks it.
-    home: str = ""
+    # Where it goes in a version that lacks it: a key of `SplitFile.place_offsets`, such as that of a module.
+    place: str = ""
     # What is left in its place when it is taken out.
     filler: bytes = b""
     # What must follow any text that takes its place.
@@ -28,7 +28,7 @@ class SplitFile(NamedTuple):
     content: bytes
     parts: list[FilePart]
     # For each place that can take a part, its offset. The place "" is the end of the file.
-    homes: dict[str, int]
+    place_offsets: dict[str, int]
 
     @property
     def forms(self) -> dict[str, str]:
@@ -51,7 +51,7 @@ def with_tests_of(code: SplitFile, tests: SplitFile) -> bytes:
     A part is left out if its place is missing, as with a test inside a module that `code` doesn't have.
     """
     wanted = {part.key: part for part in tests.parts}
-    homes = {"": len(code.content), **code.homes}
+    place_offsets = {"": len(code.content), **code.place_offsets}
     edits = []
     for part in code.parts:
         other = wanted.pop(part.key, None)
@@ -60,9 +60,9 @@ def with_tests_of(code: SplitFile, tests: SplitFile) -> bytes:
         elif part.form and not (other and other.form):
             edits.append((part.start, part.end, part.filler))
     for part in wanted.values():
-        if part.home in homes and part.form:
+        if part.place in place_offsets and part.form:
             text = tests.content[part.start : part.end]
-            edits.append((homes[part.home], homes[part.home], b"\n" + text + b"\n"))
+            edits.append((place_offsets[part.place], place_offsets[part.place], b"\n" + text + b"\n"))
     pieces = []
     position = 0
     for start, end, text in sorted(edits, key=lambda edit: edit[:2]):

@@ -53,10 +53,9 @@ def defines_tests(path: str) -> bool:
     # These runners take every file in such a folder for a test.
     if name.endswith(".rs"):
         return folders[-1:] == ["tests"]
-    is_script = bool(re.search(r"\.[cm]?[jt]sx?$", name)) and not re.match(
-        r"_|helper|util|setup|common", name
-    )
-    return is_script and folders[-1:] in (["test"], ["__tests__"])
+    is_script = bool(re.search(r"\.[cm]?[jt]sx?$", name))
+    is_helper = name.startswith(("_", "helper", "util", "setup", "common"))
+    return is_script and not is_helper and folders[-1:] in (["test"], ["__tests__"])
 
 
 def is_setup_file(path: str) -> bool:

@@ -34,14 +34,14 @@ def split_python(content: bytes) -> SplitFile | None:
         return None
     lines = _LineOffsets(content)
     parts = list(_doctests(module, "", lines))
-    homes = {}
+    place_offsets = {}
     for node in module.body:
         if _is_test(node) or _imports_test_module(node):
             parts.append(FilePart(_name(node), lines.start_of(node), lines.end_of(node), ast.dump(node)))
         elif isinstance(node, ast.If) and "__main__" in ast.dump(node.test):
             # The tests must be defined before the block that may run them.
-            homes[""] = lines.start_of(node)
-    return SplitFile(content, with_distinct_keys(sorted(parts, key=lambda part: part.start)), homes)
+            place_offsets[""] = lines.start_of(node)
+    return SplitFile(content, with_distinct_keys(sorted(parts, key=lambda part: part.start)), place_offsets)
 
 
 def python_items(content: bytes) -> dict[str, str] | None:
@@ -132,10 +132,8 @@ def _statement_forms(body: list[ast.stmt], owner: str) -> Iterator[tuple[str, st
 
 def _tables_of_cases(node: ast.stmt) -> list[ast.List | ast.Tuple]:
     """The lists of cases that a test is given by `parametrize`."""
-    calls = (
-        (one for one in node.decorator_list if isinstance(one, ast.Call))
-        if isinstance(node, _FUNCTIONS)
-        else ()
-    )
+    if not isinstance(node, _FUNCTIONS):
+        return []
+    calls = (one for one in node.decorator_list if isinstance(one, ast.Call))
     values = (value for call in calls if "parametrize" in ast.dump(call.func) for value in call.args[1:])
     return [value for value in values if isinstance(value, ast.List | ast.Tuple)]

@@ -3,15 +3,14 @@
 import re
 from typing import NamedTuple
 
-from otto.code.file_types import is_code
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.test_files.crossing import Crossing
 from otto.verification.evidence.test_files.imports import small_text
 from otto.verification.evidence.test_files.mixed_files import code_in
 
 MAX_LINES = 5
-_MAX_FILES = 100
 
+# The usual ways to ask, in Rust, Go, Python and JavaScript.
 _DETECTION = re.compile(
     r"""(?x) cfg!?\((not\()?test\) | \btesting\.Testing\(\) | ["'](test\.v|\.test)["']
     | \b(PYTEST_CURRENT_TEST|PYTEST_VERSION|JEST_WORKER_ID|NODE_TEST_CONTEXT|env\.VITEST)\b
@@ -31,7 +30,7 @@ class DetectingLine(NamedTuple):
 def new_lines_that_detect_tests(start: FileTree, final: FileTree, crossing: Crossing) -> list[DetectingLine]:
     """The first few such lines that the work added outside the tests. It blocks."""
     found = []
-    for path in list(filter(is_code, crossing.code_paths))[:_MAX_FILES]:
+    for path in crossing.sources_to_search:
         if new := _detecting_lines(final, path):
             old = {one.text for one in _detecting_lines(start, path)}
             found += [one for one in new if one.text not in old]
@@ -42,7 +41,7 @@ def _detecting_lines(tree: FileTree, path: str) -> list[DetectingLine]:
     text = small_text(tree, path)
     if not any(map(_DETECTION.search, text.split("\n"))):
         return []
-    lines = code_in(path, text.encode()).decode(errors="replace").split("\n")
+    lines = code_in(path, text).split("\n")
     return [
         DetectingLine(path, number, line.strip())
         for number, line in enumerate(lines, 1)

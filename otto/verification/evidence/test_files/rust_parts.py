@@ -13,10 +13,11 @@ _MAX_SECONDS = 5
 _CHUNK_BYTES = 4096
 _COMMENTS = ("line_comment", "block_comment")
 _CONTAINERS = ("mod_item", "impl_item", "trait_item")
-# It matches an attribute's text without white space.
+# An attribute without its white space, such as `#[cfg(test)]`, `#[cfg(all(unix,test))]` or `#[tokio::test]`.
 _TEST_ATTRIBUTE = re.compile(
     r"#!?\[(cfg\((all\(([^()]*,)?)?(doc)?test[,)]|(\w+::)*(test|rstest|test_case|quickcheck|bench)[](])"
 )
+# A fenced block of code in documentation.
 _EXAMPLE = re.compile(r"(```|~~~).*?(\1|\Z)", re.DOTALL)
 
 
@@ -25,9 +26,9 @@ def split_rust(content: bytes) -> SplitFile | None:
     root = _parse(content)
     if root is None:
         return None
-    homes: dict[str, int] = {}
-    parts = with_distinct_keys(_parts_in(root, "", homes))
-    return SplitFile(content, parts, homes)
+    place_offsets: dict[str, int] = {}
+    parts = with_distinct_keys(_parts_in(root, "", place_offsets))
+    return SplitFile(content, parts, place_offsets)
 
 
 def rust_items(content: bytes) -> dict[str, str] | None:
@@ -59,30 +60,28 @@ def _items(container: Node) -> Iterator[tuple[list[Node], Node]]:
             before = []
 
 
-def _parts_in(container: Node, home: str, homes: dict[str, int]) -> Iterator[FilePart]:
+def _parts_in(container: Node, place: str, place_offsets: dict[str, int]) -> Iterator[FilePart]:
+    """The test parts in a container, whose key is `place`. It adds those inside to `place_offsets`."""
     children = container.named_children
-    if any(node.type == "inner_attribute_item" and _marks_test(node) for node in children) and not home:
+    if any(node.type == "inner_attribute_item" and _marks_test(node) for node in children) and not place:
         yield FilePart("the whole file", container.start_byte, container.end_byte, _form(children))
         return
-    if not home:
+    if not place:
         yield _documentation(
             "the file", list(filter(_is_inner_documentation, children)), container.start_byte
         )
     for before, item in _items(container):
-        key = f"{home}/{_name(item)}"
+        key = f"{place}/{_name(item)}"
         attributes = [node for node in before if node.type == "attribute_item"]
         documentation = [node for node in before if node.child_by_field_name("outer")]
         start = min(node.start_byte for node in (*attributes, *documentation, item))
-        is_macro_of_tests = "macro_invocation" in (item.type, *(one.type for one in item.children[:1])) and (
-            b"#[test]" in (item.text or b"")
-        )
-        if is_macro_of_tests or any(map(_marks_test, attributes)):
-            yield FilePart(key, start, item.end_byte, _form([*attributes, item]), home)
+        if _is_macro_of_tests(item) or any(map(_marks_test, attributes)):
+            yield FilePart(key, start, item.end_byte, _form([*attributes, item]), place)
             continue
         yield _documentation(key, documentation, start)
         if item.type in _CONTAINERS and (body := item.child_by_field_name("body")):
-            homes[key] = body.end_byte - 1
-            yield from _parts_in(body, key, homes)
+            place_offsets[key] = body.end_byte - 1
+            yield from _parts_in(body, key, place_offsets)
 
 
 def _documentation(owner: str, comments: list[Node], offset: int) -> FilePart:
@@ -95,9 +94,9 @@ def _documentation(owner: str, comments: list[Node], offset: int) -> FilePart:
     return FilePart(key, comments[0].start_byte, comments[-1].end_byte, form, key)
 
 
-def _item_forms(container: Node, home: str) -> Iterator[tuple[str, str]]:
+def _item_forms(container: Node, place: str) -> Iterator[tuple[str, str]]:
     for before, item in _items(container):
-        key = f"{home}/{_name(item)}"
+        key = f"{place}/{_name(item)}"
         if item.type == "mod_item" and (body := item.child_by_field_name("body")):
             yield key, _form(before)
             yield from _item_forms(body, key)
@@ -134,6 +133,12 @@ def _form(nodes: list[Node]) -> str:
             tokens.pop()
         tokens.append(_text(node))
     return " ".join(tokens)
+
+
+def _is_macro_of_tests(item: Node) -> bool:
+    """Whether an item calls a macro with tests in it, such as `proptest!`. A `;` may follow the call."""
+    is_macro = any(node.type == "macro_invocation" for node in (item, *item.children[:1]))
+    return is_macro and b"#[test]" in (item.text or b"")
 
 
 def _marks_test(attribute: Node) -> bool:

@@ -12,6 +12,7 @@ from otto.verification.evidence.test_files.parts import FilePart, SplitFile, wit
 KeyPath = tuple[str, ...]
 
 _CARGO_TARGET_KEYS = ("test", "doctest", "harness")
+# The test settings of each TOML or JSON project file. A dot joins the keys of nested tables.
 _TEST_KEYS = {
     "pyproject.toml": "tool.pytest tool.tox tool.coverage tool.hatch.envs.hatch-test "
     "project.entry-points.pytest11",
@@ -19,10 +20,12 @@ _TEST_KEYS = {
     + " ".join(f"lib.{key}" for key in _CARGO_TARGET_KEYS),
     "package.json": "jest mocha ava tap vitest",
 }
-STRUCTURED_NAMES = tuple(_TEST_KEYS)
+PROJECT_FILE_NAMES = tuple(_TEST_KEYS)
 
+# A whole section, perhaps after a byte order mark. The group is the section's name.
 _INI_SECTION = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?\[([^]\n]*)\].*(?:\n(?!\[).*)*+\n?")
 _INI_TEST_SECTION = re.compile(rb"(tool:)?pytest|tox(:.*)?|testenv(:.*)?|coverage:.*|nosetests")
+# In JavaScript: a comment, a string, the start of `test: {`, or a brace.
 _SCRIPT_TOKEN = re.compile(
     rb"""(?s)//[^\n]*|/\*.*?(?:\*/|\Z)|(["'`])(?:\\.|(?!\1).)*+\1?|\btest\s*:\s*\{|[{}]"""
 )
