@@ -24,7 +24,8 @@ from otto.config.mcp_servers import load_user_servers
 from otto.config.prices import load_prices
 from otto.config.routes import load_routes
 from otto.config.settings import Settings, load_settings
-from tests.support import needs
+from tests.execution.processes import posix_only
+from tests.support import episodes, needs, projects
 from tests.support.proof import Proof, bash, criteria, criterion, mark, verdict
 from tests.support.terminal import ENTER, ESC, QUIT, Terminal
 from tests.support.vendor import Call, Say
@@ -144,10 +145,19 @@ def test_the_source_files_that_it_names_exist(page):
 
 
 async def test_the_example_of_a_test_passes(world):
-    (example,) = blocks("internals/testing.md", "text")
+    example, _ = blocks("internals/testing.md", "text")
     names = {"Call": Call, "Say": Say}
     exec(example, names)
     await names["test_a_file_reaches_the_model"](world)
+
+
+@pytest.mark.slow
+@posix_only
+async def test_the_example_of_an_episode_passes(world):
+    _, example = blocks("internals/testing.md", "text")
+    names = vars(episodes) | vars(projects) | {"bash": bash}
+    exec(example, names)
+    await names["test_a_failing_run_that_is_piped_to_tail_is_rejected"](world)
 
 
 @each_page
