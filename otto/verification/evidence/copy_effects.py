@@ -8,6 +8,8 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from otto.core.text import listing, one_line
+from otto.verification.evidence.check_runs import CheckRuns
 from otto.verification.evidence.comparison import ComparedTest, Result, RunResults
 from otto.verification.evidence.output_excerpt import cause_of
 from otto.verification.evidence.run import CheckRun
@@ -16,7 +18,31 @@ from otto.verification.evidence.run import CheckRun
 _VARYING_WORD = re.compile(r"(?<!\S)(?=\S*[\d/\\])\S+")
 
 
-def may_differ_by_place(test: ComparedTest) -> bool:
+async def without_effects_of_copy(
+    runs: CheckRuns, tests: list[ComparedTest], after: CheckRun, others: Sequence[CheckRun]
+) -> list[ComparedTest]:
+    """The tests, without the results that they may have only because they ran in a copy."""
+    differing = [test for test in tests if _may_differ_by_place(test)]
+    if after.was_in_copy or not differing or not any(run.was_in_copy for run in others):
+        return tests
+    selections = [runs.scope]
+    if all(test.after != "absent" for test in differing):
+        selections.insert(0, runs.select([test.test for test in differing], ()))
+    # The whole scope has the last word, because a test may need those that run before it.
+    for selection in dict.fromkeys(selections):
+        run = await runs.run(runs.trees.final, "after", selection, may_run_in_place=False)
+        results = RunResults(run)
+        affected = [test.id for test in differing if _is_affected_by_copy(test, results.of(test.test))]
+        if not affected:
+            return tests
+    runs.caveats.append(
+        f"{runs.name} gives another result in a copy of the workspace, so Otto can't tell how "
+        f"{listing([one_line(name, 80) for name in affected], 3)} did on the starting files."
+    )
+    return _without_results_from_copy(tests, set(affected))
+
+
+def _may_differ_by_place(test: ComparedTest) -> bool:
     """Whether running in a copy could explain why the test's results differ."""
     if test.is_flaky:
         return False
@@ -26,7 +52,7 @@ def may_differ_by_place(test: ComparedTest) -> bool:
     return bool(others - {test.after, "unknown"})
 
 
-def is_affected_by_copy(test: ComparedTest, in_copy: Result) -> bool:
+def _is_affected_by_copy(test: ComparedTest, in_copy: Result) -> bool:
     """Whether the test's result on the final files in a copy puts its other results in doubt."""
     # Only a pass can excuse a broken test. A run with no result can't.
     return in_copy == "passed" if test.is_broken else in_copy != test.after
@@ -53,7 +79,9 @@ def _gist(message: str) -> str:
     return _VARYING_WORD.sub("", details[0] if details else cause_of(message))
 
 
-def without_results_from_copy(tests: Sequence[ComparedTest], affected: Collection[str]) -> list[ComparedTest]:
+def _without_results_from_copy(
+    tests: Sequence[ComparedTest], affected: Collection[str]
+) -> list[ComparedTest]:
     """The tests, of which those with the `affected` ids are known to have another result in a copy."""
     kept = []
     for test in tests:

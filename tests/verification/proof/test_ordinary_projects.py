@@ -272,3 +272,18 @@ def test_pool():
     turn = await Episode(world, PYTHON_PROJECT | {"tests/test_pool.py": flaky}, FIXED, KEPT).play(right_fix())
     turn.assert_accepted("verified")
     assert turn.tests["flaky"] == ["tests/test_pool.py::test_pool"]
+
+
+@pytest.mark.full_permissions
+async def test_an_unrelated_test_that_fails_twice_by_chance_on_the_old_code_is_not_fixed(world, tmp_path):
+    flaky = f"""import pathlib
+
+def test_pool():
+    if "n * 2" in pathlib.Path("calc" + ".p" + "y").read_text():
+        with open({str(tmp_path / "count")!r}, "a") as count:
+            count.write("x")
+            assert count.tell() > 2
+"""
+    episode = Episode(world, HEALTHY_PYTHON_PROJECT | {"tests/test_pool.py": flaky}, FIXED)
+    turn = await episode.play(edit("calc.py", "n * 2", "n + n"))
+    assert (turn.status, turn.tests["flaky"]) == ("checked", ["tests/test_pool.py::test_pool"])
