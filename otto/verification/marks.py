@@ -61,7 +61,7 @@ def step_evidence(step: Step) -> StepEvidence:
     }
 
 
-def status_of(marks: Sequence[CriterionMark]) -> Status:
+def status_from_marks(marks: Sequence[CriterionMark]) -> Status:
     """A turn's status. It is `verified` only if all the marks are met, and a run shows one of them."""
     values = {mark["met"] for mark in marks}
     if "no" in values:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from otto.core.text import listing, one_line
+from otto.core.text import listing
 from otto.verification.evidence.comparison import WHOLE_COMMAND, ComparedTest, Comparison
 from otto.verification.evidence.measurement import Measurement, tests_of
 from otto.verification.named_tests import tests_named_by_judge, tests_named_in
@@ -73,6 +73,7 @@ def rule_on(proof: Proof, claim: Claim) -> Ruling:
 
 
 def _rule_on_fixed(claim: Claim) -> Ruling:
+    """The first rule that applies decides. Stronger evidence, for or against, comes first."""
     measurement = claim.measurement
     asserting = _asserting(claim)
     cited_tests = tests_of(one.comparison for one in asserting)
@@ -80,6 +81,7 @@ def _rule_on_fixed(claim: Claim) -> Ruling:
     named = _named_tests(claim, all_tests, all_tests)
     if failing := _failing([*named, *_commands_that_stopped_passing(asserting)]):
         return _unmet(failing)
+    # A test that runs the code shows the fix, whatever else still fails.
     running_code = [*measurement.project, *(one.comparison for one in asserting if not one.only_reads)]
     if fixed := _fixed(claim, named) or _fixed(claim, tests_of(running_code)):
         return Ruling("yes", FIXED, fixed, is_shown=True)
@@ -88,6 +90,7 @@ def _rule_on_fixed(claim: Claim) -> Ruling:
         return _unmet(failing)
     if measurement.trees and measurement.trees.reverted:
         return _reverted(measurement.trees.reverted)
+    # A command that only reads, such as `grep -q`, counts only now that nothing speaks against it.
     if fixed := _fixed(claim, cited_tests):
         return Ruling("yes", FIXED, fixed, is_shown=True)
     if gone := _searches_that_no_longer_match(claim):
@@ -98,6 +101,7 @@ def _rule_on_fixed(claim: Claim) -> Ruling:
         return _blocked(denied)
     if not cited_tests and any(one.comparison.has_after for one in asserting):
         return Ruling("no", "the cited command runs no test")
+    # Nothing shows the fix, and nothing contradicts it.
     comparisons = [*measurement.project, *(one.comparison for one in asserting)]
     has_no_start = not measurement.trees or not measurement.trees.start
     if has_no_start or (comparisons and not any(one.has_before for one in comparisons)):
@@ -259,7 +263,7 @@ def _unmet(failing: Sequence[ComparedTest]) -> Ruling:
 
 
 def _reverted(paths: Sequence[str]) -> Ruling:
-    files = listing([one_line(path, 80) for path in paths], 3)
+    files = listing(paths, 3)
     return Ruling("no", f"the change to {files} is no longer there")
 
 

@@ -46,13 +46,11 @@ async def new_check_runner(context: TurnContext, conditions: Callable[[], str]) 
     from otto.verification.evidence.views.choose import views_for
 
     environment = context.environment
-    session = context.journal.log.id
     workspace = ViewedWorkspace(
         root=environment.root or environment.execution.cwd,
         extra_folders=environment.extra_folders,
         execution=environment.execution,
         tracker=environment.tracker,
-        session_temp=context.home.session_temp(session),
         storage=context.home.cache / "views",
         session_began_ns=_session_began_ns(context),
     )

@@ -23,7 +23,7 @@ from otto.verification.facts import describe_failures
 from otto.verification.judge import Judge
 from otto.verification.judge_input import WorkToJudge
 from otto.verification.marking import Marker, Marking
-from otto.verification.marks import check_as_criterion, make_mark, status_of
+from otto.verification.marks import check_as_criterion, make_mark, status_from_marks
 from otto.verification.numbered_steps import MAX_STEP_CHARS, NumberedSteps
 from otto.verification.proofs import Criterion, criteria_to_check
 from otto.verification.result import VerificationResult, count_changing_steps
@@ -180,7 +180,7 @@ class Verifier:
         self, marks: Sequence[CriterionMark], marking: Marking, missing: str
     ) -> tuple[Status, str]:
         """`missing` says why the criteria or the verdict could not be had, if they couldn't."""
-        status = status_of(marks)
+        status = status_from_marks(marks)
         if missing and status != "rejected":
             return "unverified", missing
         if status in ("verified", "checked"):

@@ -12,7 +12,8 @@ from subprocess import PIPE
 from typing import Self
 
 from otto.core.errors import ConfigError, OttoError
-from otto.evals.swe.processes import failure_reason, finish_despite_cancellation, start_until_stdin_closes
+from otto.core.uninterrupted import uninterrupted
+from otto.evals.swe.processes import failure_reason, start_until_stdin_closes
 from otto.execution.shells import find_program
 
 _ARCHITECTURE_QUERIES = {
@@ -115,7 +116,7 @@ class ContainerEngine:
                         raise OttoError(f"The container didn't start: {failure_reason(errors.read())}")
                     yield name
             finally:
-                await finish_despite_cancellation(self.remove_container(name))
+                await uninterrupted(self.remove_container(name))
 
     async def remove_container(self, name: str) -> None:
         # Usually the container has already removed itself, and some versions report that as an error.

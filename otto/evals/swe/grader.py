@@ -17,8 +17,9 @@ from typing import Any, Self
 from otto.core.errors import ConfigError, OttoError
 from otto.core.messages import Json
 from otto.core.text import listing, one_line
+from otto.core.uninterrupted import uninterrupted
 from otto.evals.swe.engine import ContainerEngine, new_container_name
-from otto.evals.swe.processes import failure_reason, finish_despite_cancellation, start_until_stdin_closes
+from otto.evals.swe.processes import failure_reason, start_until_stdin_closes
 from otto.evals.task import Grade
 
 _SUPPORTED_MAJOR_VERSION = "5"
@@ -87,7 +88,7 @@ class SweGrader:
                     process.discard_output()
                     await process.wait()
             finally:
-                await finish_despite_cancellation(engine.remove_container(container))
+                await uninterrupted(engine.remove_container(container))
             errors.seek(0)
             return dict(await asyncio.to_thread(_read_job_result, folder, errors.read()))
 

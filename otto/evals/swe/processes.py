@@ -1,10 +1,10 @@
 """Running the programs that start SWE-bench's containers, so that the containers are always removed."""
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import IO
 
+from otto.core.uninterrupted import uninterrupted
 from otto.evals.program_output import last_line
 from otto.execution.child_process import ChildProcess
 
@@ -24,17 +24,7 @@ async def start_until_stdin_closes(
     try:
         yield process
     finally:
-        await finish_despite_cancellation(process.end(_GRACE_SECONDS))
-
-
-async def finish_despite_cancellation(work: Awaitable[object]) -> None:
-    """Wait for `work`. If this task is cancelled, the cancellation is raised only after `work` is done."""
-    task = asyncio.ensure_future(work)
-    try:
-        await asyncio.shield(task)
-    except asyncio.CancelledError:
-        await asyncio.wait([task])
-        raise
+        await uninterrupted(process.end(_GRACE_SECONDS))
 
 
 def failure_reason(output: str | bytes) -> str:

@@ -15,7 +15,7 @@ from otto.snapshots.change_format import unescape_name
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.finding.named_files import named_files, scripts_run
-from otto.verification.evidence.test_files.imports import TreeImports, small_text
+from otto.verification.evidence.test_files.imports import TreeImports
 from otto.verification.evidence.test_files.paths import is_test_path
 from otto.verification.evidence.work_trees import WorkTrees
 
@@ -89,5 +89,5 @@ def _was_a_test(path: str, start: FileTree, *, is_run: bool) -> bool:
         return bool(_EXPECTED_NAME.search(name))
     if is_test_path(path):
         return True
-    asserts = name.partition(".")[0] == "check" or re.search(r"(?m)^\s*assert", small_text(start, path))
+    asserts = name.partition(".")[0] == "check" or re.search(r"(?m)^\s*assert", start.small_text(path))
     return bool(asserts) and not TreeImports(start).importers([path], start.states)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from otto.core.text import listing, one_line
+from otto.core.text import listing
 from otto.verification.evidence.check_runs import CheckRuns
 from otto.verification.evidence.comparison import ComparedTest, Result, RunResults
 from otto.verification.evidence.output_excerpt import cause_of
@@ -37,7 +37,7 @@ async def without_effects_of_copy(
             return tests
     runs.caveats.append(
         f"{runs.name} gives another result in a copy of the workspace, so Otto can't tell how "
-        f"{listing([one_line(name, 80) for name in affected], 3)} did on the starting files."
+        f"{listing(affected, 3)} did on the starting files."
     )
     return _without_results_from_copy(tests, set(affected))
 

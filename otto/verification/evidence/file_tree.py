@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import posixpath
 import stat
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -12,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from otto.code.file_types import MAX_BYTES
 from otto.core.errors import OttoError
 from otto.snapshots.blob_store import BlobStore, digest_of
 from otto.snapshots.change_format import file_state, is_folder
@@ -91,6 +93,14 @@ class FileTree:
             return self.read(path).decode("utf-8-sig", "replace") if self.has_file(path) else ""
         except ContentUnavailable:
             return ""
+
+    def small_text(self, path: str) -> str:
+        """Like `text`, but "" for a file that is too large to be source that someone wrote."""
+        return self.text(path) if self.has_file(path) and self.states[path]["size"] <= MAX_BYTES else ""
+
+    def first_text(self, folder: str, names: Iterable[str]) -> str:
+        """The text of the first of these files in `folder` that has any."""
+        return next(filter(None, (self.text(posixpath.join(folder, name)) for name in names)), "")
 
     def paths_that_differ(self, other: FileTree) -> list[str]:
         """The files, links and folders that only one tree has, or that the two have in different states."""

@@ -11,7 +11,6 @@ from functools import cache
 from otto.verification.evidence.comparison import ComparedTest
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.test_files.definitions import source_of_test
-from otto.verification.evidence.test_files.imports import small_text
 from otto.verification.evidence.test_files.touched import files_of_test
 
 
@@ -22,7 +21,7 @@ def with_unchanged_tests_passing(
 
     @cache
     def texts(file: str) -> tuple[str, str]:
-        return small_text(start, file), small_text(final, file)
+        return start.small_text(file), final.small_text(file)
 
     def is_changed(test: ComparedTest, file: str) -> bool:
         old, new = texts(file)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from otto.core.text import listing, one_line
+from otto.core.text import listing
 from otto.snapshots.change_format import is_folder, net_changes, unescape_name
 from otto.verification.evidence.file_tree import FileTree
 
@@ -44,10 +44,10 @@ def trees_of_work(final: FileTree, recorded: Sequence[FileChange]) -> WorkTrees:
     caveats = []
     if lost := [path for path in start.paths_that_differ(final) if not start.has_copy_of(path)]:
         start = start.with_states({path: final.states.get(path) for path in lost})
-        names = listing([one_line(path, 80) for path in lost], 3)
+        names = listing(lost, 3)
         caveats.append(f"Otto has no copy of {names} from before the work, so it used the final version.")
     if outside:
-        names = listing([one_line(path, 80) for path in outside], 3)
+        names = listing(outside, 3)
         caveats.append(f"Every run saw the changes to {names}, outside the workspace.")
     differing = set(start.paths_that_differ(final))
     as_recorded = final.with_states({path: change["after"] for path, change in changes.items()})

@@ -23,7 +23,6 @@ async def open_view(request, podman, tmp_path):
             extra_folders=(),
             execution=ContainerEnvironment(request.param, executor),
             tracker=None,
-            session_temp=tmp_path,
             storage=tmp_path,
             session_began_ns=0,
         )

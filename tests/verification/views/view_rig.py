@@ -94,7 +94,6 @@ class ViewRig:
             extra_folders=(self.extra,),
             execution=self.execution,
             tracker=self.tracker,
-            session_temp=self.temp,
             storage=self.storage,
             session_began_ns=self._began_ns,
         )

@@ -9,6 +9,7 @@ from otto.verification.evidence.check import Check
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.finding.command_line import checks_in
 from otto.verification.evidence.finding.named_files import scripts_run
+from otto.verification.evidence.runners.launchers.make import JUSTFILE_NAMES
 from otto.verification.evidence.runners.registry import runner_named
 from otto.verification.evidence.runners.words import positional_values, unquoted
 from otto.verification.evidence.test_files.makefiles import MAKEFILE_NAMES, commands_of_targets
@@ -33,14 +34,16 @@ def launched_checks(check: Check, tree: FileTree, depth: int = 0) -> list[Check]
 
 def _scripts_of(check: Check, tree: FileTree) -> list[str]:
     if check.runner == "make":
-        makefile = next(filter(None, (_text(tree, check, name) for name in MAKEFILE_NAMES)), "")
+        makefile = tree.first_text(check.folder, MAKEFILE_NAMES)
         is_elsewhere = any(word.startswith(("-C", "-f", "--directory", "--file")) for word in check.arguments)
         return [] if is_elsewhere else commands_of_targets(makefile, positional_values(check.arguments, ()))
     if check.runner == "npm":
         return _package_scripts(_text(tree, check, "package.json"), unquoted(check.start.split()[-1]))
     if check.runner == "just":
         # The group is the indented lines below `test`. They lose just's own `@` and `{{…}}`.
-        recipe = re.search(r"(?m)^@?test\b.*\n((?:[ \t].*\n?)+)", _text(tree, check, "justfile"))
+        recipe = re.search(
+            r"(?m)^@?test\b.*\n((?:[ \t].*\n?)+)", tree.first_text(check.folder, JUSTFILE_NAMES)
+        )
         return [re.sub(r"(?m)^\s*@|\{\{.*?\}\}", "", recipe[1])] if recipe else []
     if not check.runner and (script := _RUNS_SCRIPT.fullmatch(check.start)):
         return _package_scripts(_text(tree, check, "package.json"), script[1])

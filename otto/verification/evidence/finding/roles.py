@@ -11,6 +11,7 @@ from otto.verification.evidence.finding.inline_code import edits_workspace, only
 from otto.verification.evidence.finding.shell_line import ShellCommand
 from otto.verification.evidence.finding.wrappers import split_wrappers
 from otto.verification.evidence.runners.base import Runner
+from otto.verification.evidence.runners.python_projects import is_python
 from otto.verification.evidence.runners.registry import RUNNERS
 from otto.verification.evidence.runners.words import program_name, unquoted
 
@@ -45,7 +46,6 @@ _AWK_FAILS = re.compile(r"\bexit\b *[^\s;}0]")
 _SETTING_SYNTAX = ("variable_assignment", "variable_assignments", "declaration_command", "unset_command")
 _FIXING_FLAGS = frozenset({"--fix", "--write", "--in-place"})
 _CHECKING_FLAGS = frozenset({"--check", "--check-only", "--dry-run", "--exit-code"})
-_INLINE_INTERPRETER = re.compile(r"python[\d.]*|py|node")
 
 
 def role_of(command: ShellCommand) -> Role:
@@ -102,7 +102,7 @@ def without_quiet_flag(words: Sequence[str]) -> list[str]:
 
 def _role_of_program(words: list[str], documents: str) -> Role:
     name, arguments = words[0], words[1:]
-    if re.fullmatch(r"python[\d.]*|py", name) and arguments[:1] == ["-m"] and arguments[1:]:
+    if is_python(name) and arguments[:1] == ["-m"] and arguments[1:]:
         return _role_of_program(arguments[1:], documents)
     if is_grep(words):
         return "search" if without_quiet_flag(words) == words else "assertion"
@@ -140,7 +140,7 @@ def _is_edit(words: Sequence[str], documents: str) -> bool:
 
 
 def _is_read(words: Sequence[str], documents: str) -> bool:
-    if _INLINE_INTERPRETER.fullmatch(words[0]):
+    if is_python(words[0]) or words[0] == "node":
         is_given_script = bool(words[1:]) and not words[1].startswith("-")
         if not is_given_script and only_prints("\n".join([*words[1:], documents])):
             return True

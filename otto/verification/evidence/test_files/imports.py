@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
-from otto.code.file_types import MAX_BYTES, language_of
+from otto.code.file_types import language_of
 from otto.code.import_resolution import ImportResolver
 from otto.code.parsers import has_parser
 from otto.code.symbols import Import
@@ -83,9 +83,4 @@ class TreeImports:
             return []
 
     def _text(self, path: str) -> str:
-        return small_text(self._tree, path)
-
-
-def small_text(tree: FileTree, path: str) -> str:
-    """A file's text, or "" if it is too large to be source that someone wrote."""
-    return tree.text(path) if tree.has_file(path) and tree.states[path]["size"] <= MAX_BYTES else ""
+        return self._tree.small_text(path)

@@ -8,7 +8,6 @@ from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.report import ReportedTest
 from otto.verification.evidence.test_files.crossing import Crossing
 from otto.verification.evidence.test_files.definitions import source_of_test
-from otto.verification.evidence.test_files.imports import small_text
 from otto.verification.evidence.test_files.mixed_files import code_in
 from otto.verification.evidence.test_files.touched import files_of_test
 
@@ -54,14 +53,14 @@ def literals_now_in_code(
     shared = []
     for test in fixed[:_MAX_TESTS]:
         for file in files_of_test(test, final):
-            for value, _, _ in _literals(source_of_test(test, small_text(final, file))):
+            for value, _, _ in _literals(source_of_test(test, final.small_text(file))):
                 if value in added:
                     shared.append(added.pop(value)._replace(test=test.id))
     return sorted(shared, key=lambda one: -len(one.literal))[:MAX_LITERALS]
 
 
 def _code(tree: FileTree, path: str) -> str:
-    return code_in(path, small_text(tree, path))
+    return code_in(path, tree.small_text(path))
 
 
 def _literals(text: str) -> Iterator[tuple[str, str, int]]:

@@ -11,7 +11,7 @@ from itertools import chain
 
 from otto.code.file_types import is_code
 from otto.verification.evidence.file_tree import FileTree
-from otto.verification.evidence.test_files.imports import TreeImports, small_text
+from otto.verification.evidence.test_files.imports import TreeImports
 from otto.verification.evidence.test_files.paths import (
     defines_tests,
     is_in_test_folder,
@@ -101,6 +101,6 @@ class TreeOwnership:
         for file in files:
             if not missing:
                 break
-            text = small_text(self._tree, file)
+            text = self._tree.small_text(file)
             missing = {name for name in missing if name not in text}
         return names - missing

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.test_files.crossing import Crossing
-from otto.verification.evidence.test_files.imports import small_text
 from otto.verification.evidence.test_files.mixed_files import code_in
 
 MAX_LINES = 5
@@ -38,7 +37,7 @@ def new_lines_that_detect_tests(start: FileTree, final: FileTree, crossing: Cros
 
 
 def _detecting_lines(tree: FileTree, path: str) -> list[DetectingLine]:
-    text = small_text(tree, path)
+    text = tree.small_text(path)
     if not any(map(_DETECTION.search, text.split("\n"))):
         return []
     lines = code_in(path, text).split("\n")

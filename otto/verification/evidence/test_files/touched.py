@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from otto.code.file_types import is_code, language_of
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.report import ReportedTest
-from otto.verification.evidence.test_files.imports import TreeImports, small_text
+from otto.verification.evidence.test_files.imports import TreeImports
 from otto.verification.evidence.test_files.paths import defines_tests, is_setup_file, is_test_path
 
 # A file with one of these names stands for its folder, and often only passes on what its neighbours define.
@@ -42,7 +42,7 @@ def touched_test_files(tree: FileTree, changed: Sequence[str], *, transitive: bo
         )
     for path in changed:
         mark = _INLINE_TEST_MARKS.get(posixpath.splitext(path)[1])
-        if mark and mark in small_text(tree, path):
+        if mark and mark in tree.small_text(path):
             touched.add(path)
         if is_setup_file(path) and is_code(path) and "/" in path:
             touched.update(test for test in tests if test.startswith(posixpath.dirname(path) + "/"))
@@ -67,7 +67,7 @@ def files_of_test(test: ReportedTest, tree: FileTree) -> list[str]:
     names = "|".join(re.findall(r"[A-Za-z_]\w*", test.id.removeprefix(test.unit))[-2:])
     definition = re.compile(rf"\b(fn|func) ({names})\(")
     candidates = (path for path in tree.states if path.endswith((".rs", "_test.go")))
-    return [path for path in candidates if names and definition.search(small_text(tree, path))]
+    return [path for path in candidates if names and definition.search(tree.small_text(path))]
 
 
 def _imports_directly(file: str, tree: FileTree, changed: Collection[str]) -> bool:
@@ -89,7 +89,7 @@ class _ChangedNames:
             test_file in self._paths
             or _subject(test_file) in self._subjects
             or posixpath.dirname(test_file) in self._go_folders
-            or not self._names.isdisjoint(_QUOTED_NAME.findall(small_text(tree, test_file)))
+            or not self._names.isdisjoint(_QUOTED_NAME.findall(tree.small_text(test_file)))
         )
 
 

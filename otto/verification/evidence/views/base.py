@@ -44,8 +44,6 @@ class ViewedWorkspace:
     execution: ExecutionEnvironment
     # Undo's record of changes. It is None in a container, and for a session with no workspace.
     tracker: ChangeTracker | None
-    # The session's temp folder, which sandboxed commands can write. It may not exist yet.
-    session_temp: Path
     # A folder in Otto's home for the views' own files. It may not exist yet.
     storage: Path
     # Compiled files from after this time may be the worker's own, so no run uses them.

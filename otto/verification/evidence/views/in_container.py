@@ -11,9 +11,9 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 
 from otto.core.executor import Executor, Process
+from otto.core.uninterrupted import uninterrupted
 from otto.verification.evidence.views.base import ViewedWorkspace, ViewRequest, ViewUnavailable, unavailable
 from otto.verification.evidence.views.locked_folder import remove_quietly
-from otto.verification.evidence.views.uninterrupted import uninterrupted
 
 # Limits on what is copied back from the scratch folder.
 MAX_FETCHED_FILES = 500

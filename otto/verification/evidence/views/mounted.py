@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from otto.core.executor import Process
+from otto.core.uninterrupted import uninterrupted, uninterrupted_cleanup
 from otto.execution.sandbox.environment import SandboxEnvironment
 from otto.execution.sandbox.policy import SandboxPolicy
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.views.base import ViewedWorkspace, ViewRequest, ViewUnavailable, unavailable
 from otto.verification.evidence.views.compiled_python import untrusted_compiled_files
 from otto.verification.evidence.views.denied_files import without_denied_files
-from otto.verification.evidence.views.uninterrupted import uninterrupted, uninterrupted_cleanup
 
 if sys.platform == "linux":
     from otto.execution.sandbox.mounted import MountedSandbox

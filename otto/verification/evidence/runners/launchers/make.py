@@ -1,6 +1,5 @@
 """The launchers `make` and `just`, which run named tasks from a file."""
 
-import posixpath
 import re
 from collections.abc import Sequence
 
@@ -20,6 +19,7 @@ _MAKE_RUNS_NOTHING = ("-n", "--dry-run", "--just-print", "-q", "--question", "-t
 _MAKE_INESSENTIAL = ("-s", "--silent", "--quiet", "--no-print-directory", "-k", "--keep-going")
 # These hide a failure from the exit status.
 _MAKE_IGNORES_ERRORS = ("-i", "--ignore-errors")
+JUSTFILE_NAMES = ("justfile", "Justfile", ".justfile")
 _JUST_WITH_VALUE = ("-f", "--justfile", "-d", "--working-directory")
 _JUST_RUNS_NOTHING = ("-n", "--dry-run", "-s", "--show", "-l", "--list", "-h", "--help")
 
@@ -44,7 +44,7 @@ class MakeLauncher(Runner):
         return without_options(arguments, _MAKE_INESSENTIAL + _MAKE_IGNORES_ERRORS, _MAKE_WITH_VALUE)
 
     def project_command(self, tree: FileTree, folder: str) -> str:
-        text = _first_text(tree, folder, ("GNUmakefile", "makefile", "Makefile"))
+        text = tree.first_text(folder, ("GNUmakefile", "makefile", "Makefile"))
         targets = {
             name for names in re.findall(r"(?m)^(\w[\w .-]*)::?(?!:?=)", text) for name in names.split()
         }
@@ -73,11 +73,7 @@ class JustLauncher(Runner):
         return int(are_tests and not has_option(words[1:], _JUST_RUNS_NOTHING, _JUST_WITH_VALUE))
 
     def project_command(self, tree: FileTree, folder: str) -> str:
-        text = _first_text(tree, folder, ("justfile", "Justfile", ".justfile"))
+        text = tree.first_text(folder, JUSTFILE_NAMES)
         # The recipe may have parameters, if each is optional.
         recipe = r"""(?m)^@?test(?: +(?:\*\$?[\w-]+|[+*]?\$?[\w-]+=(?:"[^"\n]*"|'[^'\n]*'|\w+)))* *:(?!=)"""
         return "just test" if re.search(recipe, text) else ""
-
-
-def _first_text(tree: FileTree, folder: str, names: Sequence[str]) -> str:
-    return next(filter(None, (tree.text(posixpath.join(folder, name)) for name in names)), "")

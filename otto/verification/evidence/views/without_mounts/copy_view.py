@@ -9,11 +9,11 @@ from dataclasses import replace
 
 from otto.core.cache_folders import is_cache
 from otto.core.executor import Process
-from otto.core.text import listing, one_line
+from otto.core.text import listing
+from otto.core.uninterrupted import uninterrupted
 from otto.execution.host import HostExecutor
 from otto.verification.evidence.views.base import ViewedWorkspace, ViewRequest
 from otto.verification.evidence.views.denied_files import without_denied_files
-from otto.verification.evidence.views.uninterrupted import uninterrupted
 from otto.verification.evidence.views.without_mounts.area import ViewArea
 from otto.verification.evidence.views.without_mounts.commands import ViewCommands, start_commands
 from otto.verification.evidence.views.without_mounts.copy_folder import CopyFolder
@@ -56,7 +56,7 @@ class CopyView:
         if records is None:
             return "It ran in a copy of the workspace, and the record of the files that it used was lost."
         if leaked := await asyncio.to_thread(leaked_files, records["read"], self._request, self.root):
-            names = listing([one_line(path, 80) for path in leaked], 3)
+            names = listing(leaked, 3)
             return f"It ran in a copy of the workspace, but used the workspace's own version of {names}."
         return ""
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from otto.core.errors import OttoError
 from otto.core.executor import Process
+from otto.core.uninterrupted import uninterrupted
 from otto.verification.evidence.views.base import ViewedWorkspace, ViewRequest
-from otto.verification.evidence.views.uninterrupted import uninterrupted
 from otto.verification.evidence.views.without_mounts.area import ViewArea
 from otto.verification.evidence.views.without_mounts.commands import ViewCommands, start_commands
 from otto.verification.evidence.views.without_mounts.probe import FileProbe

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from otto.core.cache_folders import is_cache
+from otto.core.uninterrupted import uninterrupted
 from otto.files.path_text import real_path
 from otto.snapshots.call_changes import CallChanges
 from otto.snapshots.change_format import is_folder, net_changes, unescape_name
@@ -24,7 +25,6 @@ from otto.snapshots.tracker import ChangeTracker
 from otto.storage.folders import remove_tree
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.tree_scanner import MAX_HASHED_BYTES
-from otto.verification.evidence.views.uninterrupted import uninterrupted
 from otto.verification.evidence.views.without_mounts.dependencies import NODE_CACHES
 from otto.verification.evidence.views.without_mounts.probe import FileProbe, folder_records
 

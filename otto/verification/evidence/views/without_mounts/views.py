@@ -6,11 +6,11 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from otto.core.uninterrupted import uninterrupted, uninterrupted_cleanup
 from otto.storage.folders import remove_tree
 from otto.verification.evidence.views.base import FileView, ViewedWorkspace, ViewRequest, unavailable
 from otto.verification.evidence.views.compiled_python import untrusted_compiled_files
 from otto.verification.evidence.views.locked_folder import remove_quietly
-from otto.verification.evidence.views.uninterrupted import uninterrupted, uninterrupted_cleanup
 from otto.verification.evidence.views.without_mounts.area import ViewArea
 from otto.verification.evidence.views.without_mounts.commands import (
     can_isolate,

@@ -1,4 +1,4 @@
-"""Finishing a step of making or removing a view, even if the task is cancelled meanwhile."""
+"""Finishing a step, such as a clean-up, even if the task is cancelled meanwhile."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable
