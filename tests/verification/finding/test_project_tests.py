@@ -56,6 +56,10 @@ PROJECTS = {
     "go": (GO, ["go test ./..."]),
     "cargo": (CRATE, ["cargo test"]),
     "maven": ({"pom.xml": "<project/>", "mvnw": ""}, ["./mvnw test"]),
+    **{
+        f"a {name} that only starts pytest": (PYTEST | {name: "test:\n    pytest\n"}, ["python3 -m pytest"])
+        for name in ("justfile", "Justfile", ".justfile")
+    },
     "make alone": (makefile("./run"), ["make test"]),
     "make that only starts pytest": (PYTEST | makefile("@pytest -q tests/"), ["python3 -m pytest"]),
     "make and a package under src": (
