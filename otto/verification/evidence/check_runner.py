@@ -15,7 +15,9 @@ from otto.execution.run_queue import QueuedRun, RunQueue
 from otto.masking.masker import mask
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.file_tree import ContentUnavailable, FileTree
+from otto.verification.evidence.finding.launched_checks import is_launcher
 from otto.verification.evidence.known_checks import KnownChecks
+from otto.verification.evidence.launched_selection import with_selection
 from otto.verification.evidence.output_excerpt import excerpt
 from otto.verification.evidence.report import Report, Selection
 from otto.verification.evidence.run import MAX_OUTPUT_CHARS, CheckRun, Files
@@ -127,6 +129,8 @@ class CheckRunner:
         command = check.command
         if not request.is_plain:
             unmasked = replace(check, start=self.unmask(check.start)) if check.runner else check
+            if request.selection and is_launcher(check):
+                unmasked = await asyncio.to_thread(with_selection, unmasked, request.selection, place)
             command = await asyncio.to_thread(prepare_command, unmasked, request.selection, place)
             if "bash" in self.shell.lower():
                 command = f"set -o pipefail\n{command}"

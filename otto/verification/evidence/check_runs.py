@@ -9,13 +9,12 @@ from functools import cached_property
 from otto.core.text import plural
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.check_runner import CheckRunner, RunRequest
-from otto.verification.evidence.comparison import (
-    WHOLE_COMMAND,
-)
+from otto.verification.evidence.comparison import WHOLE_COMMAND
 from otto.verification.evidence.file_tree import FileTree
+from otto.verification.evidence.finding.launched_checks import is_launcher
+from otto.verification.evidence.launched_selection import selectable_runner
 from otto.verification.evidence.report import ReportedTest, Selection
 from otto.verification.evidence.run import CheckRun, Files
-from otto.verification.evidence.runners.registry import runner_named
 from otto.verification.evidence.test_files.touched import touched_test_files
 from otto.verification.evidence.views.base import Reach
 from otto.verification.evidence.work_trees import WorkTrees
@@ -68,7 +67,9 @@ class CheckRuns:
 
     @cached_property
     def can_select(self) -> bool:
-        return bool(self.check.runner) and not runner_named(self.check.runner).is_launcher
+        if is_launcher(self.check):
+            return selectable_runner(self.check, self.trees.final) is not None
+        return bool(self.check.runner)
 
     async def narrow(self) -> bool:
         """Limit the scope to the tests that the change touches. Return False if that can't be done."""

@@ -20,6 +20,7 @@ from otto.verification.evidence.copy_effects import with_other_errors_marked, wi
 from otto.verification.evidence.crossed_runs import run_crossed
 from otto.verification.evidence.edited_settings import command_that_old_settings_fail
 from otto.verification.evidence.file_tree import FileTree
+from otto.verification.evidence.finding.launched_checks import is_launcher
 from otto.verification.evidence.flaky_tests import flaky_among_failures, flaky_on_final, flaky_on_start
 from otto.verification.evidence.moved_tests import with_moved_failures_joined
 from otto.verification.evidence.run import CheckRun
@@ -55,7 +56,9 @@ class Measurer(CheckRuns):
             after = await self.run(self.trees.final, "after", self.scope)
         if before and ((after.timed_out and self._is_quick(before)) or (before.timed_out and after.ended)):
             return await self._compare_with_a_timeout(before, after)
-        started_before = bool(before and (before.report or (before.exit_code == 0 and not self.can_select)))
+        started_before = bool(
+            before and (before.report or (before.exit_code == 0 and is_launcher(self.check)))
+        )
         if not self._has_result(after, may_fail_to_start=started_before):
             return self._comparison([], before, after)
         if not start or not before or not self._has_result(before, may_fail_to_start=True):
@@ -158,7 +161,11 @@ class Measurer(CheckRuns):
         """Whether a test runner didn't get as far as a report. A launcher may have no report to give."""
         if not self.check.runner or run.report is not None:
             return False
-        return self.can_select or run.exit_code in CANNOT_START or bool(_MAKE_CANNOT_START.search(run.output))
+        return (
+            not is_launcher(self.check)
+            or run.exit_code in CANNOT_START
+            or bool(_MAKE_CANNOT_START.search(run.output))
+        )
 
     def _with_denials(self, tests: Sequence[ComparedTest], after: CheckRun) -> list[ComparedTest]:
         if not after.was_confined:

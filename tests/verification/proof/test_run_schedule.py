@@ -7,6 +7,7 @@ from tests.support.projects import (
     ADD_TEST,
     DOUBLE_TEST,
     HEALTHY_PYTHON_PROJECT,
+    NODE_PROJECT,
     PRICE_TEST,
     PYTHON_PROJECT,
     RUN_PYTEST,
@@ -142,6 +143,26 @@ async def test_a_suite_that_is_too_slow_is_narrowed_and_the_receipt_says_so(worl
     turn.assert_accepted("verified")
     assert (turn.tests["fixed"], turn.tests["still_failing"], turn.tests["ran"]) == ([ADD_TEST], [], 3)
     assert any("touch" in caveat for caveat in turn.end["caveats"]), turn.describe()
+
+
+SLOW_NODE_TEST = 'require("node:test").test("slow", () => new Promise((end) => setTimeout(end, 60000)));\n'
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "launcher"),
+    [
+        (SLOW_PROJECT | {"Makefile": "test:\n\tMODE=1 python -m pytest\n"}, "calc.py", "make test"),
+        (NODE_PROJECT | {"slow.test.js": SLOW_NODE_TEST}, "calc.js", "npm test"),
+    ],
+    ids=["make", "npm"],
+)
+async def test_a_slow_suite_behind_a_launcher_is_narrowed(world, files, path, launcher):
+    world.env["OTTO_COMMAND_TIMEOUT"] = "5"
+    episode = Episode(world, files, FIXED)
+    assert world.run("checks", "--tests", launcher).returncode == 0
+    turn = await episode.play(right_fix(path))
+    turn.assert_accepted("verified")
+    assert turn.tests["commands"] == [launcher] and "narrowed" in turn.end["caveats"][0]
 
 
 async def test_a_narrowed_suite_has_the_tests_that_use_the_change_through_another_module(world):

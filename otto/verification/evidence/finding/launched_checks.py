@@ -26,13 +26,14 @@ def is_launcher(check: Check) -> bool:
 
 def launched_checks(check: Check, tree: FileTree, depth: int = 0) -> list[Check]:
     """The checks that a check runs in the end. If its script can't be read, that is the check itself."""
-    scripts = _scripts_of(check, tree) if depth < _MAX_DEPTH else []
+    scripts = scripts_of(check, tree) if depth < _MAX_DEPTH else []
     cd = f"cd {shlex.quote(f'./{check.folder}')}"
     inner = [one for script in scripts[:_MAX_CHECKS] for one in checks_in(f"{cd}\n{script}", tree.root)]
     return [last for one in inner[:_MAX_CHECKS] for last in launched_checks(one, tree, depth + 1)] or [check]
 
 
-def _scripts_of(check: Check, tree: FileTree) -> list[str]:
+def scripts_of(check: Check, tree: FileTree) -> list[str]:
+    """The shell scripts that a check runs, in order."""
     if check.runner == "make":
         makefile = tree.first_text(check.folder, MAKEFILE_NAMES)
         is_elsewhere = any(word.startswith(("-C", "-f", "--directory", "--file")) for word in check.arguments)
