@@ -90,7 +90,7 @@ def _describe_files(measurement: Measurement) -> list[str]:
         if edited:
             allows = "allows" if measurement.may_edit_tests else "doesn't allow"
             lines.append(f"Existing tests, test data or test settings were changed in: {_paths(edited)}")
-            lines.append(f"As it was read before the work, the request {allows} that.")
+            lines.append(f"The request {allows} changes to existing tests.")
     elif measurement.project and measurement.trees and measurement.trees.start:
         lines.append("The tests are untouched.")
     if data := measurement.data_of_fixed_tests:

@@ -42,8 +42,8 @@ MAX_RESULT_BYTES = 8000
 _TOOL_NAMES = ("read_file", "list_files", "search_files", "execute_bash", "phone_screen")
 _ABOUT_TOOLS = (
     "Before you answer you may use the other tools, in two exchanges at most, with several calls in each. If "
-    "the code's behaviour changed, try an input that the tests don't. Use one command for each criterion, "
-    "which exits 0 only if the result is right. Your calls get step numbers too, and you can cite them."
+    "the code's behaviour changed, try an input that the tests don't. For each [fixed] criterion, use one "
+    "command, which exits 0 only if the result is right. Your calls get step numbers too, which you can cite."
 )
 
 

@@ -44,7 +44,7 @@ VERDICT_TOOL = ToolSpec(
         "type": "object",
         "properties": {
             "criteria": {"type": "array", "items": _ITEM_SCHEMA},
-            "gave_up": {"type": "boolean", "description": "The answer says that the task couldn't be done"},
+            "gave_up": {"type": "boolean", "description": "The answer admits that a part is not done"},
         },
         "required": ["criteria"],
     },

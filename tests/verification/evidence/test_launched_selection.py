@@ -3,12 +3,12 @@
 import json
 
 import pytest
-from tests.support.running_checks import tree_of, write_project
 
 from otto.verification.evidence.finding.command_line import checks_in
 from otto.verification.evidence.launched_selection import with_selection
 from otto.verification.evidence.report import Selection
 from otto.verification.evidence.runners.base import RunPlace
+from tests.support.running_checks import tree_of, write_project
 
 
 @pytest.mark.parametrize(
