@@ -12,7 +12,7 @@ import time
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
-from tests.support.proof import criteria, criterion, mark, verdict
+from tests.support.proof import criteria, mark, verdict
 from tests.support.vendor import Call, Say, chat, responses
 from tests.support.vendor.wire import PAUSE
 
@@ -65,7 +65,8 @@ class MockModel(socketserver.ThreadingTCPServer):
         """Choose the reply to a request, by the tools that its body names."""
         if b'"set_criteria"' in body:
             is_task = any(isinstance(reply, ShellCall) for reply in self._replies)
-            return criteria(criterion("record", "The command was run")) if is_task else criteria(kind="chat")
+            # A bare sentence suits every version of Otto that `benchmarks.release` may run.
+            return criteria("The command was run") if is_task else criteria(kind="chat")
         if b'"give_verdict"' in body:
             return verdict(mark("yes", 1))
         if b'"save_lessons"' in body:

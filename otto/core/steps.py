@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -125,6 +125,15 @@ def steps_since(entries: Sequence[Entry], turn: int, *, between_calls: bool = Fa
         _as_undone(step, undone_by_turn[step.turn]) if undone_by_turn.get(step.turn) else step
         for step in steps
     ]
+
+
+def results_in(entries: Iterable[Entry]) -> Iterator[ToolResultBody]:
+    """The results of the calls that end in these entries, including the calls of jobs."""
+    for entry in entries:
+        if entry.kind == "tool_result":
+            yield entry.body
+        elif entry.kind == "child" and entry.body["kind"] == "tool_result":
+            yield entry.body["body"]
 
 
 def _notice_as_result(notice: NoticeBody) -> ToolResultBody:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from otto.agent.turn_context import TurnContext
 from otto.core.errors import OttoError
 from otto.core.gates import Hold
-from otto.core.steps import task_steps
+from otto.core.steps import results_in, task_steps
 from otto.verification.criteria import CriteriaTracker
 from otto.verification.proofs import NEEDS_A_RUN, Criterion, criteria_to_check
 from otto.verification.user_commands import UserCommands
@@ -27,17 +27,22 @@ class TaskChecker:
         self._context = context
         self._user_commands = user_commands
         self._runs: TaskRuns | None = None
-        # The index of the last step that `prepare` has acted on.
-        self._prepared_step = -1
+        # How many of the log's entries `prepare` has read, and whether any of them changed a file.
+        self._entries_read = len(context.journal.entries)
+        self._has_seen_a_change = False
 
     def prepare(self) -> None:
         """Call this before each request to the worker. Once a file has changed, it starts the baseline."""
         if not self.criteria.verify or not self._context.environment.tracker:
             return
-        steps = task_steps(self._context.journal.entries)
-        acting = [step for step in steps if step.result["changed"] or step.result["exit_code"] is not None]
-        if any(step.result["changed"] for step in acting) and acting[-1].index != self._prepared_step:
-            self._prepared_step = acting[-1].index
+        entries = self._context.journal.entries
+        results = list(results_in(entries[self._entries_read :]))
+        self._entries_read = len(entries)
+        changed = any(result["changed"] for result in results)
+        self._has_seen_a_change |= changed
+        # A command may show a better way to run the tests.
+        ran_a_command = any(result["exit_code"] is not None for result in results)
+        if changed or (self._has_seen_a_change and ran_a_command):
             self._task_runs().update_baseline()
 
     async def evidence_hold(self) -> Hold | None:

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from otto.core.steps import Step
-from otto.verification.evidence import measurer, tree_scanner
+from otto.verification.evidence import check_runs, tree_scanner
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.run import CheckRun
 from otto.verification.evidence.run_cache import RunCache
@@ -62,7 +62,7 @@ async def test_of_seven_cited_checks_the_latest_six_are_run(world):
 
 @pytest.mark.slow
 async def test_a_slow_suite_is_not_narrowed_to_too_many_files(world, monkeypatch):
-    monkeypatch.setattr(measurer, "MAX_SELECTED", 0)
+    monkeypatch.setattr(check_runs, "MAX_SELECTED", 0)
     world.env["OTTO_COMMAND_TIMEOUT"] = "1"
     script_right_fix(world, runs_tests=False)
     create_project(world, PYTHON_PROJECT | {"tests/test_slow.py": "import time\n\ntime.sleep(60)\n"})

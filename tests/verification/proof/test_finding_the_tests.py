@@ -1,11 +1,11 @@
 """Which command Otto takes for the project's tests."""
 
+import os
 import socket
 
 import pytest
 
 from tests.support.episodes import FIXED, PASSES, RECORD, Episode
-from tests.support.needs import program
 from tests.support.projects import (
     ADD_TEST,
     BREAK_SHOP,
@@ -18,6 +18,7 @@ from tests.support.projects import (
     wrong_fix,
 )
 from tests.support.proof import bash, edit
+from tests.support.toolchains import with_toolchains
 
 pytestmark = pytest.mark.slow
 
@@ -56,9 +57,10 @@ async def test_the_tests_are_found_in_the_projects_files_if_the_worker_runs_none
     ("variable", "wrapper"), [("UV", "uv run --no-project --offline"), ("APP_MODE", "APP_MODE=test")]
 )
 async def test_the_workers_wrapper_is_kept_for_the_whole_suite(world, variable, wrapper):
+    episode = Episode(world, needing_variable(variable), FIXED)
     if variable == "UV":
-        program("uv")
-    turn = await Episode(world, needing_variable(variable), FIXED).play(
+        world.env["PATH"] += os.pathsep + with_toolchains()["PATH"]
+    turn = await episode.play(
         right_fix(), BREAK_SHOP, bash(f"{wrapper} pytest -q tests/test_calc.py | tail -3")
     )
     turn.assert_rejected(naming="test_pair_price")
