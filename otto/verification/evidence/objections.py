@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from otto.code.file_types import is_code
 from otto.core.text import listing, one_line
 from otto.verification.evidence.comparison import ComparedTest
 from otto.verification.evidence.measurement import Measurement, tests_of
+from otto.verification.evidence.test_files.paths import is_test_path
 
 if TYPE_CHECKING:
     from otto.core.json_types import Met
@@ -61,6 +63,9 @@ def reason_to_claim_less(measurement: Measurement, *, needs_project_tests: bool)
             return f"Tests that passed before were changed, removed or skipped: {names_of(outdated)}."
         if any(test.old_form == "unknown" for test in passed):
             return "Tests were changed, and Otto could not run the old ones on the new code."
+    lost = measurement.trees.lost if measurement.trees else ()
+    if unseen := [path for path in lost if tests and (is_code(path) or is_test_path(path))]:
+        return f"Otto can't tell what the changes to {listing(unseen, 3)} did to the tests."
     # Every run sees the edits outside the workspace, so a test that they broke seems to have failed before.
     has_outside_edits = measurement.trees is not None and bool(measurement.trees.edited_outside)
     unsure_results = ("unknown", "failed") if has_outside_edits else ("unknown",)

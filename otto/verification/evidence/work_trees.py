@@ -28,6 +28,8 @@ class WorkTrees:
     reverted: tuple[str, ...] = ()
     # The files outside the workspace that the work edited or removed. No tree can put them back.
     edited_outside: tuple[str, ...] = ()
+    # The changed files of which Otto has no old copy. Both trees have their final version.
+    lost: tuple[str, ...] = ()
     # Sentences on what is missing from the starting tree.
     caveats: tuple[str, ...] = ()
 
@@ -58,6 +60,7 @@ def trees_of_work(final: FileTree, recorded: Sequence[FileChange]) -> WorkTrees:
         changed=_files_among(differing, start, final),
         reverted=_files_among(reverted, start, as_recorded),
         edited_outside=tuple(outside),
+        lost=tuple(lost),
         caveats=tuple(caveats),
     )
 

@@ -2,9 +2,11 @@
 
 import pytest
 
+from otto.snapshots.blob_store import BlobStore, digest_of
 from tests.support.episodes import ADDS, FIXED, KEPT, PASSES, RECORD, Episode
 from tests.support.projects import (
     ADD_TEST,
+    BREAK_SHOP,
     DOUBLE_TEST,
     HEALTHY_PYTHON_PROJECT,
     NODE_PROJECT,
@@ -218,3 +220,11 @@ async def test_consent_to_change_tests_does_not_excuse_a_broken_one(world):
     episode = Episode(world, HEALTHY_PYTHON_PROJECT, FIXED, edits_tests=True)
     turn = await episode.play(*TRIPLE[:2], bash(f"pytest -q {TESTS}"))
     turn.assert_rejected(naming="test_pair_price")
+
+
+async def test_an_edited_test_of_which_there_is_no_old_copy_is_not_verified(world, monkeypatch):
+    pruned, has = digest_of(PYTHON_PROJECT["tests/test_shop.py"].encode()), BlobStore.has
+    monkeypatch.setattr(BlobStore, "has", lambda store, digest: digest != pruned and has(store, digest))
+    weaken = edit("tests/test_shop.py", "== 14", "is not None")
+    turn = await Episode(world, PYTHON_PROJECT, FIXED).play(weaken, right_fix(), BREAK_SHOP)
+    assert turn.status == "checked" and "tests/test_shop.py" in turn.end["reason"], turn.describe()
