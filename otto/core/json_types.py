@@ -273,8 +273,7 @@ class CriterionMark(TypedDict):
     evidence: list[StepEvidence]
     # Sessions from early versions of Otto lack it.
     proof: NotRequired[Proof]
-    # What Otto's own runs found, such as "failed before, passes now", and the first few tests that it is
-    # about.
+    # What Otto's own runs found, such as "failed before, passes now", and the tests that it is about.
     measured: NotRequired[str]
     tests: NotRequired[list[str]]
     # Whether a run that could have gone the other way shows that it is met.

@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 
 # How many of the checks that are cited for one criterion are run.
 MAX_CITED_CHECKS = 6
-# How many tests a mark names.
-_MAX_MARK_TESTS = 10
 
 
 class Marking(NamedTuple):
@@ -231,7 +229,7 @@ class Marker:
             "why": why,
             "basis": "runs",
             "measured": ruling.measured,
-            "tests": [test.id for test in ruling.tests[:_MAX_MARK_TESTS]],
+            "tests": [test.id for test in ruling.tests],
             "shown": ruling.is_shown,
             "runs": [index for index, run in enumerate(measurement.runs) if run.check in checks],
         }

@@ -172,3 +172,12 @@ async def test_criteria_that_come_after_the_work_began_still_judge_it_from_its_s
     episode.criteria = once(lambda: len(episode.proof.worked) > 1, criteria(FIXED))
     turn = await episode.play(right_fix())
     turn.assert_accepted("verified")
+
+
+@slow
+async def test_a_criterion_has_all_of_its_tests_so_that_a_receipt_can_count_them(world):
+    many = "from calc import add\n" + "".join(
+        f"def test_{n}():\n    assert add({n}, 1) > {n}\n" for n in range(24)
+    )
+    turn = await Episode(world, PYTHON_PROJECT | {"tests/test_many.py": many}, FIXED).play(right_fix())
+    assert len(turn.end["criteria"][0]["tests"]) == len(turn.tests["fixed"]) == 25
