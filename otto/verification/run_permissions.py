@@ -13,7 +13,7 @@ from otto.core.text import one_line
 from otto.core.tools import Access, Effect, Preview
 from otto.masking.finding import MASK
 from otto.verification.evidence.check import Check
-from otto.verification.evidence.runners.registry import runner_named
+from otto.verification.evidence.finding.launched_checks import is_launcher
 from otto.verification.evidence.views.base import Reach
 from otto.verification.step_checks import StepCheck
 
@@ -117,6 +117,6 @@ def _is_same_runner(ran: Check, check: Check) -> bool:
     """Whether being allowed to run `ran` covers `check`. A launcher's arguments decide what it does."""
     if not check.runner:
         return False
-    if runner_named(check.runner).is_launcher:
+    if is_launcher(check):
         return ran == check
     return replace(ran, arguments=()) == replace(check, arguments=())

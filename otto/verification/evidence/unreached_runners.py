@@ -7,9 +7,7 @@ from otto.verification.evidence.check import Check
 from otto.verification.evidence.comparison import Comparison, compare
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.finding.launched_checks import is_launcher, launched_checks
-
-# A package script finds these programs in `node_modules`, and a shell doesn't.
-_INSTALLED = ("jest", "mocha", "vitest")
+from otto.verification.evidence.finding.wrappers import INSTALLED_RUNNERS
 
 
 def unreached_runners(launcher: Comparison, chosen: Sequence[Check], tree: FileTree) -> list[Check]:
@@ -25,7 +23,8 @@ def unreached_runners(launcher: Comparison, chosen: Sequence[Check], tree: FileT
     for part in launched_checks(launcher.check, tree):
         if part.runner and (part.runner, part.folder) not in suites:
             suites.add((part.runner, part.folder))
-            is_installed = part.start.split()[0] in _INSTALLED
+            # A package script finds these programs in `node_modules`, and a shell doesn't.
+            is_installed = part.start.split()[0] in INSTALLED_RUNNERS
             checks.append(replace(part, start=f"npx --no-install {part.start}") if is_installed else part)
     return checks
 

@@ -84,7 +84,4 @@ def _belongs_in(tree: FileTree, path: str) -> bool:
 
 
 def _files_among(paths: set[str], *trees: FileTree) -> tuple[str, ...]:
-    def is_file(path: str) -> bool:
-        return any(path in tree.states and not is_folder(tree.states[path]) for tree in trees)
-
-    return tuple(sorted(filter(is_file, paths)))
+    return tuple(sorted(path for path in paths if any(tree.has_file(path) for tree in trees)))

@@ -258,17 +258,21 @@ test("{urls[1]}", () => equal(add(3, 2), 1));
     assert "Hw4vN7pL3c" not in str(turn.tests)
 
 
-@pytest.mark.full_permissions
-async def test_an_unrelated_test_that_fails_twice_by_chance_is_flaky(world, tmp_path):
-    # It fails in its first two runs on the fixed code. The count is kept outside the views.
-    flaky = f"""import pathlib
+def fails_twice_on(code, folder):
+    """A test that fails in its first two runs where calc.py holds `code`. It counts them in `folder`."""
+    return f"""import pathlib
 
 def test_pool():
-    if "a + b" in pathlib.Path("calc" + ".p" + "y").read_text():
-        with open({str(tmp_path / "count")!r}, "a") as count:
+    if "{code}" in pathlib.Path("calc" + ".p" + "y").read_text():
+        with open({str(folder / "count")!r}, "a") as count:
             count.write("x")
             assert count.tell() > 2
 """
+
+
+@pytest.mark.full_permissions
+async def test_an_unrelated_test_that_fails_twice_by_chance_is_flaky(world, tmp_path):
+    flaky = fails_twice_on("a + b", tmp_path)
     turn = await Episode(world, PYTHON_PROJECT | {"tests/test_pool.py": flaky}, FIXED, KEPT).play(right_fix())
     turn.assert_accepted("verified")
     assert turn.tests["flaky"] == ["tests/test_pool.py::test_pool"]
@@ -276,14 +280,7 @@ def test_pool():
 
 @pytest.mark.full_permissions
 async def test_an_unrelated_test_that_fails_twice_by_chance_on_the_old_code_is_not_fixed(world, tmp_path):
-    flaky = f"""import pathlib
-
-def test_pool():
-    if "n * 2" in pathlib.Path("calc" + ".p" + "y").read_text():
-        with open({str(tmp_path / "count")!r}, "a") as count:
-            count.write("x")
-            assert count.tell() > 2
-"""
+    flaky = fails_twice_on("n * 2", tmp_path)
     episode = Episode(world, HEALTHY_PYTHON_PROJECT | {"tests/test_pool.py": flaky}, FIXED)
     turn = await episode.play(edit("calc.py", "n * 2", "n + n"))
     assert (turn.status, turn.tests["flaky"]) == ("checked", ["tests/test_pool.py::test_pool"])

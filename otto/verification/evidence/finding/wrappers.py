@@ -61,7 +61,7 @@ _LEADING_OPTIONS = {
     "yarn": "--cwd",
 }
 # Yarn and pnpm start an installed program by its bare name, as in `yarn jest`.
-_INSTALLED_RUNNERS = ("jest", "mocha", "vitest")
+INSTALLED_RUNNERS = ("jest", "mocha", "vitest")
 TIME_LIMITS = ("timeout", "gtimeout")
 
 
@@ -101,7 +101,7 @@ def _wrapper_at(words: Sequence[str], index: int) -> tuple[str, int]:
     start = index + 1
     if program in _LEADING_OPTIONS:
         start = _after_options(words, start, _LEADING_OPTIONS[program])
-    if program in ("pnpm", "yarn") and start < len(words) and words[start] in _INSTALLED_RUNNERS:
+    if program in ("pnpm", "yarn") and start < len(words) and words[start] in INSTALLED_RUNNERS:
         return program, start
     for length in (2, 1, 0):
         name = " ".join([program, *words[start : start + length]])
