@@ -13,12 +13,14 @@ from textual import events
 from textual._context import message_hook
 from textual.keys import _character_to_key, key_to_character
 
+from otto.tui import app as app_module
 from otto.tui.app import OttoApp
 from otto.tui.dialogs import approval
 from tests.support.waiting import TIMEOUT_SECONDS
 
 # A test answers a question as soon as it is drawn, faster than a user could.
 approval.IGNORE_KEYS_SECONDS = 0
+app_module.REPEATED_ENTER_SECONDS = 0
 
 
 class ChatDriver:

@@ -78,7 +78,6 @@ async def test_always_saves_a_rule_that_the_dialog_lists_and_removes(world):
 @pytest.mark.slow
 async def test_keys_that_come_before_a_question_can_be_read_do_not_answer_it(world, monkeypatch):
     monkeypatch.setattr("otto.tui.dialogs.approval.IGNORE_KEYS_SECONDS", 3600)
-    monkeypatch.setattr("otto.tui.app.REPEATED_ENTER_SECONDS", 0)
     world.connect().vendor.script(bash("touch a"))
     async with open_chat(world, permissions="ask") as ui:
         await ui.say("go")

@@ -144,7 +144,9 @@ allowlist_externals = *
 commands = {PYTHON} -m pytest -x
 """
     variables = {"VIRTUALENV_NO_SEED": "1", "VIRTUALENV_OVERRIDE_APP_DATA": str(tmp_path / ".data")}
-    run = run_command(tmp_path, PROJECT | {"tox.ini": settings}, "tox -e py", variables)
+    # Under CI, tox lists the packages with pip, which this empty environment lacks.
+    command = "tox -e py --no-list-dependencies"
+    run = run_command(tmp_path, PROJECT | {"tox.ini": settings}, command, variables)
     assert (run.outcomes, run.exit_code) == (OUTCOMES, 1)
 
 
