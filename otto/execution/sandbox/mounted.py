@@ -25,6 +25,9 @@ if sys.platform == "linux":
 
 assert sys.platform == "linux"
 
+# The last column of /proc/net/unix. A name that starts with `@` is not a file's.
+_SOCKET_NAME = re.compile(rb"(?m)^\w+:(?: +\w+){6} ([^@\n].*)$")
+
 
 class MountedSandbox:
     """A bubblewrap sandbox with mounts of its own. Call `add_mounts` before the first command."""
@@ -87,10 +90,23 @@ class MountedSandbox:
             return set()
         sockets = set()
         table = Path(f"/proc/{self._network_of}/net/unix").read_bytes()
-        for name in map(os.fsdecode, set(re.findall(rb"(?m) \d+ (/.*)$", table))):
+        names = set(map(os.fsdecode, _SOCKET_NAME.findall(table)))
+        # A relative name starts at the server's working folder. The table doesn't say which process that is.
+        relative = {name for name in names if not name.startswith("/")}
+        folders = _working_folders() if relative else set()
+        for name in (names - relative) | {f"{folder}/{name}" for folder in folders for name in relative}:
             # A server in the sandbox knows the temp folder as /tmp.
             for path in {Path(name), self.temp / name.removeprefix("/tmp/") if self.temp else Path(name)}:
                 with suppress(OSError):
                     if path.is_socket():
                         sockets.add(str(real_path(path)))
         return sockets
+
+
+def _working_folders() -> set[Path]:
+    """The working folder of each process that Otto may look at."""
+    folders = set()
+    for process in Path("/proc").iterdir():
+        with suppress(OSError):
+            folders.add((process / "cwd").readlink())
+    return folders

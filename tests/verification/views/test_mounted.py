@@ -93,12 +93,10 @@ async def test_a_run_reads_the_workers_temp_files_and_leaves_them_alone(rig):
     assert await rig.as_worker("cat /tmp/file && test ! -e /tmp/new") == "made"
 
 
-@pytest.mark.parametrize("path", ["/tmp/database.sock", "$PWD/database.sock"])
+@pytest.mark.parametrize("path", ["/tmp/database.sock", "database.sock"])
 async def test_the_workers_unix_socket_answers_only_a_sandboxed_run(rig, path):
     start = "import socket, sys, time; s = socket.socket(socket.AF_UNIX); "
     serve = python_command(start + "s.bind(sys.argv[1]); s.listen(); print('up'); time.sleep(600)")
-    if len(f"{rig.work}/database.sock") > 107:
-        pytest.skip("the temp folder's path is too long for a socket")
     server = await rig.execution.executor(Access.INSIDE).spawn(f"{serve} {path}", rig.work)
     assert (await server.read()).strip() == b"up"
     connect = f"{python_command(start + 's.connect(sys.argv[1])')} {path}"
@@ -162,6 +160,22 @@ async def test_an_old_build_stays_out_of_a_target_folder_outside_the_workspace(r
     assert await rig.as_worker(command, Access.OUTSIDE) == "new"
     assert await rig.ok(command, old, "unconfined") == "old"
     assert await rig.as_worker(command, Access.OUTSIDE) == "new"
+
+
+async def test_an_old_build_of_a_member_stays_out_of_the_build_folder_of_its_cargo_workspace(rig):
+    rig.use_cargo()
+    command = "cargo run -q --offline 2>/dev/null"
+    files = {
+        ".cargo/config.toml": '[build]\nbuild-dir = "{workspace-root}/../build"\n',
+        "Cargo.toml": '[workspace]\nmembers = ["app"]\n',
+        "app/Cargo.toml": '[package]\nname = "app"\nversion = "0.1.0"\n',
+        "app/src/main.rs": 'fn main() { print!("old") }',
+    }
+    rig.write(files)
+    old = rig.remember()
+    rig.write({"app/src/main.rs": 'fn main() { print!("new") }'})
+    assert await rig.run(command, old, "unconfined", "app") == ("old", 0)
+    assert list((rig.work.parent / "build").rglob("*")) == []
 
 
 async def test_an_unconfined_command_that_names_the_scratch_folder_still_shares_it(rig):

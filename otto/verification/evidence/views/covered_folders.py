@@ -10,6 +10,7 @@ from pathlib import Path
 
 from otto.execution.sandbox.named_paths import named_paths
 from otto.execution.sandbox.repositories import git_paths_of
+from otto.files.git_settings import read_small_text
 from otto.files.path_text import home_folder, real_path
 from otto.verification.evidence.views.base import ViewedWorkspace
 from otto.verification.evidence.views.cargo_folders import (
@@ -91,11 +92,13 @@ def _repository_folders(workspace: ViewedWorkspace, home: Path) -> list[Path]:
 def _cargo_folders(folder: Path, variables: Mapping[str, str]) -> list[Path]:
     """The folders that variables or settings make Cargo build in, for a command that starts in `folder`."""
     folders = (folder, *folder.parents)
-    if not any(os.path.lexists(one / "Cargo.toml") for one in folders):
+    crates = [one for one in folders if os.path.lexists(one / "Cargo.toml")]
+    if not crates:
         return []
+    root = next((one for one in crates if "[workspace" in read_small_text(one / "Cargo.toml")), crates[0])
     named = [folder / variables[name] for name in CARGO_FOLDER_VARIABLES if variables.get(name)]
     named += [path for _, path in cargo_folder_settings(folders, variables)]
-    templates = {"{cargo-cache-home}": cargo_home(variables), "{workspace-root}": folder}
+    templates = {"{cargo-cache-home}": cargo_home(variables), "{workspace-root}": root}
     found = []
     for path in named:
         filled = Path()
