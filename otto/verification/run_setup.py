@@ -41,7 +41,9 @@ async def scan_workspace(context: TurnContext) -> FileTree:
     )
 
 
-async def new_check_runner(context: TurnContext, conditions: Callable[[], str]) -> CheckRunner:
+async def new_check_runner(
+    context: TurnContext, conditions: Callable[[], str], expects_edits: Callable[[], bool]
+) -> CheckRunner:
     """The turn's runner of checks. The caller must close its views."""
     from otto.verification.evidence.views.choose import views_for
 
@@ -60,6 +62,7 @@ async def new_check_runner(context: TurnContext, conditions: Callable[[], str]) 
         cache=RunCache(environment.output_folder / RUN_RESULTS_FOLDER),
         scan=partial(scan_workspace, context),
         conditions=conditions,
+        expects_edits=expects_edits,
         time_limit=lambda: min(
             context.settings.command_timeout, max(_MIN_SECONDS, context.budget.seconds_left)
         ),

@@ -17,6 +17,7 @@ from otto.verification.evidence.comparison import Comparison
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.finding.corrections import corrected_checks
 from otto.verification.evidence.finding.failed_starts import failed_to_start
+from otto.verification.evidence.finding.project_folders import MAX_TEST_COMMANDS
 from otto.verification.evidence.finding.project_tests import find_project_tests
 from otto.verification.evidence.measurer import Measurer
 from otto.verification.evidence.test_files.paths import defines_tests
@@ -69,16 +70,13 @@ class TaskRuns:
         """Call this before the next turn begins. With `keep_files`, its edits won't count as this turn's."""
         self._is_late = True
         self._permissions.stop_asking()
-        if self._runner:
-            self._runner.expects_edits = True
         if keep_files:
             self._pinned_trees = await self.trees()
 
     async def runner(self) -> CheckRunner:
         async with self._runner_lock:
             if not self._runner:
-                self._runner = await new_check_runner(self._context, self._conditions)
-                self._runner.expects_edits = self._is_late
+                self._runner = await new_check_runner(self._context, self._conditions, self._expects_edits)
         return self._runner
 
     def ran(self) -> list[StepCheck]:
@@ -115,7 +113,7 @@ class TaskRuns:
     async def measure_project(self, trees: WorkTrees) -> list[Comparison]:
         self._is_worker_busy = False
         await _stop(self._planning)
-        checks = await self.project_checks(trees)
+        checks, left_out = self._split_at_limit(await self.project_checks(trees), trees)
         await self._stop_other_baseline(trees, checks)
         if self._baseline:
             await asyncio.wait([self._baseline])
@@ -128,7 +126,8 @@ class TaskRuns:
             direct = [await self.measure(one, trees) for one in unreached]
             direct = [one for one in direct if any(run.report for run in one.runs)]
             comparisons += [*direct, as_one_test(comparison) if direct else comparison]
-        return comparisons
+        reason = f"A task runs at most {MAX_TEST_COMMANDS} test commands, unless you choose them yourself."
+        return [*comparisons, *(_not_run(check, reason) for check in left_out)]
 
     async def measure(self, check: Check, trees: WorkTrees, *, may_ask: bool = True) -> Comparison:
         """Compare one check between the trees. If it may not be run, the comparison only says why."""
@@ -138,9 +137,7 @@ class TaskRuns:
         try:
             measurer = await self._measurer(check, prepared.trees, may_ask=may_ask)
         except RunRefused as refusal:
-            caveat = f"Otto didn't run `{check.label(80)}`. {refusal}"
-            return Comparison(check=check, caveats=[caveat])
-        (await self.runner()).expects_edits = self._is_late
+            return _not_run(check, str(refusal))
         comparison = await measurer.measure(prepared.checking_files)
         if prepared.is_new and comparison.has_before:
             return replace(comparison, tests=[replace(test, before="absent") for test in comparison.tests])
@@ -164,6 +161,12 @@ class TaskRuns:
     def _permissions(self) -> RunPermissions:
         return RunPermissions(self._context, self._chosen_by_user)
 
+    def _split_at_limit(self, checks: Sequence[Check], trees: WorkTrees) -> tuple[list[Check], list[Check]]:
+        """The checks to run, and those that are too many. Those of the changed projects are preferred."""
+        found = [check for check in checks if check not in self._chosen_by_user]
+        left_out = sorted(found, key=lambda check: not trees.has_change_in(check.folder))[MAX_TEST_COMMANDS:]
+        return [check for check in checks if check not in left_out], left_out
+
     async def _measurer(self, check: Check, trees: WorkTrees, *, may_ask: bool) -> Measurer:
         runner = await self.runner()
         reach = await self._permissions.reach_for(
@@ -174,7 +177,7 @@ class TaskRuns:
     async def _plan_baseline(self) -> None:
         try:
             trees = await self.trees()
-            checks = await self.project_checks(trees)
+            checks, _ = self._split_at_limit(await self.project_checks(trees), trees)
         except Exception as error:
             # The same error comes up again when the answer is checked, and the user is told then.
             self._context.explain_error(error)
@@ -188,7 +191,6 @@ class TaskRuns:
         for check in checks:
             try:
                 measurer = await self._measurer(check, trees, may_ask=False)
-                (await self.runner()).expects_edits = True
                 await measurer.prepare_baseline(has_time=lambda: self._is_worker_busy)
             except Exception as error:
                 self._context.explain_error(error)
@@ -196,6 +198,10 @@ class TaskRuns:
     async def _stop_other_baseline(self, trees: WorkTrees, checks: Sequence[Check]) -> None:
         if self._baseline_key != _key_of(trees, checks):
             await _stop(self._baseline)
+
+    def _expects_edits(self) -> bool:
+        """Whether a worker may edit files meanwhile: this turn's, during the baseline, or the next turn's."""
+        return self._is_late or self._is_worker_busy
 
     def _steps(self) -> list[Step]:
         return task_steps(self._context.journal.entries, between_calls=True)
@@ -213,6 +219,10 @@ class TaskRuns:
         )
         last = next(steps, None)
         return f"{self._context.journal.entries[-1].turn} {last.index if last else 0}"
+
+
+def _not_run(check: Check, reason: str) -> Comparison:
+    return Comparison(check=check, caveats=[f"Otto didn't run `{check.label(80)}`. {reason}"])
 
 
 def _first_tests(trees: WorkTrees, find: Callable[[FileTree], list[Check]]) -> list[Check]:

@@ -69,8 +69,8 @@ class CheckRunner:
     known_checks: KnownChecks
     # Returns a command with the real values of its masked variables.
     unmask: Callable[[str], str]
-    # Whether the worker may edit files while runs go on.
-    expects_edits: bool = False
+    # Returns whether the worker may edit files while a run that starts now goes on.
+    expects_edits: Callable[[], bool]
 
     async def run(self, request: RunRequest) -> CheckRun:
         """The result of the run, from the cache if it is there."""
@@ -99,7 +99,7 @@ class CheckRunner:
             on_disk=on_disk,
             reach=request.reach,
             may_run_in_place=request.may_run_in_place and bool(request.check.runner),
-            expects_edits=self.expects_edits,
+            expects_edits=self.expects_edits(),
         )
         try:
             async with self.views.open(view_request) as view:

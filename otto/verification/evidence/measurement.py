@@ -144,8 +144,14 @@ async def measurement_of(
         if not trees.changed:
             return True
         if test.test.unit == WHOLE_COMMAND:
-            return not any(test in one.tests and stops_before_its_runner(one) for one in project)
+            launchers = [one for one in project if test in one.tests]
+            return not any(stops_before_its_runner(one) or is_of_unchanged_project(one) for one in launchers)
         return is_about_change(test.test, trees.final, trees.changed)
+
+    def is_of_unchanged_project(launcher: Comparison) -> bool:
+        """Whether it tests a project that didn't change, while another check tests one that did."""
+        changed = [one for one in project if trees.has_change_in(one.check.folder)]
+        return bool(changed) and launcher not in changed
 
     def stops_before_its_runner(launcher: Comparison) -> bool:
         """Whether it fails at an earlier step, such as a linter, and Otto has run its tests another way."""

@@ -33,6 +33,10 @@ class WorkTrees:
     # Sentences on what is missing from the starting tree.
     caveats: tuple[str, ...] = ()
 
+    def has_change_in(self, folder: str) -> bool:
+        """Whether a changed file lies in the folder, which is "" for the workspace."""
+        return any(not folder or path.startswith(f"{folder}/") for path in self.changed)
+
 
 def trees_of_work(final: FileTree, recorded: Sequence[FileChange]) -> WorkTrees:
     """The trees of the work that made the `recorded` changes. It blocks.

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from otto.verification.evidence.finding.command_line import checks_in
-from otto.verification.evidence.finding.project_folders import MAX_PROJECTS
+from otto.verification.evidence.finding.project_folders import MAX_TEST_COMMANDS
 from otto.verification.evidence.finding.project_tests import find_project_tests
 from tests.execution.processes import posix_only
 from tests.support.running_checks import write_project
@@ -153,6 +153,11 @@ WORKSPACE = {"Cargo.toml": '[workspace]\nmembers = ["a", "b"]\n'} | under("a", C
         (MONOREPO, ["api/calc.py"], ["cd api && python3 -m pytest"]),
         (MONOREPO, ["api/calc.py", "web/a.js"], ["cd api && python3 -m pytest", "cd web && npm test"]),
         (WORKSPACE, ["a/src/lib.rs"], ["cargo test"]),
+        (
+            {"go.work": "use (\n\t./a\n\t./b\n)\n"} | under("a", GO) | under("b", GO),
+            ["a/calc.go"],
+            ["go test ./a/... ./b/..."],
+        ),
         ({"pom.xml": "<modules>", "a/pom.xml": ""}, ["a/src/A.java"], ["mvn test"]),
         (
             under("web", package("ava")) | under("api", GO),
@@ -165,6 +170,68 @@ def test_in_a_monorepo_the_changed_projects_are_tested(files, changed, commands)
     assert sorted(chosen(files, changed=changed)) == commands
 
 
-def test_only_so_many_projects_are_tested():
-    files = {f"p{index}/{path}": text for index in range(MAX_PROJECTS + 1) for path, text in GO.items()}
-    assert len(chosen(files, changed=list(files))) == MAX_PROJECTS
+def python_project(name, *lines):
+    return PYTEST | {"pyproject.toml": "\n".join(["[project]", f'name = "{name}"', *lines, ""])}
+
+
+CALC = python_project("my_calc", 'authors = [{name = "shop"}]')
+DEPENDENTS = {
+    "a requirement": (CALC, python_project("shop", 'dependencies = ["My.Calc[fast] >= 1"]')),
+    "poetry": (
+        PYTEST | {"pyproject.toml": '[tool.poetry]\nname = "my-calc"\n'},
+        python_project("shop", "[tool.poetry.dependencies]", 'my-calc = "^1"'),
+    ),
+    "setup.py": (
+        PYTEST | {"setup.py": 'setup(name="my-calc")'},
+        PYTEST | {"setup.cfg": "[options]\ninstall_requires =\n    my-calc\n"},
+    ),
+    "pip -e": (PYTEST, PYTEST | {"requirements.txt": "-e ../calc[fast]\n"}),
+    "cargo": (CRATE, {"Cargo.toml": '[dependencies]\ncalc = { path = "../calc/" }\n'}),
+    "go": (GO, GO | {"go.mod": "module shop\nreplace calc => ../calc\n"}),
+    "pnpm": (package("ava", name="@a/calc"), package("ava", devDependencies={"@a/calc": "workspace:^"})),
+}
+
+
+def folders_tested(files, changed, **options):
+    return [command.split()[1] for command in chosen(files, changed=[changed], **options)]
+
+
+@pytest.mark.parametrize("is_from_windows", [False, True])
+@pytest.mark.parametrize(("calc", "shop"), DEPENDENTS.values(), ids=DEPENDENTS)
+def test_a_project_is_tested_when_one_that_it_depends_on_changes(calc, shop, is_from_windows):
+    files = under("calc", calc) | under("shop", shop) | under("other", python_project("other"))
+    if is_from_windows:
+        files = {path: "\ufeff" + text.replace("\n", "\r\n") for path, text in files.items()}
+    assert folders_tested(files, "calc/src/code") == ["calc", "shop"]
+    assert folders_tested(files, "shop/src/code") == ["shop"]
+
+
+def test_dependents_are_followed_through_circles_and_projects_without_tests():
+    files = under("a", python_project("a", 'dependencies = ["c"]'))
+    files |= {"b/pyproject.toml": '[project]\nname = "b"\ndependencies = ["a"]\n'}
+    files |= under("c", python_project("c", 'dependencies = ["b"]'))
+    assert folders_tested(files, "a/calc.py") == ["a", "c"]
+    assert folders_tested(files, "c/calc.py") == ["c", "a"]
+
+
+def test_a_package_depends_on_its_neighbour_only_if_it_is_installed_as_a_link_to_it(tmp_path):
+    files = under("calc", package("ava", name="calc")) | under(
+        "shop", package("ava", dependencies={"calc": "1"})
+    )
+    (tmp_path / "node_modules").mkdir()
+    (tmp_path / "node_modules/calc").symlink_to("../calc")
+    assert folders_tested(files, "calc/a.js", root=tmp_path) == ["calc", "shop"]
+    (tmp_path / "shop/node_modules/calc").mkdir(parents=True)
+    assert folders_tested(files, "calc/a.js", root=tmp_path) == ["calc"]
+
+
+def test_an_example_inside_the_changed_project_is_not_tested():
+    files = under("calc", CALC) | under(
+        "calc/example", python_project("example", 'dependencies = ["my-calc"]')
+    )
+    assert folders_tested(files, "calc/calc.py") == ["calc"]
+
+
+def test_the_search_stops_one_project_past_the_limit():
+    files = {f"p{index}/{path}": text for index in range(MAX_TEST_COMMANDS + 9) for path, text in GO.items()}
+    assert len(chosen(files, changed=list(files))) == MAX_TEST_COMMANDS + 1

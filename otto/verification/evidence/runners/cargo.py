@@ -3,11 +3,10 @@
 import posixpath
 import re
 import shlex
-import tomllib
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from otto.verification.evidence.file_tree import FileTree
+from otto.verification.evidence.manifests import read_manifest
 from otto.verification.evidence.report import Report, Selection
 from otto.verification.evidence.runners.base import Runner, RunPlace
 from otto.verification.evidence.runners.cargo_output import read_cargo_output, text_of_cargo_output
@@ -71,7 +70,7 @@ class CargoRunner(Runner):
     def project_command(self, tree: FileTree, folder: str) -> str:
         if not tree.has_file(posixpath.join(folder, "Cargo.toml")):
             return ""
-        manifest = _manifest(tree, folder)
+        manifest = read_manifest(tree, folder, "Cargo.toml")
         workspace = manifest.get("workspace")
         # By default, Cargo tests only the root package of a workspace that has one.
         has_members = (
@@ -104,13 +103,6 @@ def _without(words: Sequence[str], dropped: Collection[str]) -> list[str]:
     return kept[:-1] if kept[-1:] == ["--"] else kept
 
 
-def _manifest(tree: FileTree, folder: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(tree.text(posixpath.join(folder, "Cargo.toml")))
-    except (ValueError, RecursionError):
-        return {}
-
-
 def _narrowed(words: list[str], selection: Selection, place: RunPlace) -> list[str]:
     """The arguments that run only the selection's test targets, and if possible only its tests."""
     options = {argument.option for argument in parse_arguments(words, _WITH_VALUE)}
@@ -136,6 +128,6 @@ def _test_target(file: str, place: RunPlace) -> str:
     folder, name = posixpath.split(file)
     if folder != posixpath.join(place.folder, "tests") or not place.tree.has_file(file):
         return ""
-    manifest = _manifest(place.tree, place.folder)
+    manifest = read_manifest(place.tree, place.folder, "Cargo.toml")
     is_plain = "package" in manifest and "test" not in manifest and "workspace" not in manifest
     return name.removesuffix(".rs") if is_plain and "autotests" not in str(manifest["package"]) else ""

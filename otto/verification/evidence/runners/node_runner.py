@@ -1,10 +1,10 @@
 """What the runners for `node --test`, Jest, Vitest and Mocha share."""
 
-import json
 import re
 from collections.abc import Collection, Sequence
 
 from otto.verification.evidence.file_tree import FileTree
+from otto.verification.evidence.manifests import read_manifest, table_at
 from otto.verification.evidence.report import Report, Selection
 from otto.verification.evidence.runners.base import Runner, RunPlace
 from otto.verification.evidence.runners.node_records import read_node_records
@@ -68,14 +68,9 @@ def project_uses(tree: FileTree, folder: str, package: str) -> bool:
     suffixes = (*SCRIPT_SUFFIXES, ".json")
     if any(tree.has_file(f"{prefix}{package}.config{suffix}") for suffix in suffixes):
         return True
-    try:
-        manifest = json.loads(tree.text(f"{prefix}package.json"))
-    except (ValueError, RecursionError):
-        return False
-    if not isinstance(manifest, dict):
-        return False
-    sections = (manifest, manifest.get("dependencies"), manifest.get("devDependencies"))
-    return any(isinstance(section, dict) and package in section for section in sections)
+    manifest = read_manifest(tree, folder, "package.json")
+    sections = (manifest, table_at(manifest, "dependencies"), table_at(manifest, "devDependencies"))
+    return any(package in section for section in sections)
 
 
 def with_camel_case_options(words: Sequence[str]) -> list[str]:

@@ -1,10 +1,10 @@
 """The launcher for the scripts in `package.json`, run by npm, pnpm, Yarn or Bun."""
 
-import json
 import posixpath
 from collections.abc import Sequence
 
 from otto.verification.evidence.file_tree import FileTree
+from otto.verification.evidence.manifests import read_manifest, table_at
 from otto.verification.evidence.report import Selection
 from otto.verification.evidence.runners.base import Runner, RunPlace
 from otto.verification.evidence.runners.launchers.task_names import is_test_task
@@ -73,11 +73,8 @@ class PackageScriptLauncher(Runner):
         )
 
     def project_command(self, tree: FileTree, folder: str) -> str:
-        try:
-            package = json.loads(tree.text(posixpath.join(folder, "package.json")))
-            script = package["scripts"]["test"]
-        except (ValueError, LookupError, TypeError, RecursionError):
-            return ""
+        package = read_manifest(tree, folder, "package.json")
+        script = table_at(package, "scripts").get("test")
         # `npm init` writes a script that only says so.
         if not isinstance(script, str) or not script.strip() or "no test specified" in script:
             return ""
