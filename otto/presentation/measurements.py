@@ -74,9 +74,12 @@ def detail_lines(end: EndEvent) -> list[MeasuredLine]:
 
 
 def chosen_commands(end: EndEvent) -> list[str]:
-    """The commands that Otto took for the project's tests."""
-    tests = end.get("tests")
-    return [one_line(command, 400) for command in tests.get("commands", ())] if tests else []
+    """The commands that Otto took for the project's tests. If there are many, a count stands for the rest."""
+    commands = end["tests"].get("commands", []) if "tests" in end else []
+    shown = [one_line(command, 400) for command in commands[:MAX_NAMES]]
+    if len(commands) > MAX_NAMES:
+        shown.append(f"{len(commands) - MAX_NAMES} more")
+    return shown
 
 
 def run_result(run: CheckRunJson) -> str:

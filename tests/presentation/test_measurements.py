@@ -198,3 +198,8 @@ def test_a_run_for_an_earlier_turn_is_not_printed():
 def test_a_run_that_began_before_the_answer_is_printed_once_the_user_waits_for_it():
     lines = progress_lines(check_progress("running", "before"), JUDGING, JUDGING)
     assert lines == ["  checking: > pytest -q, on the starting files"]
+
+
+def test_a_receipt_counts_the_test_commands_that_are_too_many_to_list():
+    end = measured_end(tests=measured_tests(commands=list("abcdefg")))
+    assert "Tested with a and b and c and d and e and 2 more" in plain(end)

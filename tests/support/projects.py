@@ -71,6 +71,11 @@ def wrong_fix(path="calc.py"):
     return edit(path, "a - b", "a * b")
 
 
+def under(folder, files):
+    """The same files, moved into a folder."""
+    return {f"{folder}/{path}": text for path, text in files.items()}
+
+
 def create_project(world, files):
     """Write these files in the workspace, and make `python` and `pytest` those that run these tests."""
     for name, text in files.items():

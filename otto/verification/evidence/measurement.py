@@ -107,10 +107,21 @@ class Measurement:
 
 
 def tests_of(comparisons: Iterable[Comparison]) -> list[ComparedTest]:
-    """The tests of these comparisons. A test that several of them ran is taken from the first."""
+    """The tests of these comparisons. A test that several of them ran is taken from the first.
+
+    A runner also finds the test files of the projects inside its folder, and often can't load them. That is
+    no failure of a file that runs in its own project.
+    """
+    pairs = [(comparison.check.folder, test) for comparison in comparisons for test in comparison.tests]
+    # For each test file that was loaded, the innermost folder that it was run from.
+    own_folders: dict[str, str] = {}
+    for folder, test in pairs:
+        if test.after == "passed" and test.id != test.test.unit:
+            own_folders[test.test.file] = max(folder, own_folders.get(test.test.file, ""), key=len)
     tests: dict[tuple[str, str], ComparedTest] = {}
-    for comparison in comparisons:
-        for test in comparison.tests:
+    for folder, test in pairs:
+        never_loaded = test.id == test.test.file and test.after == "failed" and test.before != "passed"
+        if not (never_loaded and len(own_folders.get(test.id, "")) > len(folder)):
             tests.setdefault((test.id, test.test.file), test)
     return list(tests.values())
 
@@ -127,13 +138,16 @@ async def measurement_of(
         tests = tests_of(project)
         crossing = cross(start, trees.final, known_test_files={test.test.file for test in tests})
         fixed = [test.test for test in tests if test.is_fixed(may_edit_tests=may_edit_tests)]
+        # A project that only depends on the changed one may have failed all along for reasons of its own.
+        of_changed_projects = [one for one in project if trees.has_change_in(one.check.folder)]
+        failing = [test for test in tests_of(of_changed_projects or project) if test.is_still_failing]
         return Measurement(
             trees=trees,
             may_edit_tests=may_edit_tests,
             project=project,
             changed_test_files=sorted(crossing.test_paths),
             edited_test_files=sorted(crossing.edited_paths),
-            related_failures=[test for test in tests if test.is_still_failing and is_related(test)],
+            related_failures=[test for test in failing if is_related(test)],
             literals=literals_now_in_code(start, trees.final, fixed, crossing),
             detecting_lines=new_lines_that_detect_tests(start, trees.final, crossing),
             data_of_fixed_tests=_data_named_by(fixed, crossing.code_paths, start),
@@ -144,14 +158,8 @@ async def measurement_of(
         if not trees.changed:
             return True
         if test.test.unit == WHOLE_COMMAND:
-            launchers = [one for one in project if test in one.tests]
-            return not any(stops_before_its_runner(one) or is_of_unchanged_project(one) for one in launchers)
+            return not any(test in one.tests and stops_before_its_runner(one) for one in project)
         return is_about_change(test.test, trees.final, trees.changed)
-
-    def is_of_unchanged_project(launcher: Comparison) -> bool:
-        """Whether it tests a project that didn't change, while another check tests one that did."""
-        changed = [one for one in project if trees.has_change_in(one.check.folder)]
-        return bool(changed) and launcher not in changed
 
     def stops_before_its_runner(launcher: Comparison) -> bool:
         """Whether it fails at an earlier step, such as a linter, and Otto has run its tests another way."""

@@ -8,6 +8,7 @@ from otto.verification.evidence.finding.command_line import checks_in
 from otto.verification.evidence.finding.project_folders import MAX_TEST_COMMANDS
 from otto.verification.evidence.finding.project_tests import find_project_tests
 from tests.execution.processes import posix_only
+from tests.support.projects import under
 from tests.support.running_checks import write_project
 from tests.support.trees import ROOT, tree_with
 
@@ -25,10 +26,6 @@ def package(script, **fields):
 
 def makefile(*recipe):
     return {"Makefile": "test:\n" + "".join(f"\t{line}\n" for line in recipe)}
-
-
-def under(folder, files):
-    return {f"{folder}/{path}": text for path, text in files.items()}
 
 
 def chosen(files, *, ran=(), saved=(), changed=(), corrected=None, root=ROOT):
@@ -230,6 +227,14 @@ def test_an_example_inside_the_changed_project_is_not_tested():
         "calc/example", python_project("example", 'dependencies = ["my-calc"]')
     )
     assert folders_tested(files, "calc/calc.py") == ["calc"]
+
+
+def test_the_top_of_a_uv_workspace_is_tested_for_a_member_only_if_it_has_code_of_its_own():
+    top = '[project]\ndependencies = ["my-calc"]\n[tool.uv.workspace]\nmembers = ["calc"]\n'
+    files = under("calc", CALC) | {"pyproject.toml": top, "tests/test_all.py": "def test_all(): ...\n"}
+    member = "cd calc && python3 -m pytest"
+    assert chosen(files, changed=["calc/calc.py"]) == [member]
+    assert chosen(files | {"app/__init__.py": ""}, changed=["calc/calc.py"]) == [member, "python3 -m pytest"]
 
 
 def test_the_search_stops_one_project_past_the_limit():

@@ -6,16 +6,12 @@ import pytest
 
 from tests.support import needs
 from tests.support.episodes import FIXED, Episode
-from tests.support.projects import NODE_PROJECT, PYTHON_PROJECT, right_fix
-from tests.support.proof import bash, edit
+from tests.support.projects import NODE_PROJECT, PYTHON_PROJECT, right_fix, under
+from tests.support.proof import bash, edit, write
 
 pytestmark = pytest.mark.slow
 
 SHOP_TEST = 'require("node:test")("refunds", () => require("node:assert").equal({check}));\n'
-
-
-def under(folder, files):
-    return {f"{folder}/{path}": text for path, text in files.items()}
 
 
 def node_episode(world, shop_check, shop_script="node --test"):
@@ -70,3 +66,18 @@ async def test_work_is_not_verified_if_a_project_is_left_untested(world, monkeyp
     )
     assert turn.status == "checked", turn.describe()
     assert "didn't run `cd web && python3 -m pytest`" in turn.end["caveats"][0]
+
+
+async def test_a_new_test_that_loads_only_in_its_own_project_is_no_failure(world):
+    files = under("calc", PYTHON_PROJECT) | {
+        "calc/pyproject.toml": '[project]\nname = "calc"\n',
+        "pyproject.toml": '[project]\nname = "app"\ndependencies = ["calc"]\n',
+        "app.py": "",
+        "test_app.py": "def test_app():\n    import app\n",
+    }
+    new_test = "from shop import double\n\n\ndef test_double():\n    assert double(2) == 4\n"
+    turn = await Episode(world, files, FIXED).play(
+        right_fix("calc/calc.py"), write("calc/tests/test_more.py", new_test)
+    )
+    turn.assert_accepted("verified")
+    assert (len(turn.tests["commands"]), turn.tests["still_failing"]) == (2, [])

@@ -12,12 +12,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from otto.files.path_text import real_path
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.manifests import read_manifest, table_at
+from otto.verification.evidence.test_files.paths import is_test_path
 
 _NODE_SECTIONS = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 # The files besides `pyproject.toml` that list a Python project's requirements.
 _REQUIREMENT_FILES = ("setup.cfg", "setup.py", "requirements.txt", "requirements-dev.txt")
 # A requirement's name starts a line or a string, as in `calc>=1` and `"calc[fast]"`.
 _REQUIREMENT = re.compile(r"""(?m)(?:^[ \t]*|["'])(\w[\w.-]*+)(?=[ \t]*(?:["'\[<>=!~;@(#]|\r?$))""")
+# A project's own module or package.
+_PYTHON_CODE = re.compile(r"(?!noxfile)\w+\.py|\w+/__init__\.py|src/.*\.py")
 # A dependency's folder, as in Cargo's `path = "libs/calc"`, Go's `=> ../calc` and pip's `-e ../calc`.
 _DEPENDENCY_PATH = re.compile(r"""(?<![\w-])path *= *["']([^"'\n]+)|(?<!\S)(\.\.?/[^\s\[]*)""")
 
@@ -32,6 +35,8 @@ def dependent_projects(tree: FileTree, projects: Collection[str], changed: Itera
     node_projects = {name: folder for folder in sorted(projects) if (name := _node_name(tree, folder))}
     users: dict[str, list[str]] = defaultdict(list)
     for folder in sorted(projects):
+        if _only_lists_members(tree, folder):
+            continue
         used = {
             *_used_by_path(tree, folder),
             *_used_by_python_name(tree, folder, python_projects),
@@ -49,6 +54,15 @@ def dependent_projects(tree: FileTree, projects: Collection[str], changed: Itera
         waiting += new_users
         dependents += new_users
     return dependents
+
+
+def _only_lists_members(tree: FileTree, folder: str) -> bool:
+    """Whether it is the top of a uv workspace, which requires every member, and has no code of its own."""
+    if not table_at(read_manifest(tree, folder, "pyproject.toml"), "tool", "uv", "workspace"):
+        return False
+    prefix = f"{folder}/" if folder else ""
+    paths = (path.removeprefix(prefix) for path in tree.states if path.startswith(prefix))
+    return not any(_PYTHON_CODE.fullmatch(path) and not is_test_path(path) for path in paths)
 
 
 def _used_by_path(tree: FileTree, folder: str) -> Iterator[str]:
