@@ -126,9 +126,8 @@ def _python_name(tree: FileTree, folder: str) -> str:
     manifest = read_manifest(tree, folder, "pyproject.toml")
     name = table_at(manifest, "project").get("name") or table_at(manifest, "tool", "poetry").get("name")
     for file in ("setup.cfg", "setup.py"):
-        if found := re.search(
-            r"""\bname *= *["']?([\w.-]+)""", tree.small_text(posixpath.join(folder, file))
-        ):
+        text = tree.small_text(posixpath.join(folder, file))
+        if found := re.search(r"""\bname *= *["']?([\w.-]+)""", text):
             name = name or found[1]
     return _normalized(name) if isinstance(name, str) else ""
 
