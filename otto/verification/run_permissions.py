@@ -79,10 +79,7 @@ class RunPermissions:
         tool = self._context.tools.get("execute_bash")
         if not tool:
             raise RunRefused("This session runs no commands.")
-        start = (
-            self._context.environment.command_variables.unmasked(check.start) if check.runner else check.start
-        )
-        if MASK in replace(check, start=start).command:
+        if MASK in check.unmasked(self._context.environment.command_variables.unmasked).command:
             raise RunRefused("It held a secret, which Otto doesn't keep.")
         arguments = (
             {"command": check.description, "outside": True} if outside else {"command": check.description}

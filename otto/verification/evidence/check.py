@@ -1,6 +1,8 @@
 """A check: a command whose result can show something about the work."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
 from otto.core.text import one_line
 from otto.masking.masker import mask
@@ -28,6 +30,10 @@ class Check:
     def description(self) -> str:
         """The command with its folder, as a person would type it in the workspace."""
         return f"cd {self.folder} && {self.command}" if self.folder else self.command
+
+    def unmasked(self, unmask: Callable[[str], str]) -> Self:
+        """The check, with real values in the variables before its runner. Other commands keep their masks."""
+        return replace(self, start=unmask(self.start)) if self.runner else self
 
     def label(self, max_chars: int) -> str:
         """The description on one line. It is masked first, because a secret that is cut can't be found."""

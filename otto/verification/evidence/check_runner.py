@@ -128,7 +128,7 @@ class CheckRunner:
         place.variables.pop("PYTHONPYCACHEPREFIX", None)
         command = check.command
         if not request.is_plain:
-            unmasked = replace(check, start=self.unmask(check.start)) if check.runner else check
+            unmasked = check.unmasked(self.unmask)
             if request.selection and is_launcher(check):
                 unmasked = await asyncio.to_thread(with_selection, unmasked, request.selection, place)
             command = await asyncio.to_thread(prepare_command, unmasked, request.selection, place)

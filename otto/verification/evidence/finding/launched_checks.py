@@ -1,7 +1,5 @@
 """Finding what a launcher runs, from the Makefile, `package.json` or shell script that it reads."""
 
-import json
-import posixpath
 import re
 import shlex
 
@@ -9,10 +7,11 @@ from otto.verification.evidence.check import Check
 from otto.verification.evidence.file_tree import FileTree
 from otto.verification.evidence.finding.command_line import checks_in
 from otto.verification.evidence.finding.named_files import scripts_run
-from otto.verification.evidence.runners.launchers.make import JUSTFILE_NAMES
+from otto.verification.evidence.manifests import read_manifest, table_at
+from otto.verification.evidence.runners.launchers.make import JUSTFILE_NAMES, MAKEFILE_NAMES
 from otto.verification.evidence.runners.registry import runner_named
 from otto.verification.evidence.runners.words import positional_values, unquoted
-from otto.verification.evidence.test_files.makefiles import MAKEFILE_NAMES, commands_of_targets
+from otto.verification.evidence.test_files.makefiles import commands_of_targets
 
 _MAX_DEPTH = 3
 _MAX_CHECKS = 20
@@ -39,7 +38,7 @@ def scripts_of(check: Check, tree: FileTree) -> list[str]:
         is_elsewhere = any(word.startswith(("-C", "-f", "--directory", "--file")) for word in check.arguments)
         return [] if is_elsewhere else commands_of_targets(makefile, positional_values(check.arguments, ()))
     if check.runner == "npm":
-        return _package_scripts(_text(tree, check, "package.json"), unquoted(check.start.split()[-1]))
+        return _package_scripts(tree, check.folder, unquoted(check.start.split()[-1]))
     if check.runner == "just":
         # The group is the indented lines below `test`. They lose just's own `@` and `{{…}}`.
         recipe = re.search(
@@ -47,20 +46,13 @@ def scripts_of(check: Check, tree: FileTree) -> list[str]:
         )
         return [re.sub(r"(?m)^\s*@|\{\{.*?\}\}", "", recipe[1])] if recipe else []
     if not check.runner and (script := _RUNS_SCRIPT.fullmatch(check.start)):
-        return _package_scripts(_text(tree, check, "package.json"), script[1])
+        return _package_scripts(tree, check.folder, script[1])
     if not check.runner:
         return [tree.text(path) for path in scripts_run(check, tree.root) if path.endswith(".sh")]
     return []
 
 
-def _package_scripts(text: str, name: str) -> list[str]:
-    try:
-        scripts = json.loads(text)["scripts"]
-        name = "test" if name in ("t", "tst") else name
-        return [script for key in (f"pre{name}", name) if isinstance(script := scripts.get(key), str)]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return []
-
-
-def _text(tree: FileTree, check: Check, name: str) -> str:
-    return tree.text(posixpath.join(check.folder, name))
+def _package_scripts(tree: FileTree, folder: str, name: str) -> list[str]:
+    scripts = table_at(read_manifest(tree, folder, "package.json"), "scripts")
+    name = "test" if name in ("t", "tst") else name
+    return [script for key in (f"pre{name}", name) if isinstance(script := scripts.get(key), str)]

@@ -7,8 +7,6 @@ from typing import NamedTuple
 from otto.verification.evidence.runners.launchers.task_names import is_test_task
 from otto.verification.evidence.test_files.parts import FilePart, SplitFile, with_distinct_keys
 
-MAKEFILE_NAMES = ("GNUmakefile", "makefile", "Makefile")
-
 # A line with its continuation lines.
 _LINE = r"(?:\\\r?\n|[^\n])*+"
 # The groups are the targets, the rest of their line, and the recipe.

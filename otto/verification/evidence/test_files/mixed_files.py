@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from otto.code.parsers import has_parser
+from otto.verification.evidence.runners.launchers.make import MAKEFILE_NAMES
 from otto.verification.evidence.test_files.edits import edits_existing
-from otto.verification.evidence.test_files.makefiles import MAKEFILE_NAMES, split_makefile
+from otto.verification.evidence.test_files.makefiles import split_makefile
 from otto.verification.evidence.test_files.parts import SplitFile, with_tests_of, without_tests
 from otto.verification.evidence.test_files.python_parts import split_python
 from otto.verification.evidence.test_files.settings_parts import (

@@ -19,6 +19,7 @@ _MAKE_RUNS_NOTHING = ("-n", "--dry-run", "--just-print", "-q", "--question", "-t
 _MAKE_INESSENTIAL = ("-s", "--silent", "--quiet", "--no-print-directory", "-k", "--keep-going")
 # These hide a failure from the exit status.
 _MAKE_IGNORES_ERRORS = ("-i", "--ignore-errors")
+MAKEFILE_NAMES = ("GNUmakefile", "makefile", "Makefile")
 JUSTFILE_NAMES = ("justfile", "Justfile", ".justfile")
 _JUST_WITH_VALUE = ("-f", "--justfile", "-d", "--working-directory")
 _JUST_RUNS_NOTHING = ("-n", "--dry-run", "-s", "--show", "-l", "--list", "-h", "--help")
@@ -44,7 +45,7 @@ class MakeLauncher(Runner):
         return without_options(arguments, _MAKE_INESSENTIAL + _MAKE_IGNORES_ERRORS, _MAKE_WITH_VALUE)
 
     def project_command(self, tree: FileTree, folder: str) -> str:
-        text = tree.first_text(folder, ("GNUmakefile", "makefile", "Makefile"))
+        text = tree.first_text(folder, MAKEFILE_NAMES)
         targets = {
             name for names in re.findall(r"(?m)^(\w[\w .-]*)::?(?!:?=)", text) for name in names.split()
         }
