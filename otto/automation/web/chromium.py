@@ -91,9 +91,10 @@ class Chromium:
         if self._container_browser:
             from otto.execution.container.tunnel import ContainerTunnel
 
+            assert isinstance(self._environment, ContainerEnvironment)
             tunnel = ContainerTunnel(proxy.accept)
             stack.push_async_callback(tunnel.close)
-            port = await tunnel.start(self._environment.base_executor, self._environment.cwd)
+            port = await tunnel.start(self._environment.container_executor)
         else:
             server = await asyncio.start_server(proxy.accept, "127.0.0.1", 0)
             stack.callback(server.close)
@@ -166,16 +167,7 @@ class Chromium:
         assert isinstance(self._environment, ContainerEnvironment) and self._container_browser
         container = self._environment.container_info
         self._folder = tempfile.TemporaryDirectory(prefix="otto-", ignore_cleanup_errors=True)
-        words = [
-            container.engine_path,
-            "exec",
-            "-i",
-            container.name,
-            "sh",
-            "-c",
-            _CONTAINER_SCRIPT,
-            self._container_browser,
-        ]
+        words = container.exec_command("sh", "-c", _CONTAINER_SCRIPT, self._container_browser)
         script = Path(self._folder.name, "chromium")
         script.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@" <&3 >&4 3<&- 4>&-\n', "utf-8")
         script.chmod(0o700)

@@ -41,6 +41,11 @@ class ContainerInfo:
     # its working directory are listed.
     mounted_folders: tuple[str, ...] = ()
 
+    def exec_command(self, *argv: str) -> list[str]:
+        """The command that runs `argv` in the container, and passes its own stdin on unchanged."""
+        # Even with no terminal, Podman takes the byte of Ctrl+P for the start of its keys for detaching.
+        return [self.engine_path, "exec", "--interactive", "--detach-keys=", self.name, *argv]
+
 
 class EngineReply(NamedTuple):
     """What a docker or podman command printed. If it failed, `output` is empty and `failure` says why."""

@@ -20,7 +20,7 @@ class ContainerEnvironment(ExecutionEnvironment):
 
     def __init__(self, name: str, base: "ContainerExecutor") -> None:
         super().__init__(base.cwd, base)
-        self._container_executor = base
+        self.container_executor = base
         self.container_name = name
         self.mounted_folders = base.container.mounted_folders
         self.container_programs = base.container.programs
@@ -28,7 +28,7 @@ class ContainerEnvironment(ExecutionEnvironment):
 
     @property
     def cwd(self) -> Path:
-        return self._container_executor.cwd
+        return self.container_executor.cwd
 
     @cached_property
     def confinement(self) -> Confinement:
@@ -37,15 +37,15 @@ class ContainerEnvironment(ExecutionEnvironment):
     async def listening_ports(self, access: Access) -> set[int]:
         from otto.execution.container.tunnel import ports_served_in_container
 
-        return set(await ports_served_in_container(self._container_executor))
+        return set(await ports_served_in_container(self.container_executor))
 
     async def connect(self, port: int, access: Access, *, allowed: bool = False) -> Streams:
         from otto.execution.container.tunnel import connect_in_container, ports_served_in_container
 
-        addresses = await ports_served_in_container(self._container_executor)
+        addresses = await ports_served_in_container(self.container_executor)
         if port not in addresses and not allowed:
             raise ForeignPort(port)
-        return await connect_in_container(self._container_executor, addresses.get(port, "127.0.0.1"), port)
+        return await connect_in_container(self.container_executor, addresses.get(port, "127.0.0.1"), port)
 
     def is_foreign_port(self, port: int) -> bool:
         return False

@@ -39,8 +39,8 @@ printf '%s\000' "$PWD" "$HOME" $shell "${missing%,}" "$programs"
 # reads stdin, and ends everything when stdin closes. That happens on a cancel, and when Otto dies.
 _REQUEST_FUNCTIONS = r"""
 otto_token=$1
-# Descriptor 7 is the pipe to Otto, and 8 is the pipe from Otto.
-exec 7>&1 8<&0 2>/dev/null
+# Descriptor 7 is the pipe to Otto, 8 is the pipe from Otto, and 9 is the engine's own stderr.
+exec 7>&1 8<&0 9>&2 2>/dev/null
 # A command's `kill 0` must not end this shell.
 trap '' HUP INT QUIT TERM
 trap 'wait; exit' USR1
@@ -100,7 +100,7 @@ otto_run() {
   otto_begin
   {
     trap : HUP INT QUIT TERM
-    ("$@") 7>&1 8<&-
+    ("$@") 7>&1 8<&- 9>&-
     otto_code=$?
     [ -d "$2" ] || otto_code="$otto_code gone"
     until otto_message "x$otto_code"; do sleep 1; done
@@ -114,9 +114,21 @@ otto_run_with_stdin() {
   otto_message b
   { (trap - TERM; exec cat); otto_watch; } <&8 | {
     trap : HUP INT QUIT TERM
-    ("$@") 7>&1 8<&-
+    ("$@") 7>&1 8<&- 9>&-
     otto_message "x$?"
   } | cat
+  exit
+}
+
+# A request that runs a program whose input and output are any bytes, such as a connection. No message may
+# follow its output, or Otto would have to hold back a final byte 255 until more came. So the message that
+# it is over goes to stderr. Otto then closes stdin, and reads the output until this shell has exited.
+otto_stream() {
+  otto_message b
+  { (trap - TERM; exec cat); otto_watch; } <&8 | {
+    (trap - HUP INT QUIT TERM; exec "$@" 2>&1 7>&- 8<&- 9>&-) | cat
+    otto_message d >&9
+  }
   exit
 }
 

@@ -84,6 +84,12 @@ class ExecShell:
                 raise EOFError
             self._unparsed += chunk
 
+    async def read_bytes(self) -> bytes:
+        """The next piece of a request's output that has no messages in it, or b"" if the shell has ended."""
+        unparsed = self._unparsed
+        self._unparsed = b""
+        return unparsed or await self._stdout.read(_CHUNK_BYTES)
+
     async def wait_for_message(self, *kinds: str) -> ShellMessage:
         """Skip everything up to the next message of one of these kinds."""
         while True:
@@ -92,10 +98,15 @@ class ExecShell:
                 return item
 
     async def collect_stderr(self) -> None:
-        """Keep the end of what docker or podman prints on stderr, which explains a lost shell."""
+        """Keep the end of what docker or podman prints on stderr, which explains a lost shell.
+
+        The shell itself writes there only to say that an `otto_stream` request is over. It is then ended.
+        """
         assert self._client.stderr
         while chunk := await self._client.stderr.read(_MAX_STDERR_BYTES):
             self.stderr_tail = (self.stderr_tail + chunk)[-_MAX_STDERR_BYTES:]
+            if self._message_marker in self.stderr_tail:
+                self.stdin.close()
 
     async def end(self) -> None:
         """Close the shell's stdin and wait for it to exit. If it doesn't, kill the client."""
@@ -240,7 +251,7 @@ class ShellPool:
     async def _open_shell(self) -> ExecShell:
         token = os.urandom(12).hex()
         client = await asyncio.create_subprocess_exec(
-            *(self._container.engine_path, "exec", "-i", self._container.name, "sh", "-s", token),
+            *self._container.exec_command("sh", "-s", token),
             env=self._environ,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

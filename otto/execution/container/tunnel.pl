@@ -1,5 +1,5 @@
 # The container's end of ContainerTunnel in tunnel.py. It listens on the container's loopback, and carries
-# every connection over stdin and stdout. Its first frame gives the port.
+# every connection over stdin and stdout. Its first line gives the port, and frames follow.
 # A frame is a connection's number, a length and that many bytes. An empty frame ends the connection.
 use strict;
 use IO::Socket::INET;
@@ -26,7 +26,7 @@ sub drop {
     frame($id, '');
 }
 
-frame(0, 'port ' . $listener->sockport);
+print 'port ', $listener->sockport, "\n";
 while (1) {
     my $writers = IO::Select->new(map { $socket{$_} } grep { length $unsent{$_} } keys %socket);
     my ($readable, $writable) = IO::Select->select($readers, $writers, undef);
