@@ -6,8 +6,6 @@ each view from these options.
 """
 
 import os
-import re
-import stat
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -17,6 +15,7 @@ from typing import TypedDict
 from otto.execution.sandbox.paths import parents
 from otto.execution.sandbox.repositories import git_paths_of
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
+from otto.execution.sandbox.unix_sockets import is_socket, socket_paths
 from otto.files.path_text import real_path
 
 assert sys.platform != "win32"
@@ -191,12 +190,11 @@ def _host_sockets() -> Iterator[str]:
 
     Sockets that commands make are in the private network's own table, so they aren't found here.
     """
-    table = Path("/proc/net/unix").read_bytes()
-    # Sockets in /run are skipped, as that folder is replaced. /run/media is kept, so its sockets count.
-    for name in set(re.findall(rb"(?m) \d+ (/(?!run/(?!media/)).*)$", table)):
-        with suppress(OSError):
-            if stat.S_ISSOCK(os.lstat(name).st_mode):
-                yield os.path.realpath(os.fsdecode(name))
+    for path in socket_paths(os.getpid()):
+        # Sockets in /run are skipped, as that folder is replaced. /run/media is kept, so its sockets count.
+        is_replaced = path.startswith("/run/") and not path.startswith("/run/media/")
+        if not is_replaced and is_socket(path):
+            yield os.path.realpath(path)
 
 
 def _prepare_mount_point(path: Path, temp_mount_points: set[Path]) -> None:

@@ -6,10 +6,8 @@ ends every process that was started in it.
 
 import asyncio
 import os
-import re
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +15,7 @@ from otto.execution.sandbox.backends import backend_program
 from otto.execution.sandbox.paths import is_within
 from otto.execution.sandbox.policy import SandboxPolicy
 from otto.execution.sandbox.session import Sandbox
+from otto.execution.sandbox.unix_sockets import is_socket, socket_paths
 from otto.files.path_text import real_path
 
 if sys.platform == "linux":
@@ -24,9 +23,6 @@ if sys.platform == "linux":
     from otto.execution.sandbox.supervisor_client import Mount, SupervisorClient, SupervisorOptions
 
 assert sys.platform == "linux"
-
-# The last column of /proc/net/unix. A name that starts with `@` is not a file's.
-_SOCKET_NAME = re.compile(rb"(?m)^\w+:(?: +\w+){6} ([^@\n].*)$")
 
 
 class MountedSandbox:
@@ -88,25 +84,8 @@ class MountedSandbox:
         """The real paths of the Unix sockets that are served in the commands' network."""
         if not self._network_of:
             return set()
-        sockets = set()
-        table = Path(f"/proc/{self._network_of}/net/unix").read_bytes()
-        names = set(map(os.fsdecode, _SOCKET_NAME.findall(table)))
-        # A relative name starts at the server's working folder. The table doesn't say which process that is.
-        relative = {name for name in names if not name.startswith("/")}
-        folders = _working_folders() if relative else set()
-        for name in (names - relative) | {f"{folder}/{name}" for folder in folders for name in relative}:
+        paths = socket_paths(self._network_of)
+        if self.temp:
             # A server in the sandbox knows the temp folder as /tmp.
-            for path in {Path(name), self.temp / name.removeprefix("/tmp/") if self.temp else Path(name)}:
-                with suppress(OSError):
-                    if path.is_socket():
-                        sockets.add(str(real_path(path)))
-        return sockets
-
-
-def _working_folders() -> set[Path]:
-    """The working folder of each process that Otto may look at."""
-    folders = set()
-    for process in Path("/proc").iterdir():
-        with suppress(OSError):
-            folders.add((process / "cwd").readlink())
-    return folders
+            paths |= {str(self.temp / path.removeprefix("/tmp/")) for path in paths}
+        return {os.path.realpath(path) for path in paths if is_socket(path)}

@@ -3,7 +3,9 @@
 import asyncio
 import os
 import socket
-from contextlib import closing
+import subprocess
+import sys
+from contextlib import closing, contextmanager
 
 import psutil
 import pytest
@@ -25,6 +27,14 @@ with socket.create_connection(("localhost", int(sys.argv[1]))) as client:
     client.sendall(b"abc")
     client.shutdown(socket.SHUT_WR)
     print(client.makefile().read())
+"""
+UNIX_SERVER = """
+import socket, sys
+server = socket.socket(socket.AF_UNIX)
+server.bind(sys.argv[1])
+server.listen()
+print(flush=True)
+server.accept()
 """
 UNIX_CLIENT = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1].replace('@', '\\0'))"
 
@@ -122,7 +132,31 @@ async def test_the_hosts_unix_sockets_are_out_of_reach(box, where):
         assert "ConnectionRefusedError" in output or "PermissionError" in output
 
 
-async def test_commands_reach_each_others_unix_sockets(box):
-    code = "import socket as k; s = k.socket(k.AF_UNIX); s.bind('s'); s.listen(); print(); s.accept()"
-    await (await box.start(python_command(code))).read()
-    await box.ok(python_command(UNIX_CLIENT, "s"))
+@contextmanager
+def serving_on_host(folder, name):
+    """Run a program outside the sandbox, in `folder`, that binds a socket by a relative name."""
+    with subprocess.Popen(
+        [sys.executable, "-c", UNIX_SERVER, name], cwd=folder, stdout=subprocess.PIPE
+    ) as host:
+        try:
+            host.stdout.readline()
+            yield
+        finally:
+            host.kill()
+
+
+@pytest.mark.parametrize(
+    ("where", "name"), [("outside", "s"), ("work", "./my app.sock"), ("work", "../work/s")]
+)
+async def test_a_host_socket_with_a_relative_name_is_out_of_reach(box, where, name):
+    box.needs_no_gap("Unix sockets")
+    folder = getattr(box, where)
+    with serving_on_host(folder, name):
+        output, _ = await box.run(python_command(UNIX_CLIENT, os.path.normpath(folder / name)))
+    assert "ConnectionRefusedError" in output or "PermissionError" in output
+
+
+async def test_commands_reach_each_others_unix_sockets_though_the_host_has_one_of_that_name(box):
+    with serving_on_host(box.outside, "s"):
+        await (await box.start(python_command(UNIX_SERVER, "s"))).read()
+        await box.ok(python_command(UNIX_CLIENT, "s"))
