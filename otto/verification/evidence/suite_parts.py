@@ -1,20 +1,19 @@
 """Answering a check from a run of the whole suite, when the check only names some of the suite's files."""
 
 import posixpath
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from otto.verification.evidence.check import Check
 from otto.verification.evidence.comparison import WHOLE_COMMAND, ComparedTest, Comparison
 from otto.verification.evidence.file_tree import FileTree
+from otto.verification.evidence.finding.wrappers import TIME_LIMIT
 from otto.verification.evidence.runners.registry import runner_named
 from otto.verification.evidence.runners.words import unquoted
 from otto.verification.evidence.test_files.paths import defines_tests
 
 # The runners that, given a folder, run all the tests below it.
 _TAKE_PATHS = ("pytest", "jest", "vitest")
-_TIME_LIMIT = re.compile(r"(?<!\S)g?timeout [\d.]+[smhd]? ")
 
 
 def part_of_suite(check: Check, suites: Sequence[Comparison], tree: FileTree) -> Comparison | None:
@@ -22,7 +21,7 @@ def part_of_suite(check: Check, suites: Sequence[Comparison], tree: FileTree) ->
     if check.runner not in _TAKE_PATHS:
         return None
     options = tuple(runner_named(check.runner).whole_suite_arguments(check.arguments))
-    whole = replace(check, start=_TIME_LIMIT.sub("", check.start), arguments=options)
+    whole = replace(check, start=TIME_LIMIT.sub("", check.start), arguments=options)
     suite = next((one for one in suites if one.check == whole), None)
     if not suite or not suite.has_after or suite.caveats:
         return None

@@ -218,6 +218,7 @@ async def test_a_script_that_adds_an_option_replaces_the_workers_plain_runner(wo
         "timeout 60 pytest ./tests/test_calc.py",
         f"pytest {ADD_TEST}",
         "timeout 60 pytest",
+        "timeout -k 5 60 pytest tests/test_calc.py",
     ],
 )
 async def test_a_cited_part_of_the_suite_takes_no_run_of_its_own(world, command):

@@ -17,7 +17,7 @@ from otto.verification.evidence.finding.command_line import checks_in
 from otto.verification.evidence.finding.corrections import corrected_checks
 from otto.verification.evidence.finding.launched_checks import is_launcher, launched_checks
 from otto.verification.evidence.finding.project_folders import declared_checks, folders_up_from
-from otto.verification.evidence.finding.wrappers import split_wrappers
+from otto.verification.evidence.finding.wrappers import TIME_LIMIT, split_wrappers
 from otto.verification.evidence.runners.node_runner import SCRIPT_SUFFIXES
 from otto.verification.evidence.runners.registry import runner_named
 from otto.verification.evidence.runners.words import unquoted
@@ -39,8 +39,7 @@ _CHOOSES_ANOTHER_SUITE = re.compile(r"-[cr]|--(config|root|dir|projects|workspac
 # A time limit that suited a few tests would cut the whole suite short, and these variables can choose tests.
 # It matches such words as `timeout -s KILL 60 ` and `export PYTEST_ADDOPTS="-k add" && `.
 _NARROWING_WRAPPER = re.compile(
-    r"""(?<!\S)(g?timeout( -\S+( [A-Z]+| \d\S*(?= \d))?)* [\d.]+[smhd]? """
-    r"""|(export )?PYTEST_ADDOPTS=("[^"]*"|'[^']*'|\S*) (&& )?)"""
+    rf"""{TIME_LIMIT.pattern}|(?<!\S)(export )?PYTEST_ADDOPTS=("[^"]*"|'[^']*'|\S*) (&& )?"""
 )
 # With one of these options, a command reads other settings or another folder, and may find fewer tests.
 _OTHER_SETTINGS_OPTION = re.compile(

@@ -8,6 +8,8 @@ from otto.verification.evidence.runners.words import program_name, unquoted
 
 # The start of a word that sets a variable. The group is the variable's name.
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=")
+# The words that give a command a time limit, such as `timeout -s KILL 60 `.
+TIME_LIMIT = re.compile(r"(?<!\S)g?timeout( -\S+( [A-Z]+| \d\S*(?= \d))?)* [\d.]+[smhd]? ")
 
 _UV_OPTIONS = """
 --with -w --with-editable --with-requirements --python -p --extra --no-extra --group --no-group --only-group
