@@ -42,6 +42,9 @@ def grade(job: Any, cleanup: ExitStack) -> Any:
     # The harness's own clean-up needs the docker command, and waits 15 seconds for each container.
     harness.cleanup_container = lambda *_: None
     test_spec = harness.make_test_spec(job["instance"])
+    # The harness counts only the results between two markers. Those go to stderr and the results to stdout,
+    # and a container engine keeps no order between two pipes.
+    test_spec.eval_script_list.insert(0, "exec 2>&1")
     (prediction,) = harness.get_predictions_from_file("predictions.jsonl", "", "")
     finished = threading.Event()
     creating = threading.Lock()

@@ -151,6 +151,16 @@ def test_the_control_passes_a_sound_instance_and_fails_one_whose_bug_does_not_sh
 
 
 @pytest.mark.slow
+def test_the_grader_reads_stdout_and_stderr_in_the_order_that_they_were_written(
+    world, swe_arguments, built_instance
+):
+    script = "set +x\nfor n in $(seq 200); do echo out $n; echo err $n >&2; done"
+    alternating = built_instance[0] | {"eval_script": script}
+    (row,) = run_otto(world, *swe_arguments(alternating), "--control", code=1)["trials"]
+    assert row["details"]["output"].endswith("".join(f"out {n}\nerr {n}\n" for n in range(1, 201)))
+
+
+@pytest.mark.slow
 def test_tests_that_never_end_fail(world, swe_arguments, built_instance):
     endless = built_instance[0] | {"eval_script": "sleep 3600"}
     (row,) = run_otto(world, *swe_arguments(endless), "--control", "--test-seconds=1", code=1)["trials"]
