@@ -44,6 +44,19 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def other_user_name_for_inner_runs(tmp_path_factory):
+    """Keep a pytest that a test starts away from this suite's temporary folders.
+
+    At its exit, pytest deletes the older folders of the same user name. This suite's hold gigabytes, and
+    deleting them takes minutes.
+    """
+    tmp_path_factory.getbasetemp()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOGNAME", "otto-tests")
+        yield
+
+
 @pytest.fixture
 async def clock(monkeypatch):
     clock = Clock()

@@ -23,7 +23,7 @@ MODELS = {
     "gemini": "gemini:gemini-4-neon",
     "chat": "local:fake-model",
 }
-_INHERITED = ("PATH", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "COMSPEC", "PATHEXT", "PROGRAMFILES")
+_INHERITED = ("PATH", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "COMSPEC", "PATHEXT", "PROGRAMFILES", "LOGNAME")
 
 
 class World:
