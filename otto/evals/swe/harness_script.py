@@ -43,8 +43,9 @@ def grade(job: Any, cleanup: ExitStack) -> Any:
     harness.cleanup_container = lambda *_: None
     test_spec = harness.make_test_spec(job["instance"])
     # The harness counts only the results between two markers. Those go to stderr and the results to stdout,
-    # and a container engine keeps no order between two pipes.
-    test_spec.eval_script_list.insert(0, "exec 2>&1")
+    # and a container engine keeps no order between two pipes. Tracing is off while they are joined, or that
+    # command's own trace would go to the second pipe.
+    test_spec.eval_script_list.insert(0, "{ set +x; } 2>/dev/null; exec 2>&1; set -x")
     (prediction,) = harness.get_predictions_from_file("predictions.jsonl", "", "")
     finished = threading.Event()
     creating = threading.Lock()

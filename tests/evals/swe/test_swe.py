@@ -157,7 +157,7 @@ def test_the_grader_reads_stdout_and_stderr_in_the_order_that_they_were_written(
     script = "set +x\nfor n in $(seq 200); do echo out $n; echo err $n >&2; done"
     alternating = built_instance[0] | {"eval_script": script}
     (row,) = run_otto(world, *swe_arguments(alternating), "--control", code=1)["trials"]
-    assert row["details"]["output"].endswith("".join(f"out {n}\nerr {n}\n" for n in range(1, 201)))
+    assert row["details"]["output"] == "+ set +x\n" + "".join(f"out {n}\nerr {n}\n" for n in range(1, 201))
 
 
 @pytest.mark.slow
